@@ -1,0 +1,113 @@
+"""From the names users type to the objects they mean."""
+
+import ast
+import functools
+import hashlib
+import importlib
+import importlib.metadata
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from regret._errors import InputError, describe, unknown
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal where the text is one, else the text."""
+    text = text.strip()
+    try:
+        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """Read `key=value`."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"Expected key=value but found {text!r}.")
+    return key.strip(), parse_value(value)
+
+
+def parse_call(text: str) -> tuple[str, dict[str, Any]]:
+    """Read `name` or `name:key=value,...`. Names may hold colons, and values commas."""
+    found = re.search(r":(?=\s*\w+\s*=)", text)
+    if found is None:
+        return text.strip(), {}
+    return text[: found.start()].strip(), parse_assignments(text[found.end() :])
+
+
+def parse_assignments(text: str) -> dict[str, Any]:
+    """Read `key=value,...`."""
+    return dict(map(parse_assignment, re.split(r",(?=\s*\w+\s*=)", text)))
+
+
+@functools.cache
+def plugins(group: str) -> tuple[ModuleType, ...]:
+    """The package called `group`, then the modules that others register under that entry point."""
+    others = sorted(importlib.metadata.entry_points(group=group), key=lambda entry: entry.name)
+    return (importlib.import_module(group), *(entry.load() for entry in others))
+
+
+def load_attribute(name: str) -> Any:
+    """Import `module:attribute` or `file.py:attribute`."""
+    location, _, path = name.rpartition(":")
+    if not location or not path:
+        raise InputError(f"Expected module:name or file.py:name but found {name!r}.")
+    found: Any = load_module(location)
+    for part in path.split("."):
+        if not hasattr(found, part):
+            public = [option for option in dir(found) if not option.startswith("_")]
+            raise unknown(f"name in {location},", part, public)
+        found = getattr(found, part)
+    return found
+
+
+def load_module(location: str) -> ModuleType:
+    """Import a module or a `.py` file, looking in the working directory first."""
+    _search_first(Path.cwd())
+    try:
+        if location.endswith(".py"):
+            return _load_file(Path(location).expanduser().resolve())
+        return importlib.import_module(location)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"Could not import {location!r} from {Path.cwd()} ({describe(error)}). Check the name, "
+            'and keep a script\'s own work under `if __name__ == "__main__":`.'
+        ) from error
+
+
+def _search_first(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+
+
+def _load_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        siblings = [sibling.name for sibling in path.parent.glob("*.py")]
+        raise unknown("file", path.name, siblings, f"Looked in {path.parent}.")
+    source = path.read_bytes()
+    # Named by content, so that an edited file is read again and two env.py files never clash.
+    stem = re.sub(r"\W", "_", path.stem)
+    name = f"{stem}_{hashlib.sha256(source).hexdigest()[:8]}"
+    if name in sys.modules and sys.modules[name].__file__ == str(path):
+        return sys.modules[name]
+    _search_first(path.parent)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    try:
+        exec(compile(source, path, "exec"), module.__dict__)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    cloudpickle.register_pickle_by_value(module)  # Workers cannot import it by that name.
+    return module
