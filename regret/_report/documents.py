@@ -1,0 +1,68 @@
+"""A whole report as a string."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from regret._findings import Findings
+from regret._report.cells import as_latex, as_markdown
+from regret._report.run import Run, read, shared_remarks
+from regret._report.table import check_format, plain_text
+from regret._report.tables import comparison_tables, seeds_table, summary_table
+from regret._report.terminal import layout
+from regret._report.tidy import summary_csv
+
+
+def render(runs: Sequence[Findings], format: str = "text") -> str:
+    """One run in full, or several side by side, in one of `FORMATS`."""
+    check_format(format)
+    match format:
+        case "csv":
+            return summary_csv(runs)
+        case "markdown":
+            return _markdown(read(runs))
+        case "latex":
+            return _latex(read(runs))
+        case "html":
+            from regret._report.page import page
+
+            return page(read(runs))
+        case _:
+            return plain_text(layout(read(runs)))
+
+
+def _markdown(runs: Sequence[Run]) -> str:
+    if len(runs) > 1:
+        blocks = [table.render("markdown") for table in comparison_tables(runs)]
+        blocks.append(_bullets(shared_remarks(runs)))
+    else:
+        run = runs[0]
+        explanation, next_step = (run.data.get(key) or "" for key in ("explanation", "next_step"))
+        blocks = [
+            f"## {as_markdown(run.label)}\n",
+            f"**Verdict: {as_markdown(run.headline())}.** {as_markdown(explanation)}\n",
+            f"**Next step:** {as_markdown(next_step)}\n" if next_step else "",
+            _bullets(run.facts().items()),
+            summary_table(run).render("markdown"),
+            seeds_table(run).render("markdown"),
+            _bullets(run.remarks()),
+        ]
+    return "\n".join(filter(None, blocks))
+
+
+def _bullets(lines: Iterable[tuple[str, str]]) -> str:
+    return "".join(f"- **{name}:** {as_markdown(text)}\n" for name, text in lines)
+
+
+def _latex(runs: Sequence[Run]) -> str:
+    """Tables to paste into a paper. The remarks are for its author, so they are comments."""
+    if len(runs) > 1:
+        tables, remarks = comparison_tables(runs), shared_remarks(runs)
+    else:
+        run = runs[0]
+        summary = summary_table(run)
+        caption = f"{run.label}: {run.headline()}. {summary.caption}"
+        tables = [replace(summary, caption=caption), seeds_table(run)]
+        remarks = [*run.facts().items(), *run.remarks()]
+    comments = "".join(f"% {kind}: {as_latex(text)}\n" for kind, text in remarks)
+    preface = f"% Needs \\usepackage{{booktabs}}.\n{comments}"
+    return preface + "\n".join(table.render("latex") for table in tables if table.rows)

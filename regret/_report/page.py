@@ -1,0 +1,113 @@
+"""The self-contained HTML page.
+
+Its charts are HTML and SVG, not matplotlib pictures: they reflow on a narrow screen, their labels
+stay text in any script, and fifty runs take about as long as one picture would.
+"""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+from PIL import Image
+
+from regret._report import charts, palette, tables
+from regret._report.cells import number
+from regret._report.charts import Span
+from regret._report.pictures import Array, View, views_of
+from regret._report.run import Run, shared_remarks
+
+# What keeps the page of a large study to a few megabytes.
+MOST_POINTS_PER_PAGE = 150_000
+MOST_PIXELS_PER_PAGE = 800_000
+LONGEST_SIDE = 480
+CURVE_UNITS = 1000
+
+
+def page(runs: Sequence[Run]) -> str:
+    curve_count = sum(len(run.data.get("curves") or []) for run in runs)
+    view_count = sum(len(run.views) for run in runs)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("regret._report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        html=lambda table: Markup(table.render("html")),  # The table escapes its own cells.
+        number=number,
+        percent=_percent,
+        ticks=_ticks,
+        short_count=charts.short_count,
+        polyline=_polyline,
+        bars_path=_bars_path,
+        data_url=_data_url,
+    )
+    environment.globals.update(
+        charts=charts,
+        palette=palette,
+        tables=tables,
+        views_of=views_of,
+        curve_units=CURVE_UNITS,
+        most_points=max(MOST_POINTS_PER_PAGE // max(curve_count, 1), 20),
+        most_pixels=MOST_PIXELS_PER_PAGE // max(view_count, 1),
+    )
+    return environment.get_template("page.html").render(runs=runs, remarks=shared_remarks(runs))
+
+
+def _fraction(value: float, span: Span) -> float:
+    return (span.clip(value) - span.low) / (span.high - span.low)
+
+
+def _percent(value: float, span: Span) -> float:
+    """Where a value lies along an axis."""
+    return round(100 * _fraction(value, span), 2)
+
+
+def _ticks(span: Span, most: int) -> list[float]:
+    """Round values within the span, at most `most` gaps apart from first to last."""
+    least_gap = (span.high - span.low) / most
+    power = 10.0 ** math.floor(math.log10(least_gap))
+    gap = next(factor * power for factor in (1, 2, 2.5, 5, 10) if factor * power >= least_gap)
+    return [i * gap for i in range(math.ceil(span.low / gap), math.floor(span.high / gap) + 1)]
+
+
+def _polyline(line: Sequence[tuple[float, float]], steps: Span, values: Span, most: int) -> str:
+    """SVG points for a curve. One point is given twice, which draws a dot."""
+    kept = np.linspace(0, len(line) - 1, max(min(len(line), most), 2)).round().astype(int)
+    return " ".join(
+        f"{CURVE_UNITS * _fraction(step, steps):.0f},{CURVE_UNITS * (1 - _fraction(y, values)):.0f}"
+        for step, y in (line[index] for index in kept)
+    )
+
+
+def _bars_path(view: View) -> str:
+    """An SVG path with a bar of unit pitch for each value, in a box 100 high."""
+    zero = 100 - _percent(0, view.span)
+    return "".join(
+        f"M{index + 0.6:g} {zero:g}V{100 - _percent(float(value), view.span):g}h.8V{zero:g}z"
+        for index, value in enumerate(view.content)
+    )
+
+
+def _data_url(picture: Array, most_pixels: int) -> str:
+    """The picture as a PNG, shrunk only if it is huge or too noisy to compress."""
+    image = Image.fromarray(picture)
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    content = _png(image)
+    if len(content) > 3 * most_pixels:
+        side = max(math.isqrt(most_pixels), 32)
+        image.thumbnail((side, side))
+        content = _png(image)
+    return f"data:image/png;base64,{base64.b64encode(content).decode()}"
+
+
+def _png(image: Image.Image) -> bytes:
+    output = io.BytesIO()
+    image.save(output, "png")
+    return output.getvalue()

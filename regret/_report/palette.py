@@ -1,0 +1,19 @@
+"""The colours of every figure: Okabe and Ito's, which colour-blind readers can tell apart."""
+
+INK = "#222222"
+MUTED = "#666666"
+GRID = "#E4E4E4"
+
+RECOGNITION = "#0072B2"
+DECISION = "#E69F00"
+
+SERIES = (RECOGNITION, DECISION, "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", INK)
+
+# Blue and orange are left out: they mean recognition and decision.
+CANDIDATES = {
+    "agent": "#555555",
+    "reference": "#56B4E9",
+    "paper": "#CC79A7",
+    "fresh": "#009E73",
+    "exact": "#D55E00",
+}

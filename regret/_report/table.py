@@ -1,0 +1,172 @@
+"""One table, five formats."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import rich.table
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.text import Text
+
+from regret._errors import unknown
+from regret._report.cells import Cell, as_csv, as_html, as_latex, as_markdown, as_text, is_text
+
+FORMATS = ("text", "markdown", "csv", "latex", "html")
+TEXT_WIDTH = 80
+COLUMN_GAP = 2
+NARROWEST_TEXT = 14
+
+
+def check_format(format: str) -> None:
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+
+
+def plain_text(renderable: RenderableType) -> str:
+    """What a terminal of 80 columns would show, without colour."""
+    console = Console(file=io.StringIO(), width=TEXT_WIDTH, height=25, legacy_windows=False)
+    lines = console.render_lines(renderable, pad=False)
+    return "".join("".join(part.text for part in line).rstrip() + "\n" for line in lines)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of text, numbers or None. A Rich console prints it to fit its width.
+
+    >>> print(Table(["Agent", "GR"], [["Blind", 0.5], ["Identity", None]]).render("csv"), end="")
+    Agent,GR
+    Blind,0.5
+    Identity,
+    """
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+
+    def __post_init__(self) -> None:
+        for row in self.rows:
+            if len(row) != len(self.header):
+                raise ValueError(f"The row {row!r} does not fit the header {self.header!r}.")
+
+    def render(self, format: str = "text") -> str:
+        """The table in one of `FORMATS`. CSV has no caption; HTML is a `<table>` element."""
+        check_format(format)
+        return {
+            "text": lambda: plain_text(self),
+            "markdown": self._markdown,
+            "csv": self._csv,
+            "latex": self._latex,
+            "html": self._html,
+        }[format]()
+
+    def without_empty_columns(self) -> "Table":
+        """The same table, less the columns that hold only None."""
+        kept = [i for i in range(len(self.header)) if any(r[i] is not None for r in self.rows)]
+        rows = [[row[i] for i in kept] for row in self.rows]
+        return Table([self.header[i] for i in kept], rows, self.caption)
+
+    def _spelt(self, spell: Callable[[Cell], str]) -> list[list[str]]:
+        return [[spell(cell) for cell in row] for row in (self.header, *self.rows)]
+
+    def _numeric(self) -> list[bool]:
+        return [not any(is_text(row[i]) for row in self.rows) for i in range(len(self.header))]
+
+    def _csv(self) -> str:
+        output = io.StringIO()
+        csv.writer(output, lineterminator="\n").writerows(self._spelt(as_csv))
+        return output.getvalue()
+
+    def _markdown(self) -> str:
+        header, *rows = self._spelt(as_markdown)
+        rule = ["---:" if numeric else ":---" for numeric in self._numeric()]
+        caption = f"*{as_markdown(self.caption.strip())}*\n\n" if self.caption else ""
+        return caption + "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+    def _latex(self) -> str:
+        header, *rows = (" & ".join(row) + r" \\" for row in self._spelt(as_latex))
+        alignment = "".join("r" if numeric else "l" for numeric in self._numeric())
+        lines = [
+            r"\begin{table}[htbp]",
+            r"\centering\small",
+            *([rf"\caption{{{as_latex(self.caption)}}}"] if self.caption else []),
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *rows,
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _html(self) -> str:
+        classes = [' class="number"' if numeric else "" for numeric in self._numeric()]
+
+        def line(tag: str, row: list[str]) -> str:
+            cells = (
+                f"<{tag}{kind}>{cell}</{tag}>" for kind, cell in zip(classes, row, strict=True)
+            )
+            return f"<tr>{''.join(cells)}</tr>\n"
+
+        header, *rows = self._spelt(as_html)
+        caption = f"<caption>{as_html(self.caption)}</caption>\n" if self.caption else ""
+        body = "".join(line("td", row) for row in rows)
+        return (
+            f"<table>\n{caption}<thead>{line('th', header)}</thead>\n"
+            f"<tbody>\n{body}</tbody>\n</table>\n"
+        )
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        header, *rows = spelt = self._spelt(as_text)
+        numeric = self._numeric()
+        widths = [max(map(cell_len, column)) for column in zip(*spelt, strict=True)]
+        if self.caption:
+            yield Text(as_text(self.caption), style="italic")
+        for count, block in enumerate(_fit(widths, numeric, options.max_width)):
+            table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+            for index, width in block.items():
+                # Rich draws one space between columns; the rest of the gap is alignment.
+                table.add_column(
+                    Text(header[index]),
+                    justify="right" if numeric[index] else "left",
+                    overflow="fold",
+                    width=width,
+                )
+                if index != max(block):
+                    table.add_column(width=0)
+            for row in rows:
+                table.add_row(*[part for i in block for part in (Text(row[i]), "")][:-1])
+            if count:
+                yield Text()
+            yield table
+
+
+def _fit(widths: list[int], numeric: list[bool], room: int) -> Iterator[dict[int, int]]:
+    """Group columns into blocks that fit, as {column: width}. Each block repeats the first column.
+
+    Text wraps to make room. Numbers never do, so what is still too wide moves to the next block.
+    """
+    least = [
+        w if rigid else min(w, NARROWEST_TEXT) for w, rigid in zip(widths, numeric, strict=True)
+    ]
+
+    def spare(block: dict[int, int]) -> int:
+        return room + COLUMN_GAP - sum(width + COLUMN_GAP for width in block.values())
+
+    def widened(block: dict[int, int]) -> dict[int, int]:
+        for index in sorted(block, key=lambda index: widths[index] - block[index]):
+            block[index] = min(widths[index], block[index] + max(spare(block), 0))
+        return block
+
+    block: dict[int, int] = {}
+    for index, width in enumerate(least):
+        if len(block) > 1 and spare(block) < width + COLUMN_GAP:
+            yield widened(block)
+            block = {0: least[0]}
+        block[index] = width
+    if block:
+        yield widened(block)

@@ -1,0 +1,132 @@
+"""The tables of one run, and of several side by side."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from regret._report.cells import Cell, Numeral, finite, number
+from regret._report.run import MEANINGS, Run, in_display_order, raw_number
+from regret._report.table import Table
+
+
+def _formatter(key: str) -> Callable[[float | None], Numeral]:
+    return raw_number if key.startswith("V_") else number
+
+
+def _cell(key: str, value: float | None) -> Cell:
+    return None if finite(value) is None else _formatter(key)(finite(value))
+
+
+def summary_table(run: Run) -> Table:
+    rows: list[list[Cell]] = []
+    for key in run.quantities():
+        estimate, spell = run.estimate(key), _formatter(key)
+        ends = estimate.interval()
+        interval = Numeral(f"[{spell(ends[0])}, {spell(ends[1])}]") if ends else None
+        rows.append(
+            [key, MEANINGS.get(key, ""), spell(estimate.mean), spell(estimate.std), interval]
+        )
+    caption = "V is a raw return; regrets are fractions of V* − worst."
+    return Table(["Quantity", "Meaning", "Mean", "Std", "95% interval"], rows, caption)
+
+
+def seeds_table(run: Run, keys: Sequence[str] | None = None) -> Table:
+    """One line per seed: the given quantities, or else the main ones."""
+    if keys is None:
+        split = run.split
+        keys = ["V_train", "V_test", "V_retrained", split, f"{split}_rec", f"{split}_dec"]
+    rows = [
+        [seed.get("seed"), *(_cell(key, seed.get(key)) for key in keys), seed.get("winner")]
+        for seed in run.seeds
+    ]
+    return Table(["Seed", *keys, "Best head"], rows, "Each seed.").without_empty_columns()
+
+
+def candidates_table(run: Run) -> Table:
+    winners = {(seed.get("seed"), seed.get("winner")) for seed in run.seeds}
+    rows = []
+    for head in run.data.get("candidates") or []:
+        flags = {
+            "best": (head["seed"], head["candidate"]) in winners,
+            "still improving": head.get("improving"),
+        }
+        scores = [raw_number(head.get(key)) for key in ("validation", "value")]
+        outcome = ", ".join(flag for flag, raised in flags.items() if raised)
+        rows.append([head["seed"], head["candidate"], *scores, outcome])
+    caption = "The candidate heads: the raw return each was chosen on, and its score."
+    return Table(["Seed", "Candidate", "Validation", "Score", "Outcome"], rows, caption)
+
+
+def mapping_table(name: str, mapping: Mapping[str, Any]) -> Table:
+    """Settings or versions, with nested keys joined by dots."""
+    return Table([name, "Value"], list(_flattened(mapping)))
+
+
+def _flattened(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[list[Cell]]:
+    for key, value in mapping.items():
+        if isinstance(value, Mapping) and value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif value is None or isinstance(value, str):
+            yield [f"{prefix}{key}", value]
+        else:
+            yield [f"{prefix}{key}", json.dumps(value, ensure_ascii=False, default=str)]
+
+
+def comparison_tables(runs: Sequence[Run]) -> list[Table]:
+    """The split, the estimates that qualify it, and the raw values: one row per run in each."""
+    tables = [_split_table(runs), _estimates_table(runs), _values_table(runs)]
+    return [table for table in tables if len(table.header) > 1]
+
+
+def _split_table(runs: Sequence[Run]) -> Table:
+    splits = {run.split for run in runs}
+    mixed = len(splits) > 1
+    rows = [
+        [
+            run.label,
+            *([run.split] if mixed else []),
+            *(run.estimate(run.split + term).brief() for term in ("", "_rec", "_dec")),
+            run.verdict,
+        ]
+        for run in runs
+    ]
+    total = ["Split", "Total"] if mixed else [*splits]
+    caption = "Regret as a fraction of V* − worst: mean ± half the 95% interval."
+    return Table(["Run", *total, "Recognition", "Decision", "Verdict"], rows, caption)
+
+
+def _estimates_table(runs: Sequence[Run]) -> Table:
+    terms = {"Rec. (paper)": "_rec_paper", "Dec. (paper)": "_dec_paper", "Rec. floor": "_rec_floor"}
+    others = [
+        key
+        for key in in_display_order(key for run in runs for key in run.quantities())
+        if key == "R" or not key.startswith(("V_", "R_", "GR"))
+    ]
+    rows = [
+        [
+            run.label,
+            *(run.estimate(run.split + term).mean for term in terms.values()),
+            *(run.estimate(key).mean for key in others),
+        ]
+        for run in runs
+    ]
+    caption = "The split by the paper's protocol, the floor and other measures: means."
+    return Table(["Run", *terms, *others], rows, caption).without_empty_columns()
+
+
+def _values_table(runs: Sequence[Run]) -> Table:
+    keys = ["V_train", "V_test", "V_retrained"]
+    rows = [
+        [
+            run.label,
+            len(run.seeds),
+            *(_cell(key, run.estimate(key).mean) for key in keys),
+            *(_cell("V_", run.reference.get(end)) for end in ("worst", "value")),
+            run.reference.get("source"),
+        ]
+        for run in runs
+    ]
+    header = ["Run", "Seeds", *keys, "Worst", "V*", "Source"]
+    return Table(
+        header, rows, "Mean raw returns, and the ends of the scale."
+    ).without_empty_columns()

@@ -1,0 +1,66 @@
+"""The result in a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import rich.table
+from rich.console import Console, Group, RenderableType
+from rich.segment import Segment, Segments
+from rich.text import Text
+
+from regret._findings import Findings
+from regret._report.cells import DASH, one_line
+from regret._report.run import Run, read, shared_remarks
+from regret._report.tables import comparison_tables, seeds_table, summary_table
+
+NAME_STYLES = {"Failed": "bold red", "Warning": "bold yellow"}
+NAME_WIDTH = len("Environment")
+ASCII_SPELLINGS = str.maketrans({DASH: "-", "−": "-", "±": "+-"})
+
+
+def show(runs: Sequence[Findings], console: Console) -> None:
+    """Print one run in full, or several with a row each."""
+    result = layout(read(runs))
+    if console.options.ascii_only:
+        result = Segments(
+            Segment(text.translate(ASCII_SPELLINGS).encode("ascii", "replace").decode(), style)
+            for text, style, _ in console.render(result)
+        )
+    console.print(result, crop=False)
+
+
+def layout(runs: Sequence[Run]) -> RenderableType:
+    """The sections, with the verdict and the warnings last, where the eye rests after a run."""
+    sections: list[RenderableType]
+    if len(runs) == 1:
+        run = runs[0]
+        sections = [
+            _named(run.facts().items()),
+            summary_table(run),
+            seeds_table(run),
+            _verdict(run),
+        ]
+        remarks = run.remarks()
+    else:
+        sections = [*comparison_tables(runs)]
+        remarks = shared_remarks(runs)
+    if remarks:
+        sections.append(_named(remarks))
+    return Group(*[part for section in sections for part in (section, Text())][:-1])
+
+
+def _verdict(run: Run) -> RenderableType:
+    lines: list[tuple[str, str | Text]] = [("Verdict", Text(run.headline(), style="bold"))]
+    for name, key in (("", "explanation"), ("Next step", "next_step")):
+        if run.data.get(key):
+            lines.append((name, one_line(run.data[key])))
+    return _named(lines)
+
+
+def _named(lines: Iterable[tuple[str, str | Text]]) -> RenderableType:
+    """Sentences hanging beside their names. `Text` keeps Rich from reading them as markup."""
+    grid = rich.table.Table.grid(padding=(0, 2, 0, 0))
+    grid.add_column(width=NAME_WIDTH)
+    grid.add_column(overflow="fold")
+    for name, sentence in lines:
+        grid.add_row(Text(name, style=NAME_STYLES.get(name, "bold")), Text.assemble(sentence))
+    return grid
