@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from regret._report import palette
 from regret._report.cells import finite
-from regret._report.run import Run
+from regret._report.run import Run, split_labels, split_names
 
 TERMS = {
     "_rec": ("Recognition", palette.RECOGNITION),
@@ -71,8 +71,7 @@ class SplitChart:
 
 
 def split_chart(runs: Sequence[Run]) -> SplitChart:
-    splits = sorted({run.split for run in runs})
-    bars = [_bar(run, name_split=len(splits) > 1) for run in runs]
+    bars = list(map(_bar, runs, split_labels(runs)))
     terms = [term for bar in bars for term in bar.terms]
     points = [0.0, 1.0]
     points += [mark for bar in bars for mark in (bar.paper, bar.floor) if mark is not None]
@@ -84,11 +83,11 @@ def split_chart(runs: Sequence[Run]) -> SplitChart:
         bars,
         Span.around(points, 0.02),
         thresholds.pop() if len(thresholds) == 1 else None,
-        f"Regret {' or '.join(splits)}, as a fraction of V* − worst",
+        f"Regret {split_names(runs)}, as a fraction of V* − worst",
     )
 
 
-def _bar(run: Run, *, name_split: bool) -> Bar:
+def _bar(run: Run, label: str) -> Bar:
     recognition = run.estimate(f"{run.split}_rec").mean or 0.0
     terms = []
     for lane, (suffix, (name, colour)) in enumerate(TERMS.items()):
@@ -102,7 +101,7 @@ def _bar(run: Run, *, name_split: bool) -> Bar:
             terms.append(Term(name, colour, lane, estimate.mean, estimate.interval(), seeds, start))
     tight = run.settings.get("protocol") != "paper"
     return Bar(
-        label=f"{run.label} ({run.split})" if name_split else run.label,
+        label=label,
         verdict=run.verdict,
         terms=terms,
         paper=run.estimate(f"{run.split}_rec_paper").mean if tight else None,

@@ -34,7 +34,7 @@ MEANINGS = {
 SOURCES = {
     "given": "given",
     "exact": "exact, by planning",
-    "declared": "declared by the environment",
+    "declared": "declared",
     "trained": "a trained agent",
     "best seed": "the best seed",
     "random": "a random policy",
@@ -110,7 +110,7 @@ class Run:
             "protocol": "{} protocol",
             "preset": "{} preset",
             "values": "{} values",
-            "actions": "actions: {}",
+            "actions": "{} actions",
         }
         parts = [
             text.format(self.settings[k]) for k, text in method.items() if self.settings.get(k)
@@ -149,6 +149,16 @@ def read(runs: Sequence[Findings]) -> list[Run]:
     if not runs:
         raise InputError("There is nothing to report. Give at least one result.")
     return [Run(findings) for findings in runs]
+
+
+def split_names(runs: Sequence[Run]) -> str:
+    return " or ".join(sorted({run.split for run in runs}))
+
+
+def split_labels(runs: Sequence[Run]) -> list[str]:
+    """The labels. Among splits of GR, a split of R is marked as one."""
+    mixed = len({run.split for run in runs}) > 1
+    return [f"{run.label} (R)" if mixed and run.split == "R" else run.label for run in runs]
 
 
 def shared_remarks(runs: Sequence[Run]) -> list[tuple[str, str]]:

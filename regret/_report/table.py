@@ -2,12 +2,12 @@
 
 import csv
 import io
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
-import rich.table
-from rich import box
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
@@ -127,22 +127,31 @@ class Table:
         if self.caption:
             yield Text(as_text(self.caption), style="italic")
         for count, block in enumerate(_fit(widths, numeric, options.max_width)):
-            table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
-            for index, width in block.items():
-                # Rich draws one space between columns; the rest of the gap is alignment.
-                table.add_column(
-                    Text(header[index]),
-                    justify="right" if numeric[index] else "left",
-                    overflow="fold",
-                    width=width,
-                )
-                if index != max(block):
-                    table.add_column(width=0)
-            for row in rows:
-                table.add_row(*[part for i in block for part in (Text(row[i]), "")][:-1])
             if count:
                 yield Text()
-            yield table
+            yield Text("\n".join(_lines(header, block, numeric)), style="bold")
+            rule = "-" if options.ascii_only else "─"
+            yield Text(rule * (sum(block.values()) + COLUMN_GAP * (len(block) - 1)), style="dim")
+            for row in rows:
+                yield Text("\n".join(_lines(row, block, numeric)))
+
+
+def _lines(row: list[str], block: dict[int, int], numeric: list[bool]) -> Iterator[str]:
+    """A row as lines of aligned text: more than one if a cell has to wrap."""
+    columns = [_wrapped(row[index], width) for index, width in block.items()]
+    for parts in zip_longest(*columns, fillvalue=""):
+        padded = []
+        for part, (index, width) in zip(parts, block.items(), strict=True):
+            padding = " " * (width - cell_len(part))
+            padded.append(padding + part if numeric[index] else part + padding)
+        yield (" " * COLUMN_GAP).join(padded).rstrip()
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    # textwrap counts characters, but some take two cells of a terminal.
+    return [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)]
 
 
 def _fit(widths: list[int], numeric: list[bool], room: int) -> Iterator[dict[int, int]]:

@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from regret._report.cells import Cell, Numeral, finite, number
-from regret._report.run import MEANINGS, Run, in_display_order, raw_number
+from regret._report.run import (
+    MEANINGS,
+    Run,
+    in_display_order,
+    raw_number,
+    split_labels,
+    split_names,
+)
 from regret._report.table import Table
 
 
@@ -79,20 +86,16 @@ def comparison_tables(runs: Sequence[Run]) -> list[Table]:
 
 
 def _split_table(runs: Sequence[Run]) -> Table:
-    splits = {run.split for run in runs}
-    mixed = len(splits) > 1
     rows = [
         [
-            run.label,
-            *([run.split] if mixed else []),
+            label,
             *(run.estimate(run.split + term).brief() for term in ("", "_rec", "_dec")),
             run.verdict,
         ]
-        for run in runs
+        for run, label in zip(runs, split_labels(runs), strict=True)
     ]
-    total = ["Split", "Total"] if mixed else [*splits]
     caption = "Regret as a fraction of V* − worst: mean ± half the 95% interval."
-    return Table(["Run", *total, "Recognition", "Decision", "Verdict"], rows, caption)
+    return Table(["Run", split_names(runs), "Recognition", "Decision", "Verdict"], rows, caption)
 
 
 def _estimates_table(runs: Sequence[Run]) -> Table:
