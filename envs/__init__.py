@@ -1,0 +1,34 @@
+"""The built-in environments. Importing this package registers them with Gymnasium."""
+
+import os as _os
+from typing import Any as _Any
+
+import ale_py as _ale  # Registers the Atari games.
+import gymnasium as _gym
+
+_os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+
+from regret.envs import _minigrid, _toy_text
+from regret.envs._key_door import KeyDoor
+from regret.envs._three_states import ThreeStates
+
+__all__ = ["KeyDoor", "ThreeStates"]
+
+_ale.ALEInterface.setLoggerMode(_ale.LoggerMode.Error)  # Else each game prints a banner.
+
+
+def adapt(env: _gym.Env[_Any, _Any]) -> None:
+    """Declare what is known about other libraries' environments. Called on each one built."""
+    for family in (_minigrid, _toy_text):
+        family.adapt(env)
+
+
+def _register(name: str, entry_point: str, **arguments: _Any) -> None:
+    if f"regret/{name}-v0" not in _gym.registry:
+        _gym.register(f"regret/{name}-v0", f"regret.envs:{entry_point}", kwargs=arguments)
+
+
+_register("KeyDoorTrain", "KeyDoor")
+_register("KeyDoorTest", "KeyDoor", pairs=[("grey", door) for door in ("north", "center", "south")])
+_register("ThreeStatesTrain", "ThreeStates")
+_register("ThreeStatesTest", "ThreeStates", start=1, grey=True)

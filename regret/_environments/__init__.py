@@ -1,0 +1,1 @@
+"""Naming, building and checking environments."""

@@ -1,0 +1,1 @@
+"""Finite environments: their tables, and values computed from them without sampling."""

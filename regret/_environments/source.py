@@ -1,0 +1,193 @@
+"""A recipe for an environment, which can travel to a worker and be built there."""
+
+import dataclasses
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+from gymnasium import spaces, wrappers
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from regret._environments.traits import Env, layers, traits_of
+from regret._errors import InputError, describe, unknown
+from regret._names import load_attribute, load_module, parse_call, plugins
+from regret._prefilters import label_of, one_or_many
+from regret.shifts import SHIFTS
+
+Wrap = Callable[[Env], Env]
+
+
+@dataclass(frozen=True)
+class Source:
+    """How to build one environment."""
+
+    factory: Callable[..., Env]
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    observation_key: str | None = None
+    shifts: tuple[Wrap, ...] = ()
+    label: str = field(default="", compare=False)
+
+    def make(self, run_seed: int = 0) -> Env:
+        """A new environment with `Box` or `Discrete` observations."""
+        env = self._build()
+        for module in plugins("regret.envs"):
+            if hasattr(module, "adapt"):
+                module.adapt(env.unwrapped)
+        env = self._as_array(env)
+        for shift in self.shifts:
+            env = shift(env)
+        for layer in layers(env):
+            if callable(seed_run := getattr(layer, "seed_run", None)):
+                seed_run(run_seed)
+        return env
+
+    def changed(self, arguments: Mapping[str, Any] | None, shifts: Any) -> "Source":
+        """The same environment with more arguments and more shifts."""
+        arguments, shifts = dict(arguments or {}), one_or_many(shifts)
+        label = self.label
+        if arguments:
+            label += f"({', '.join(f'{key}={value}' for key, value in arguments.items())})"
+        return dataclasses.replace(
+            self,
+            arguments={**self.arguments, **arguments},
+            shifts=(*self.shifts, *map(_resolve_shift, shifts)),
+            label=" + ".join([label, *map(label_of, shifts)]),
+        )
+
+    def _build(self) -> Env:
+        arguments = dict(self.arguments)
+        own_limit = isinstance(self.factory, _Registered) or _takes(self.factory, _LIMIT)
+        limit = None if own_limit else arguments.pop(_LIMIT, None)
+        env = self.factory(**arguments)
+        if not isinstance(env, gym.Env):
+            raise InputError(
+                f"{self.label} returned {type(env).__name__}, not a gymnasium.Env. Return one "
+                "environment; regret runs several side by side itself."
+            )
+        return env if limit is None else wrappers.TimeLimit(env, limit)
+
+    def _as_array(self, env: Env) -> Env:
+        space = env.observation_space
+        if isinstance(space, spaces.Box | spaces.Discrete):
+            return env
+        key = self.observation_key or traits_of(env).observation_key
+        if not isinstance(space, spaces.Dict) or (key == "all" and key not in space.spaces):
+            return wrappers.FlattenObservation(env)
+        if key is None:
+            raise InputError(
+                f"{self.label} observes a dictionary with the keys {', '.join(space.spaces)}. "
+                "Choose one with --obs-key KEY, or flatten them together with --obs-key all."
+            )
+        if key not in space.spaces:
+            raise unknown(f"observation key of {self.label},", key, space.spaces)
+        return self._as_array(SelectKey(env, key))
+
+
+class SelectKey(gym.ObservationWrapper[Any, Any, Any]):
+    """Observe one entry of a dictionary."""
+
+    memoryless = True
+
+    def __init__(self, env: Env, key: str) -> None:
+        super().__init__(env)
+        assert isinstance(env.observation_space, spaces.Dict)
+        self.key, self.observation_space = key, env.observation_space[key]
+
+    def observation(self, observation: Any) -> Any:
+        return observation[self.key]
+
+
+_LIMIT = "max_episode_steps"
+
+
+@dataclass(frozen=True)
+class _Registered:
+    """Builds from a spec, so that workers need not repeat the registration."""
+
+    spec: EnvSpec
+
+    def __call__(self, **arguments: Any) -> Env:
+        return gym.make(self.spec, **{"disable_env_checker": True, **arguments})
+
+
+def resolve(given: Any, observation_key: str | None = None) -> Source:
+    """The source for a Gymnasium id, `module:Id`, `module:factory`, `file.py:factory` or callable."""
+    if isinstance(given, gym.Env | gym.vector.VectorEnv):
+        raise InputError(
+            f"Found a running environment, {given}, but training needs many copies. Pass its id, "
+            "or a function with no arguments that builds it."
+        )
+    factory = _find(given) if isinstance(given, str) else given
+    if not callable(factory):
+        raise InputError(
+            f"{given!r} is neither an environment's name nor a function that builds one."
+        )
+    return Source(factory, observation_key=observation_key, label=label_of(given))
+
+
+def registered_ids() -> list[str]:
+    plugins("regret.envs")
+    return list(gym.registry)
+
+
+def _find(name: str) -> Any:
+    location, _, short = name.rpartition(":")
+    if location and (hasattr(load_module(location), short.split(".")[0]) or not _match(short)):
+        try:
+            return load_attribute(name)
+        except InputError:
+            if short.isidentifier():
+                raise
+    found = _match(short)
+    if found is None:
+        names = [known.removeprefix("regret/") for known in registered_ids()]
+        hint = "Your own is named module:Id, module:factory or file.py:factory."
+        raise unknown("environment", short, names, hint)
+    spec = gym.registry[found]
+    if isinstance(spec.entry_point, str):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+        except Exception as error:
+            raise InputError(f"Could not load the environment {name} ({describe(error)})") from error
+    return _Registered(spec)
+
+
+def _match(name: str) -> str | None:
+    """The id itself; else the newest version, in any letter case, with no need for `regret/`."""
+    if name in registered_ids():
+        return name
+    matches = [
+        spec
+        for spec in gym.registry.values()
+        for full in (spec.id.lower(), spec.id.lower().removeprefix("regret/"))
+        if name.lower() in (full, full.removesuffix(f"-v{spec.version}"))
+    ]
+    return max(matches, key=lambda spec: spec.version or 0).id if matches else None
+
+
+def _resolve_shift(given: Any) -> Wrap:
+    if callable(given):
+        return partial(given)
+    name, arguments = parse_call(str(given))
+    if ":" in name:
+        return partial(load_attribute(name), **arguments)
+    spelling = {"colour": "color", "greyscale": "grayscale"}.get(name.lower(), name.lower())
+    if spelling not in SHIFTS:
+        raise unknown("shift", name, SHIFTS, "Your own wrapper is named module:attribute.")
+    accepted = list(inspect.signature(SHIFTS[spelling]).parameters)[1:]
+    for key in arguments:
+        if key not in accepted:
+            raise unknown(f"argument of the shift {name},", key, accepted)
+    return partial(SHIFTS[spelling], **arguments)
+
+
+def _takes(function: Callable[..., Any], name: str) -> bool:
+    try:
+        return name in inspect.signature(function).parameters
+    except ValueError:
+        return False

@@ -1,0 +1,75 @@
+"""Stepping one environment safely: copied observations, legal actions, finite numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from regret._environments.traits import Env, step_limit
+from regret._errors import RunError
+
+MAX_STEPS = 200_000
+"""An episode this long, in an environment with no step limit, is taken never to end."""
+
+
+def endless(label: str) -> str:
+    return (
+        f"An episode of {label} did not end within {MAX_STEPS:,} steps. Give it a step limit: "
+        "--train-arg max_episode_steps=N (and --test-arg), or gymnasium.wrappers.TimeLimit."
+    )
+
+
+def effective_horizon(discount: float) -> float:
+    """The step past which discounted rewards weigh less than 1e-10."""
+    return math.inf if discount == 1 else math.ceil(math.log(1e-10) / math.log(discount))
+
+
+class Stepper:
+    """One environment. Actions are indices from 0 (`Discrete`), or are clipped (`Box`).
+
+    Args:
+        limit: Truncate here. Left out, an episode that never ends is an error.
+    """
+
+    def __init__(self, env: Env, label: str, limit: float | None = None) -> None:
+        self.env, self.label, self.seed, self.steps = env, label, 0, 0
+        self._limit = math.inf if limit is None else limit
+        self._give_up = MAX_STEPS if limit is None and step_limit(env) is None else math.inf
+        self._actions = env.action_space
+        self._first = int(self._actions.start) if isinstance(self._actions, spaces.Discrete) else 0
+
+    def reset(self, seed: int) -> NDArray[Any]:
+        self.seed, self.steps = seed, 0
+        return self._checked(self.env.reset(seed=seed)[0], 0.0)
+
+    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool]:
+        """The observation, the reward, and whether the episode terminated or else was truncated."""
+        space = self._actions
+        if isinstance(space, spaces.Box):
+            action = np.minimum(np.maximum(action.reshape(space.shape), space.low), space.high)
+            action = action.astype(space.dtype, copy=False)
+        else:
+            action = int(action) + self._first
+        observation, paid, terminated, truncated, _ = self.env.step(action)
+        reward = float(paid.item() if isinstance(paid, np.ndarray) else paid)
+        self.steps += 1
+        if self.steps > self._give_up:
+            raise RunError(endless(self.label))
+        truncated = not terminated and (truncated or self.steps >= self._limit)
+        return self._checked(observation, reward), reward, bool(terminated), bool(truncated)
+
+    def _checked(self, shown: Any, reward: float) -> NDArray[Any]:
+        observation = np.array(shown)  # A copy: some environments reuse one array.
+        if not math.isfinite(reward):
+            raise self._not_finite("reward")
+        if observation.dtype.kind == "f" and not np.isfinite(observation).all():
+            raise self._not_finite("observation")
+        return observation
+
+    def _not_finite(self, what: str) -> RunError:
+        return RunError(
+            f"{self.label} returned a NaN or infinite {what} at step {self.steps} of the episode "
+            f"with reset seed {self.seed}."
+        )

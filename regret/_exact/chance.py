@@ -1,0 +1,105 @@
+"""Every outcome of a random step, with its probability, by replaying it under scripted draws."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from regret._exact.model import NotFinite
+
+Outcome = TypeVar("Outcome")
+
+MAX_OUTCOMES = 2_000
+_MAX_DRAWS = 64
+
+
+def outcomes(step: Callable[["Script"], Outcome]) -> Iterator[tuple[float, Outcome]]:
+    """Run `step` once for each way that its draws can fall."""
+    pending: list[tuple[int, ...]] = [()]
+    for _ in range(MAX_OUTCOMES):
+        script = Script(pending.pop())
+        outcome = step(script)
+        yield script.probability, outcome
+        pending += script.untaken
+        if not pending:
+            return
+        if len(pending) > MAX_OUTCOMES:
+            break
+    raise NotFinite(f"one reset or step has over {MAX_OUTCOMES:,} outcomes")
+
+
+class Script:
+    """Stands in for `np_random`: follows the given branches, then takes the first of each fork."""
+
+    def __init__(self, branches: tuple[int, ...]) -> None:
+        self._given, self._taken = branches, list[int]()
+        self.probability = 1.0
+        self.untaken: list[tuple[int, ...]] = []
+
+    def fork(self, chances: Sequence[float]) -> int:
+        possible = [branch for branch, chance in enumerate(chances) if chance > 0]
+        if len(possible) == 1:
+            return possible[0]
+        if len(self._taken) >= _MAX_DRAWS:
+            raise NotFinite(f"one reset or step makes over {_MAX_DRAWS} random draws")
+        if len(self._taken) < len(self._given):
+            branch = self._given[len(self._taken)]
+        else:
+            branch = possible[0]
+            self.untaken += [(*self._taken, other) for other in reversed(possible[1:])]
+        self._taken.append(branch)
+        self.probability *= chances[branch]
+        return branch
+
+    def integers(self, low: int, high: int | None = None, size: Any = None, **more: Any) -> Any:
+        if size is not None:
+            draws = [self.integers(low, high, **more) for _ in range(int(np.prod(size)))]
+            return np.reshape(draws, size)
+        low, high = (0, low) if high is None else (low, high)
+        count = int(high) - int(low) + more.get("endpoint", False)
+        if count > MAX_OUTCOMES:
+            raise NotFinite(f"one draw has over {MAX_OUTCOMES:,} outcomes")
+        return np.int64(low + self.fork([1 / count] * count))
+
+    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+        if size is not None:
+            raise NotFinite("it calls np_random.choice with a size")
+        options = np.arange(a) if np.ndim(a) == 0 else np.asarray(a)
+        return options[self.integers(len(options)) if p is None else self.fork(list(p))]
+
+    def random(self, size: Any = None) -> "_Uniform":
+        return self.uniform(size=size)
+
+    def uniform(self, low: float = 0.0, high: float = 1.0, size: Any = None) -> "_Uniform":
+        if size is not None:
+            _continuous()
+        return _Uniform(self, low, high)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise NotFinite(f"it draws from np_random.{name}")
+
+
+def _continuous(*_: Any) -> NoReturn:
+    raise NotFinite("it uses a continuous random number")
+
+
+class _Uniform:
+    """A uniform draw that is only ever compared: each comparison forks and narrows it."""
+
+    def __init__(self, script: Script, low: float, high: float) -> None:
+        self._script, self._low, self._high = script, low, high
+
+    def __lt__(self, bound: float) -> bool:
+        share = (float(bound) - self._low) / (self._high - self._low)
+        if not 0 < share < 1 - 1e-14:  # Cumulative sums may fall short of 1 by rounding.
+            return share > 0
+        below = self._script.fork([share, 1 - share]) == 0
+        self._low, self._high = (self._low, bound) if below else (bound, self._high)
+        return below
+
+    def __gt__(self, bound: float) -> bool:
+        return not self < bound
+
+    __le__, __ge__ = __lt__, __gt__
+    __float__ = __int__ = __bool__ = __add__ = __radd__ = __sub__ = __rsub__ = _continuous
+    __mul__ = __rmul__ = __truediv__ = _continuous

@@ -1,0 +1,21 @@
+"""What the fitting loop needs of a learner."""
+
+from typing import Protocol
+
+from regret._record import Record
+
+
+class Trainer(Protocol):
+    """Improves the modules it was given, in place."""
+
+    steps: int
+    """Environment transitions so far."""
+
+    def advance(self) -> None:
+        """Collect a few transitions, at most some seconds' worth, and learn from them."""
+
+    def state(self) -> Record:
+        """All but the agent's weights and the global generators that `restore` needs."""
+
+    def restore(self, record: Record) -> bool:
+        """Go on exactly as the saved trainer would have; False if the environment won't replay."""

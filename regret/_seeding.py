@@ -1,0 +1,69 @@
+"""Random streams: one for each run seed and purpose, none shared with the caller."""
+
+import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+MAX_EPISODES = 1_000_000
+_SEEDS = 2**31  # Some simulators take a signed 32-bit seed.
+_STRIDE = 1_000_003
+
+
+def derive(seed: int, *purpose: object) -> int:
+    """A seed of its own for one purpose within a run."""
+    digest = hashlib.sha256(repr((int(seed), *purpose)).encode()).digest()
+    return int.from_bytes(digest[:8], "big") % _SEEDS
+
+
+def generator(seed: int, *purpose: object) -> np.random.Generator:
+    return np.random.default_rng(derive(seed, *purpose))
+
+
+def episode_seeds(seed: int, count: int, purpose: str = "score") -> list[int]:
+    """The reset seed of each episode. Run seed 0 is scored on 0, 1, 2, ..."""
+    first = seed * _STRIDE if purpose == "score" else derive(seed, purpose)
+    return [(first + episode) % _SEEDS for episode in range(count)]
+
+
+def global_state() -> dict[str, Any]:
+    """Python's, NumPy's and torch's own generators, as JSON values."""
+    version, words, spare = random.getstate()
+    legacy: Any = np.random.get_state()
+    cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return {
+        "python": [version, list(words), spare],
+        "numpy": [legacy[0], legacy[1].tolist(), *legacy[2:]],
+        "torch": [state.numpy().tobytes().hex() for state in (torch.get_rng_state(), *cuda)],
+    }
+
+
+def set_global_state(state: dict[str, Any]) -> None:
+    version, words, spare = state["python"]
+    random.setstate((version, tuple(words), spare))
+    np.random.set_state(tuple(state["numpy"]))
+    cpu, *cuda = (torch.tensor(bytearray.fromhex(s), dtype=torch.uint8) for s in state["torch"])
+    torch.set_rng_state(cpu)
+    if cuda:
+        torch.cuda.set_rng_state_all(cuda)
+
+
+@contextmanager
+def seeded(seed: int, *purpose: object) -> Iterator[None]:
+    """Seed the global generators and use one thread; put the caller's state back afterwards."""
+    state, threads, stream = global_state(), torch.get_num_threads(), derive(seed, *purpose)
+    random.seed(stream)
+    np.random.seed(stream)
+    torch.default_generator.manual_seed(stream)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(stream)
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        set_global_state(state)

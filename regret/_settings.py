@@ -1,0 +1,122 @@
+"""Hyperparameters, as plain data."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from regret._errors import InputError, unknown
+
+Settings = TypeVar("Settings", bound="PPO | Network")
+
+ENCODERS = ("mlp", "grid", "small-cnn", "nature")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPO:
+    """PPO's hyperparameters. The defaults are the paper's (appendix C)."""
+
+    envs: int = 64
+    """Environments stepped side by side."""
+    rollout: int = 64
+    """Steps of each environment between updates."""
+    epochs: int = 8
+    minibatches: int = 2
+    shuffle: bool = False
+    """Redraw the minibatches every epoch. skrl 1.1, which the paper used, keeps them in order."""
+    learning_rate: float = 1e-3
+    schedule: str = "constant"
+    """`constant`, `linear` (down to zero at the end of the budget) or `kl` (skrl's adaptive)."""
+    discount: float = 0.99
+    gae_lambda: float = 0.95
+    clip: float = 0.2
+    entropy_scale: float = 0.01
+    value_scale: float = 0.5
+    max_grad_norm: float = 0.5
+
+    def __post_init__(self) -> None:
+        for name in ("envs", "rollout", "epochs", "minibatches"):
+            check_count(f"PPO's {name}", getattr(self, name))
+        for name in ("discount", "gae_lambda", "clip", "learning_rate"):
+            check_number(f"PPO's {name}", getattr(self, name), 0, 1)
+        for name in ("entropy_scale", "value_scale", "max_grad_norm"):
+            check_number(f"PPO's {name}", getattr(self, name), 0)
+        check_choice("schedule", self.schedule, ("constant", "linear", "kl"))
+        if self.batch < 2 * self.minibatches:
+            raise InputError("PPO needs envs × rollout to be at least twice its minibatches.")
+
+    @property
+    def batch(self) -> int:
+        """Transitions per update."""
+        return self.envs * self.rollout
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    """The shape of the networks that are trained here."""
+
+    encoder: str = "mlp"
+    """`mlp`, `grid` (the paper's maze encoder), `small-cnn` or `nature` (NatureCNN)."""
+    width: int = 64
+    """The size of the encoder's last layer."""
+    head: tuple[int, ...] = (64,)
+    """The tanh layers of the policy head, of the value head and of every fresh head."""
+    scaler: bool = True
+    """Standardise each input with running statistics, which freeze with the encoder."""
+    divisor: tuple[float, ...] = (1.0,)
+    """Without the scaler, what the input is divided by, along its last axis."""
+
+    def __post_init__(self) -> None:
+        check_choice("encoder", self.encoder, ENCODERS)
+        check_count("The network's width", self.width)
+        for name in ("head", "divisor"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, tuple(value if isinstance(value, Iterable) else [value]))
+        for size in self.head:
+            check_count("Each layer of the network's head", size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    """A network, a learner and their budgets, in environment transitions."""
+
+    network: Network
+    learner: PPO
+    steps: int
+    head_steps: int
+    episodes: int
+
+
+def revised(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """A copy with some fields changed."""
+    fields = [field.name for field in dataclasses.fields(settings)]
+    for name in changes:
+        if name not in fields:
+            raise unknown(f"setting of {type(settings).__name__},", name, fields)
+    return dataclasses.replace(settings, **changes)
+
+
+def check_count(name: str, value: Any, low: int = 1, high: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise InputError(f"{name} must be a whole number{_range(low, high)}, not {value!r}.")
+    check_number(name, value, low, high)
+
+
+def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> None:
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number{_range(low, high)}, not {value!r}.")
+    if not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number{_range(low, high)}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
+    if value not in choices:
+        raise unknown(name, str(value), choices)
+
+
+def _range(low: float, high: float) -> str:
+    if math.isfinite(high):
+        return f" from {low:,} to {high:,}"
+    return f" of at least {low:,}" if math.isfinite(low) else ""

@@ -1,0 +1,5 @@
+"""Observation shifts, as ordinary Gymnasium wrappers."""
+
+from typing import Any
+
+SHIFTS: dict[str, Any] = {}
