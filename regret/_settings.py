@@ -87,6 +87,7 @@ class Preset:
     steps: int
     head_steps: int
     episodes: int
+    arguments: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def revised(settings: Settings, changes: Mapping[str, Any]) -> Settings:
