@@ -9,10 +9,13 @@ import gymnasium as _gym
 _os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 from regret.envs import _minigrid, _toy_text
+from regret.envs._crossing import Crossing
 from regret.envs._key_door import KeyDoor
+from regret.envs._pong import OnePointPong
+from regret.envs._pong_full import FullPong
 from regret.envs._three_states import ThreeStates
 
-__all__ = ["KeyDoor", "ThreeStates"]
+__all__ = ["Crossing", "FullPong", "KeyDoor", "OnePointPong", "ThreeStates"]
 
 _ale.ALEInterface.setLoggerMode(_ale.LoggerMode.Error)  # Else each game prints a banner.
 
@@ -32,3 +35,8 @@ _register("KeyDoorTrain", "KeyDoor")
 _register("KeyDoorTest", "KeyDoor", pairs=[("grey", door) for door in ("north", "center", "south")])
 _register("ThreeStatesTrain", "ThreeStates")
 _register("ThreeStatesTest", "ThreeStates", start=1, grey=True)
+_register("PongTrain", "OnePointPong")
+_register("PongUnseenStarts", "OnePointPong", null_actions=(1, 21))
+_register("PongNewDistractions", "OnePointPong", distractions=(2, 3))
+_register("PongFull", "FullPong")
+_register("Crossing", "Crossing")

@@ -2,5 +2,15 @@
 
 from regret.prefilters._general import Identity
 from regret.prefilters._maze import Blind, HideColors, HideDoor, OneHot
+from regret.prefilters._pong import JustCounter, JustGameField, NoCounter
 
-__all__ = ["Blind", "HideColors", "HideDoor", "Identity", "OneHot"]
+__all__ = [
+    "Blind",
+    "HideColors",
+    "HideDoor",
+    "Identity",
+    "JustCounter",
+    "JustGameField",
+    "NoCounter",
+    "OneHot",
+]
