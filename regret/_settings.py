@@ -54,6 +54,49 @@ class PPO:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SAC:
+    """SAC's hyperparameters and network sizes. The defaults are those of Luo et al. (2025)."""
+
+    envs: int = 10
+    """Environments stepped side by side."""
+    batch: int = 128
+    capacity: int = 1_000_000
+    """The transitions that the replay buffer keeps."""
+    warm_up: int = 1000
+    """Random transitions before learning starts, which it does with as many updates."""
+    updates_per_step: float = 0.2
+    """Updates for each later transition."""
+    learning_rate: float = 1e-3
+    discount: float = 0.99
+    temperature: float = 0.1
+    """Where α starts."""
+    temperature_rate: float = 1e-4
+    critic_polyak: float = 0.01
+    encoder_polyak: float = 0.05
+    features: int = 50
+    encoder_hidden: int = 256
+    """The two hidden layers of the state encoder."""
+    hidden: int | None = None
+    """The two hidden layers of the actor and of each Q head: 256, or from pixels 1024."""
+    model_hidden: int = 512
+    """The hidden layer of an objective's transition and reward models."""
+
+    def __post_init__(self) -> None:
+        for name in ("envs", "warm_up", "features", "encoder_hidden", "model_hidden"):
+            check_count(f"SAC's {name}", getattr(self, name))
+        check_count("SAC's batch", self.batch, 2)
+        check_count("SAC's capacity", self.capacity, self.batch)
+        if self.hidden is not None:
+            check_count("SAC's hidden", self.hidden)
+        for name in ("learning_rate", "temperature_rate", "discount"):
+            check_number(f"SAC's {name}", getattr(self, name), 0, 1)
+        for name in ("critic_polyak", "encoder_polyak"):
+            check_number(f"SAC's {name}", getattr(self, name), 0, 1)
+        for name in ("updates_per_step", "temperature"):
+            check_number(f"SAC's {name}", getattr(self, name), 1e-6)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Network:
     """The shape of the networks that are trained here."""
 
