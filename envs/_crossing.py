@@ -1,23 +1,59 @@
 """The Minigrid task of Figure 3 (appendix C.1)."""
 
+from dataclasses import replace
+from typing import Any
+
 from gymnasium import spaces
 from minigrid.envs import CrossingEnv
 
 from regret._environments.traits import Traits
+from regret._settings import PPO, Network, Preset
 from regret.envs import _minigrid
 
-FEWEST_STEPS = 20.0
-"""The shortest route to the goal, averaged exactly over the layouts."""
+_FEWEST_STEPS = 20.642585034
+"""The shortest route to the goal, averaged over all 37,128 layouts by their chances."""
+
+_PAPER = Preset(
+    network=Network(encoder="grid"),
+    learner=PPO(),
+    steps=6_400_000,
+    head_steps=6_400_000,
+    episodes=1024,
+)
+_STANDARD = replace(
+    _PAPER,
+    learner=PPO(epochs=4, minibatches=4, shuffle=True),
+    steps=2_000_000,
+    head_steps=1_000_000,
+    episodes=256,
+)
+_PRESETS = {
+    "quick": replace(_STANDARD, steps=8_192, head_steps=8_192, episodes=8),
+    "standard": _STANDARD,
+    "paper": _PAPER,
+}
 
 
 class Crossing(CrossingEnv):
-    """`MiniGrid-SimpleCrossingS11N5-v0` with only the actions left, right and forward."""
+    """`MiniGrid-SimpleCrossingS11N5-v0`: the 7×7×3 view alone, and left, right and forward.
+
+    Its optimum is that of an agent that knows the layout, which one that must look cannot beat.
+    """
 
     def __init__(self, render_mode: str | None = None) -> None:
         super().__init__(size=11, num_crossings=5, obstacle_type="wall", render_mode=render_mode)
+        self.observation_space: spaces.Space[Any] = self.observation_space["image"]
         self.action_space = spaces.Discrete(3)
 
     @property
     def regret_traits(self) -> Traits:
-        optimal = 1 - 0.9 * FEWEST_STEPS / self.max_steps
-        return _minigrid.traits(self, optimal=optimal, worst=0.0)
+        optimal = 1 - 0.9 * _FEWEST_STEPS / self.max_steps
+        return _minigrid.traits(self, optimal=optimal, worst=0.0, presets=_PRESETS)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        observation, info = super().reset(seed=seed, options=options)
+        return observation["image"], info
+
+    def step(self, action: Any) -> Any:
+        observation, *outcome = super().step(action)
+        return observation["image"], *outcome
