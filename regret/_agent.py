@@ -62,13 +62,17 @@ class Recognition(nn.Module):
         features = torch.as_tensor(features, dtype=torch.float32, device=filtered.device)
         return features.reshape(len(features), -1), state
 
+    def encode_first(self, filtered: Tensor) -> Tensor:
+        """The same with no history."""
+        return self.encode(filtered, self.initial_state(len(filtered)))[0]
+
     def step(self, observations: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """z_t ~ ρ(z_{t-1}, x_t): the features, and the state to pass next time."""
         return self.encode(self.prefilters(observations), state)
 
     def forward(self, observations: Tensor) -> Tensor:
         """The features of observations that each begin an episode."""
-        return self.step(observations, self.initial_state(len(observations)))[0]
+        return self.encode_first(self.prefilters(observations))
 
     def freeze(self) -> Self:
         """Stop gradients, dropout and batch statistics for good."""

@@ -26,13 +26,9 @@ def recognised(model: FiniteModel, recognition: Recognition, device: str) -> Fin
         return model.seen_at_random(outputs.float().numpy(), chances.numpy())
     if recognition.recurrent:
         raise NotFinite("the encoder is recurrent")
-
-    def encode(batch: torch.Tensor) -> torch.Tensor:
-        return recognition.encode(batch, recognition.initial_state(len(batch)))[0]
-
-    if not is_pure(encode, filtered[:_CHUNK]):
+    if not is_pure(recognition.encode_first, filtered[:_CHUNK]):
         raise NotFinite("the encoder is stochastic, or depends on the rest of its batch")
-    features = torch.cat([encode(chunk) for chunk in filtered.split(_CHUNK)])
+    features = torch.cat([recognition.encode_first(chunk) for chunk in filtered.split(_CHUNK)])
     if not features.isfinite().all():
         raise NotFinite("the encoder returns NaN or infinity for some observations")
     return model.seen_as(features.cpu().numpy())

@@ -1,0 +1,89 @@
+"""The value of an agent in one environment: exact where that is possible, else sampled."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regret._agent import Agent, Decision, Recognition
+from regret._environments.stepping import Stepper
+from regret._environments.task import Task
+from regret._errors import RunError
+from regret._evaluation import episode_returns
+from regret._exact.model import FiniteModel, NotFinite
+from regret._exact.recognised import head_value, recognised
+from regret._seeding import episode_seeds
+
+_SIDE_BY_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Arena:
+    """A task, its table if it has one, and the number of episodes behind a reported value."""
+
+    task: Task
+    model: FiniteModel | None
+    episodes: int
+
+    def seeds(self, purpose: str) -> list[int]:
+        """Three separate sets of episodes, so that no choice flatters what is reported.
+
+        `validate` chooses a training's checkpoint, `select` chooses among trainings, and `score`
+        is reported.
+        """
+        count = {
+            "validate": max(self.episodes // 4, 8),
+            "select": max(self.episodes // 2, 8),
+            "score": self.episodes,
+        }[purpose]
+        return episode_seeds(self.task.seed, count, purpose)
+
+
+class Judge(ExitStack):
+    """Values the heads of one recognition policy, which may still be learning."""
+
+    def __init__(self, arena: Arena, recognition: Recognition) -> None:
+        super().__init__()
+        self.arena, self.recognition = arena, recognition
+        self.seen: FiniteModel | None = None
+        """The table as the head sees it, or None where values are sampled."""
+        self.why_sampled: str | None = None
+        self._envs: list[Stepper] = []
+        try:
+            self._look()
+        except NotFinite as reason:
+            self.why_sampled = str(reason)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def returns(self, decision: Decision, purpose: str) -> NDArray[np.float64]:
+        """One return for each episode, or the exact value alone."""
+        task = self.arena.task
+        if self.seen is not None and not self.recognition.frozen:
+            with suppress(NotFinite):
+                self._look()
+        if self.seen is None:
+            seeds = self.arena.seeds(purpose)
+            if not self._envs:
+                count = min(_SIDE_BY_SIDE, self.arena.episodes)
+                self._envs = self.enter_context(task.open(count, self.recognition.wrap))
+            return episode_returns(Agent(self.recognition, decision), task, self._envs, seeds)
+        value = head_value(
+            self.seen, decision, greedy=task.greedy, discount=task.discount, device=task.device
+        )
+        if not np.isfinite(value):
+            raise RunError(
+                f"The agent's output was NaN for an observation of {task.source.label}, with run "
+                f"seed {task.seed}."
+            )
+        return np.array([value])
+
+    def _look(self) -> None:
+        self.seen = None
+        if self.arena.model is not None:
+            seen = recognised(self.arena.model, self.recognition, self.arena.task.device)
+            seen.weights(self.arena.task.discount)  # Raises if a stochastic ρ made it too large.
+            self.seen = seen

@@ -1,0 +1,68 @@
+"""An agent that is yet to be trained here, and how to bring it back from its weights."""
+
+from dataclasses import dataclass, field
+
+from gymnasium import spaces
+from torch import nn
+
+from regret._agent import Agent, Recognition
+from regret._layers import Mask
+from regret._modules import private_copy
+from regret._networks import Critic, Shape, Space, build_decision, build_encoder, build_scaler
+from regret._record import Record
+from regret._settings import PPO, Network
+from regret.objectives import Objective
+from regret.objectives._auxiliary import normalisation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blueprint:
+    prefilters: tuple[nn.Module, ...] = ()
+    shape: Shape
+    """Of one observation after the prefilters."""
+    categories: range | None = None
+    """The values of a `Discrete` observation."""
+    actions: Space
+    network: Network
+    learner: PPO
+    objective: Objective = field(default_factory=Objective)
+    action_repeat: int = 1
+    random_actions: float = 0.0
+    """p of equation 6."""
+
+    def build(self) -> Agent:
+        """With new weights, from torch's global generator."""
+        network = self.network
+        encoder = build_encoder(network, self.shape, self.categories)
+        last = normalisation(self.objective, network.width, self.action_repeat)
+        if not isinstance(last, nn.Identity):
+            encoder.append(last)
+        scaler = build_scaler(network, self.shape, self.categories)
+        decision = build_decision(network.width, network.head, self.actions)
+        if isinstance(self.actions, spaces.Discrete):
+            decision.random_actions = self.random_actions
+        agent = Agent(Recognition(encoder, map(private_copy, self.prefilters), scaler), decision)
+        agent._critic = Critic(network.width, network.head)
+        return agent
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The agent under study: a user's own, or a blueprint and the record of its training."""
+
+    source: Agent | Blueprint
+    masking: float = 0.0
+    """p of equation 7, which applies after training."""
+
+    def frozen(self, trained: Record | None, device: str = "cpu") -> Agent:
+        """A private copy with ρ frozen."""
+        if isinstance(self.source, Agent):
+            agent = private_copy(self.source)
+        else:
+            agent = self.source.build()
+            if trained is not None:
+                agent.load_state_dict(trained.group("agent"))
+        if self.masking:
+            agent.recognition.scaler = nn.Sequential(agent.recognition.scaler, Mask(self.masking))
+        agent.recognition.freeze()
+        return agent.to(device).eval()

@@ -1,0 +1,104 @@
+"""The best head in a finite environment, by the exact policy gradient."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regret._agent import Decision, as_batch
+from regret._exact.best_head import best_memoryless
+from regret._exact.model import FiniteModel, Floats
+from regret._exact.planning import policy_gradients
+from regret._judge import Judge
+from regret._learning.fit import Curve
+from regret._progress import Progress
+from regret._record import weights_of
+
+RESTARTS = 3
+_DISTILLATION_ROUNDS = 12
+_ROUND = 25
+_ASCENT_STEPS = 100
+_WORK = 2_000_000  # Table entries per gradient, above which fewer steps are taken.
+
+
+def fit_exactly(
+    new_head: Callable[[], Decision],
+    judge: Judge,
+    ceiling: float,
+    tolerance: float,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[Decision, Curve]:
+    """Find the best table of actions, distil it into a head, then ascend the head's exact value.
+
+    Ascent on the head alone often stops at a local optimum; a table has far fewer of them.
+    """
+    model, task = judge.seen, judge.arena.task
+    assert model is not None
+    table, value = best_memoryless(model, task.discount, rng, ceiling=ceiling, greedy=task.greedy)
+    visits = policy_gradients(model, table[None], task.discount)[2][0]
+    features, curve, steps = as_batch(model.observations, task.device), Curve(), 0
+    best = new_head()
+
+    def reached(decision: Decision, more_steps: int) -> bool:
+        nonlocal steps
+        steps += more_steps
+        curve.add(steps, judge.returns(decision, "validate"))
+        if curve.values[-1] == max(curve.values):
+            best.load_state_dict(weights_of(decision))
+        progress.report(0)
+        return curve.values[-1] >= value - tolerance
+
+    for _ in range(RESTARTS):
+        decision = new_head()
+        distil = _distillation(decision, features, table, visits)
+        if any(reached(decision, distil()) for _ in range(_DISTILLATION_ROUNDS)):
+            break
+        ascend = _ascent(decision, features, model, task.discount)
+        if any(reached(decision, ascend()) for _ in range(_ASCENT_STEPS // _ROUND)):
+            break
+    return best, curve
+
+
+def _distillation(
+    decision: Decision, features: Tensor, table: Floats, visits: Floats
+) -> Callable[[], int]:
+    """A round of L-BFGS on the cross-entropy to the table, where the table's policy goes."""
+    weights = visits / visits.sum()
+    target = as_batch(table * (weights + 1e-3 * weights.mean())[:, None], features.device)
+    optimizer = torch.optim.LBFGS(
+        decision.parameters(), max_iter=_ROUND, history_size=20, line_search_fn="strong_wolfe"
+    )
+
+    def cross_entropy() -> Tensor:
+        optimizer.zero_grad()
+        loss = -(target * decision.log_probabilities(features)).sum()
+        loss.backward()
+        return loss.detach()
+
+    def one_round() -> int:
+        optimizer.step(cross_entropy)
+        return _ROUND
+
+    return one_round
+
+
+def _ascent(
+    decision: Decision, features: Tensor, model: FiniteModel, discount: float
+) -> Callable[[], int]:
+    """A round of Adam on V(ρ, π), through dV/dθ = Σ dV/dπ(a | z) · dπ(a | z)/dθ."""
+    optimizer = torch.optim.Adam(decision.parameters(), lr=1e-2, eps=1e-20, maximize=True)
+    work = len(model.weights(discount)) * model.successor.size
+    steps = int(np.clip(_ROUND * _WORK // work, 1, _ROUND))
+
+    def one_round() -> int:
+        for _ in range(steps):
+            policy = decision.probabilities(features, greedy=False)
+            gradient = policy_gradients(model, policy.detach().numpy()[None], discount)[1][0]
+            optimizer.zero_grad()
+            policy.backward(torch.from_numpy(gradient))
+            optimizer.step()
+        return steps
+
+    return one_round

@@ -1,0 +1,110 @@
+"""The two things that are learned: a whole agent, and a head on a frozen ρ."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import nn
+
+from regret._agent import Agent, Decision, Recognition, as_batch
+from regret._exact.model import FiniteModel, NotFinite
+from regret._exact.recognised import prefiltered
+from regret._judge import Judge
+from regret._layers import Standardize
+from regret._learning.blueprint import Blueprint
+from regret._learning.fit import Curve, fit
+from regret._learning.live_collector import LiveCollector
+from regret._learning.patches import on_fixed_inputs
+from regret._learning.ppo import Learnable, PPOTrainer
+from regret._learning.rollout import Collector
+from regret._learning.table_collector import TableCollector
+from regret._networks import Critic, action_size
+from regret._progress import Progress
+from regret._seeding import generator
+from regret._settings import PPO
+from regret.objectives._auxiliary import Auxiliary
+
+_AUXILIARY_HIDDEN = 128
+
+
+def train_agent(
+    agent: Agent, blueprint: Blueprint, judge: Judge, steps: int, progress: Progress
+) -> Curve:
+    """Train ρ and π together."""
+    assert agent.decision is not None
+    rng = generator(judge.arena.task.seed, "agent")
+    trainer = agent_trainer(agent, blueprint, judge, steps, rng)
+    return fit(trainer, agent, agent.decision, judge, steps, progress)
+
+
+def train_head(
+    decision: Decision,
+    critic: Critic,
+    scalers: list[Standardize],
+    settings: PPO,
+    judge: Judge,
+    steps: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    enough: float = math.inf,
+) -> Curve:
+    """Equation 11: maximise V(ρ, π) over π alone, with a new optimiser."""
+    network = Learnable(body=nn.Identity(), decision=decision, critic=critic, scalers=scalers)
+    trainer = ppo_trainer(network, judge.seen, settings, judge, steps, rng)
+    return fit(trainer, nn.ModuleList([decision, critic]), decision, judge, steps, progress, enough)
+
+
+def agent_trainer(
+    agent: Agent, blueprint: Blueprint, judge: Judge, steps: int, rng: np.random.Generator
+) -> PPOTrainer:
+    recognition, device = agent.recognition, judge.arena.task.device
+    assert agent.decision is not None
+    assert isinstance(agent._critic, Critic)
+    body, auxiliary, table = nn.Sequential(recognition.scaler, recognition.encoder), None, None
+    if blueprint.objective.has_loss:
+        sizes = blueprint.network.width, action_size(blueprint.actions), blueprint.action_repeat
+        auxiliary = Auxiliary(blueprint.objective, body, *sizes, _AUXILIARY_HIDDEN).to(device)
+    if judge.arena.model is not None:
+        with suppress(NotFinite):
+            table = prefiltered(judge.arena.model, recognition, device)
+    network = Learnable(
+        body=body,
+        decision=agent.decision,
+        critic=agent._critic,
+        scalers=[recognition.scaler] if isinstance(recognition.scaler, Standardize) else [],
+        auxiliary=auxiliary,
+    )
+    return ppo_trainer(network, table, blueprint.learner, judge, steps, rng)
+
+
+def ppo_trainer(
+    network: Learnable,
+    table: FiniteModel | None,
+    settings: PPO,
+    judge: Judge,
+    steps: int,
+    rng: np.random.Generator,
+) -> PPOTrainer:
+    """On the table of inputs if there is one, else on real environments that close with `judge`."""
+    task, recognition, decision = judge.arena.task, judge.recognition, network.decision
+    collector: Collector
+    if table is None:
+        envs = judge.enter_context(task.open(settings.envs, recognition.wrap))
+        collector = LiveCollector(envs, recognition, decision, rng, task.device)
+        return PPOTrainer(network, collector, settings, steps, rng)
+    inputs, horizon = as_batch(table.observations, task.device), len(table.weights(task.discount))
+    for scaler in network.scalers:
+        scaler.update(inputs)  # Every input is known, so once is enough.
+    encode_all = _encoding(recognition, inputs)
+    collector = TableCollector(table, horizon, inputs, encode_all, decision, settings.envs, rng)
+    network = replace(network, scalers=(), encode_all=encode_all)
+    return PPOTrainer(network, collector, settings, steps, rng)
+
+
+def _encoding(recognition: Recognition, inputs: torch.Tensor) -> Callable[[], torch.Tensor]:
+    if recognition.frozen:
+        return lambda: inputs
+    return on_fixed_inputs(recognition.encoder, recognition.scaler(inputs))
