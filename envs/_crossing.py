@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
-from minigrid.envs import CrossingEnv
+from minigrid.envs.crossing import CrossingEnv
 
 from regret._environments.traits import Traits
 from regret._settings import PPO, Network, Preset
 from regret.envs import _minigrid
 
-_FEWEST_STEPS = 20.642585034
+_FEWEST_STEPS = 21.707074830
 """The shortest route to the goal, averaged over all 37,128 layouts by their chances."""
 
 _PAPER = Preset(
@@ -42,7 +43,7 @@ class Crossing(CrossingEnv):
 
     def __init__(self, render_mode: str | None = None) -> None:
         super().__init__(size=11, num_crossings=5, obstacle_type="wall", render_mode=render_mode)
-        self.observation_space: spaces.Space[Any] = self.observation_space["image"]
+        self.observation_space = spaces.Box(0, 255, (7, 7, 3), np.uint8)
         self.action_space = spaces.Discrete(3)
 
     @property

@@ -46,7 +46,7 @@ _PRESETS = {
 }
 
 
-class OnePointPong(gym.Env[NDArray[np.uint8], int]):
+class OnePointPong(gym.Env[NDArray[np.uint8], Any]):
     """Deterministic Pong that ends at the first point (±1), or with 0 once the counter is full.
 
     Args:

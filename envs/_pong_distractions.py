@@ -46,4 +46,5 @@ def basis_images(run_seed: int, index: int, geometry: Geometry) -> NDArray[np.fl
 
 def distraction(basis: NDArray[np.float32], coordinates: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The generator's output around mid-grey, [pixels]."""
-    return (coordinates.astype(np.float32).dot(basis) + 128.5).astype(np.uint8)
+    greys: NDArray[np.float32] = coordinates.astype(np.float32).dot(basis) + 128.5
+    return greys.astype(np.uint8)

@@ -3,6 +3,7 @@
 import threading
 import zlib
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import ale_py
@@ -43,12 +44,12 @@ class Emulator:
         self._ale = ale_py.ALEInterface()
         self._ale.setInt("frame_skip", FRAME_SKIP)
         self._ale.setFloat("repeat_action_probability", 0.0)
-        self._ale.loadROM(ale_py.roms.get_rom_path("pong"))
+        self._ale.loadROM(Path(str(ale_py.roms.get_rom_path("pong"))))
         self._ale.reset_game()
         self._actions = self._ale.getMinimalActionSet()
         for _ in range(EMPTY_STEPS):
             self._ale.act(ale_py.Action.NOOP)
-        # States differ in a few dozen of their 7,700 bytes, so each is compressed against the first.
+        # States differ in few of their 7,700 bytes, so each is compressed against the first.
         self._dictionary = self._ale.cloneState().serialize()
         served = grey_field(self._ale.getScreenRGB(), side)
         self._background = np.full_like(served, np.bincount(served.ravel()).argmax())

@@ -74,5 +74,7 @@ def draw(observation: NDArray[Any]) -> NDArray[np.uint8] | None:
     if observation.ndim != 3 or observation.min() < 0 or observation.max() > 255:
         return None
     small = GEOMETRIES["small"]
-    newest = np.vstack(observation[-2:]) if observation.shape == small.shape else observation[-1]
+    newest = (
+        np.concatenate(observation[-2:]) if observation.shape == small.shape else observation[-1]
+    )
     return np.repeat(newest.astype(np.uint8)[..., None], 3, axis=-1)

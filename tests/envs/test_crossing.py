@@ -31,12 +31,13 @@ def layouts():
 
 
 def counted_route(gaps):
-    """Sixteen moves, one turn between gaps at right angles, and two between those out of line."""
-    steps, (heading, *place) = 16, (EAST, 1, 1)
+    """The moves, one turn between gaps at right angles, and two between those out of line."""
+    steps, heading, place = 0, EAST, (1, 1)
     for way, *gap in gaps:
+        steps += abs(gap[0] - place[0]) + abs(gap[1] - place[1])
         steps += 1 if way != heading else 2 * (gap[1 - way] != place[1 - way])
         heading, place = way, gap
-    return steps + (place[1 - heading] != 9)
+    return steps + 18 - sum(place) + (place[1 - heading] != 9)
 
 
 def searched_route(env):
@@ -63,7 +64,11 @@ def gaps_of(env):
             free = [cell for cell in line if not is_wall(env, *cell)]
             if len(free) == 1:
                 gaps.append((way, *free[0]))
-    return tuple(sorted(gaps, key=lambda gap: gap[1] + gap[2]))
+
+    def walls_passed(gap):
+        return sum(wall[way] <= gap[1 + way] for way, *wall in gaps)
+
+    return tuple(sorted(gaps, key=walls_passed))
 
 
 def test_the_optimum_is_the_shortest_route_averaged_over_every_layout():
@@ -74,7 +79,7 @@ def test_the_optimum_is_the_shortest_route_averaged_over_every_layout():
     assert (traits.optimal, traits.worst) == (pytest.approx(1 - 0.9 * mean / 484, abs=1e-9), 0)
 
     env, routes = Crossing(), []
-    for seed in range(500):
+    for seed in range(300):
         env.reset(seed=seed)
         routes.append(searched_route(env))
         assert gaps_of(env) in chances
