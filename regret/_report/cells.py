@@ -16,6 +16,10 @@ class Numeral(str):
     """Numbers already formatted, such as `0.1 ± 0.02`: aligned right and never wrapped."""
 
 
+class Symbol(str):
+    """The name of a quantity, such as `GR_rec`, which LaTeX sets with its subscripts."""
+
+
 def finite(value: object) -> float | None:
     """The value as a float, or None if it is missing, NaN or infinite."""
     return float(value) if isinstance(value, Real) and math.isfinite(value) else None
@@ -62,8 +66,8 @@ def as_html(cell: Cell) -> str:
 def as_csv(cell: Cell) -> str:
     """Numbers in full, and an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(cell, str):
-        if isinstance(cell, Numeral) and cell == DASH:
-            return ""
+        if isinstance(cell, Numeral) and " " not in cell:
+            return "" if cell == DASH else cell
         text = one_line(cell)
         return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
     if isinstance(cell, Integral):
@@ -111,6 +115,10 @@ LATEX_SPELLINGS = {
 
 def as_latex(cell: Cell) -> str:
     text = as_text(cell)
+    if isinstance(cell, Symbol) and re.fullmatch(r"[A-Z]+(_[a-z]+)*", text):
+        name, *subscripts = text.split("_")
+        below = rf"_\mathrm{{{','.join(subscripts)}}}" if subscripts else ""
+        return rf"$\mathit{{{name}}}{below}$"
     if not is_text(cell):
         text = text.replace("-", "−")
     escaped = "".join(LATEX_SPELLINGS.get(letter, letter) for letter in text)

@@ -20,7 +20,7 @@ CURVE_TITLES = {
     "fresh": "Fresh head",
     "exact": "Exact ascent",
 }
-NO_SPLIT = "raw values only"
+NO_SPLIT = "no regret computed"
 # Two seeds can give an interval many times the scale, which would flatten every bar.
 LONGEST_OVERHANG = 0.3
 

@@ -60,9 +60,9 @@ def _latex(runs: Sequence[Run]) -> str:
     else:
         run = runs[0]
         summary = summary_table(run)
-        caption = f"{run.label}: {run.headline()}. {summary.caption}"
-        tables = [replace(summary, caption=caption), seeds_table(run)]
-        remarks = [*run.facts().items(), *run.remarks()]
+        verdict = f"{run.label}: {run.headline()}."
+        tables = [replace(summary, caption=f"{verdict} {summary.caption}"), seeds_table(run)]
+        remarks = [("Verdict", verdict), *run.facts().items(), *run.remarks()]
     comments = "".join(f"% {kind}: {as_latex(text)}\n" for kind, text in remarks)
     preface = f"% Needs \\usepackage{{booktabs}}.\n{comments}"
     return preface + "\n".join(table.render("latex") for table in tables if table.rows)

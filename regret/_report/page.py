@@ -8,6 +8,7 @@ import base64
 import io
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import jinja2
 import numpy as np
@@ -30,6 +31,16 @@ CURVE_UNITS = 1000
 def page(runs: Sequence[Run]) -> str:
     curve_count = sum(len(run.data.get("curves") or []) for run in runs)
     view_count = sum(len(run.views) for run in runs)
+    return _template().render(
+        runs=runs,
+        remarks=shared_remarks(runs),
+        most_points=max(MOST_POINTS_PER_PAGE // max(curve_count, 1), 20),
+        most_pixels=MOST_PIXELS_PER_PAGE // max(view_count, 1),
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("regret._report"),
         autoescape=True,
@@ -54,10 +65,8 @@ def page(runs: Sequence[Run]) -> str:
         tables=tables,
         views_of=views_of,
         curve_units=CURVE_UNITS,
-        most_points=max(MOST_POINTS_PER_PAGE // max(curve_count, 1), 20),
-        most_pixels=MOST_PIXELS_PER_PAGE // max(view_count, 1),
     )
-    return environment.get_template("page.html").render(runs=runs, remarks=shared_remarks(runs))
+    return environment.get_template("page.html")
 
 
 def _fraction(value: float, span: Span) -> float:

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from regret._report import palette
-from regret._report.charts import CURVE_TITLES, CurvePanel, curve_chart, short_count
+from regret._report.charts import CURVE_TITLES, CurvePanel, Span, curve_chart, short_count
 from regret._report.pictures import TITLES, View, views_of
 from regret._report.run import Run
 from regret._report.style import PAGE_WIDTH, figure_text, styled_figure
@@ -71,7 +71,7 @@ def views_figure(runs: Sequence[Run]) -> Figure | None:
         return None
     present = {view.key for _, views in rows for view in views}
     columns = [key for key in TITLES if key in present]
-    with styled_figure(PAGE_WIDTH * (1 + len(columns)) / 5, 1.9 * len(rows)) as figure:
+    with styled_figure(PAGE_WIDTH * (1 + len(columns)) / 5, 0.3 + 1.9 * len(rows)) as figure:
         grid = figure.add_gridspec(len(rows), len(columns))
         for row, (run, views) in enumerate(rows):
             for view in views:
@@ -86,12 +86,13 @@ def _draw_view(axes: Axes, view: View) -> None:
     if view.is_vector:
         axes.bar(range(view.content.size), view.content, color=palette.MUTED)
         axes.axhline(0, color=palette.INK, linewidth=0.6)
-        axes.set(xlim=(-1, view.content.size), ylim=view.span)
+        axes.set(xlim=(-1, view.content.size), ylim=Span.around(view.span, 0.05))
         axes.set_box_aspect(1)
     else:
         axes.imshow(view.content, interpolation="none", aspect="auto")
         axes.set_box_aspect(view.aspect)
         axes.set_yticks([])
     axes.spines[:].set_visible(True)
+    axes.set_anchor("N")  # Pictures differ in shape; their titles stay in line.
     axes.set(title=view.title, xticks=[])
-    axes.set_xlabel(figure_text(view.note, 28), fontsize=6.5, color=palette.MUTED)
+    axes.set_xlabel(figure_text(view.note, 24), fontsize=6.5, color=palette.MUTED)

@@ -69,7 +69,8 @@ def views_of(observations: Mapping[str, Array]) -> list[View]:
             content, note = array, ""
         else:
             content, kind = _drawn(np.atleast_1d(array.squeeze()), span, peers)
-            note = f"{'×'.join(map(str, array.shape)) or 'scalar'}, {kind}"
+            size = "×".join(map(str, array.shape))
+            note = kind if array.size == 1 else f"{size} values, {kind}"
         views.append(View(key, TITLES[key], note, content, span))
     return views
 
@@ -109,7 +110,7 @@ def _is_binary(array: Array) -> bool:
 
 def _is_small(grid: Array) -> bool:
     """Whether this is a board of cells, and not a stack of black and white screens."""
-    return max(grid.shape[:2]) <= 64
+    return bool(max(grid.shape[:2]) <= 64)
 
 
 def _channel_axis(array: Array) -> int:

@@ -106,14 +106,10 @@ class Run:
 
     def facts(self) -> dict[str, str]:
         """What was compared, and against what."""
-        method = {
-            "protocol": "{} protocol",
-            "preset": "{} preset",
-            "values": "{} values",
-            "actions": "{} actions",
-        }
         parts = [
-            text.format(self.settings[k]) for k, text in method.items() if self.settings.get(k)
+            f"{'sampled' if choice == 'sample' else choice} {name}"
+            for name in ("protocol", "preset", "values", "actions")
+            if (choice := self.settings.get(name))
         ]
         if self.settings.get("discount") not in (None, 1):
             parts.append(f"discount {self.settings['discount']}")

@@ -15,9 +15,9 @@ from regret._report.run import Run
 from regret._report.style import PAGE_WIDTH, figure_text, styled_figure
 
 # Each run has one unit of height, downwards: the bar, then a lane for each term's interval.
-BAR_TOP, BAR_HEIGHT = 0.14, 0.32
-FIRST_LANE, LANE_HEIGHT = 0.57, 0.13
-ROW_INCHES = 0.62
+BAR_TOP, BAR_HEIGHT = 0.17, 0.3
+FIRST_LANE, LANE_HEIGHT = 0.58, 0.145
+ROW_INCHES = 0.66
 
 Look = dict[str, Any]
 MEAN: Look = {"marker": "|", "markersize": 6, "markeredgewidth": 1.4}
@@ -50,6 +50,8 @@ def split_figure(runs: Sequence[Run]) -> Figure:
 
 def _draw_row(axes: Axes, row: int, bar: Bar, span: Span) -> None:
     middle = row + BAR_TOP + BAR_HEIGHT / 2
+    if row % 2:
+        axes.axhspan(row, row + 1, color=palette.BAND, linewidth=0, zorder=0)
     for term in bar.terms:
         if term.start is not None:
             axes.barh(middle, term.mean, BAR_HEIGHT, left=term.start, color=term.colour)

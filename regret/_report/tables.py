@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from regret._report.cells import Cell, Numeral, finite, number
+from regret._report.cells import Cell, Numeral, Symbol, finite, number
 from regret._report.run import (
     MEANINGS,
     Run,
@@ -30,9 +30,8 @@ def summary_table(run: Run) -> Table:
         estimate, spell = run.estimate(key), _formatter(key)
         ends = estimate.interval()
         interval = Numeral(f"[{spell(ends[0])}, {spell(ends[1])}]") if ends else None
-        rows.append(
-            [key, MEANINGS.get(key, ""), spell(estimate.mean), spell(estimate.std), interval]
-        )
+        meaning = MEANINGS.get(key, "")
+        rows.append([Symbol(key), meaning, spell(estimate.mean), spell(estimate.std), interval])
     caption = "V is a raw return; regrets are fractions of V* − worst."
     return Table(["Quantity", "Meaning", "Mean", "Std", "95% interval"], rows, caption)
 
@@ -46,7 +45,8 @@ def seeds_table(run: Run, keys: Sequence[str] | None = None) -> Table:
         [seed.get("seed"), *(_cell(key, seed.get(key)) for key in keys), seed.get("winner")]
         for seed in run.seeds
     ]
-    return Table(["Seed", *keys, "Best head"], rows, "Each seed.").without_empty_columns()
+    header = ["Seed", *map(Symbol, keys), "Best head"]
+    return Table(header, rows, "The values of each seed.").without_empty_columns()
 
 
 def candidates_table(run: Run) -> Table:
@@ -94,8 +94,9 @@ def _split_table(runs: Sequence[Run]) -> Table:
         ]
         for run, label in zip(runs, split_labels(runs), strict=True)
     ]
-    caption = "Regret as a fraction of V* − worst: mean ± half the 95% interval."
-    return Table(["Run", split_names(runs), "Recognition", "Decision", "Verdict"], rows, caption)
+    caption = "Regret as a fraction of V* − worst: mean ± its 95% margin."
+    header = ["Run", Symbol(split_names(runs)), "Recognition", "Decision", "Verdict"]
+    return Table(header, rows, caption)
 
 
 def _estimates_table(runs: Sequence[Run]) -> Table:
@@ -114,7 +115,7 @@ def _estimates_table(runs: Sequence[Run]) -> Table:
         for run in runs
     ]
     caption = "The split by the paper's protocol, the floor and other measures: means."
-    return Table(["Run", *terms, *others], rows, caption).without_empty_columns()
+    return Table(["Run", *terms, *map(Symbol, others)], rows, caption).without_empty_columns()
 
 
 def _values_table(runs: Sequence[Run]) -> Table:
@@ -129,7 +130,6 @@ def _values_table(runs: Sequence[Run]) -> Table:
         ]
         for run in runs
     ]
-    header = ["Run", "Seeds", *keys, "Worst", "V*", "Source"]
-    return Table(
-        header, rows, "Mean raw returns, and the ends of the scale."
-    ).without_empty_columns()
+    header = ["Run", "Seeds", *map(Symbol, keys), "Worst", "V*", "Source"]
+    caption = "Mean raw returns, and the ends of the scale."
+    return Table(header, rows, caption).without_empty_columns()

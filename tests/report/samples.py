@@ -6,6 +6,7 @@ from scipy import stats
 from regret._findings import Findings
 
 AWKWARD_LABELS = ["<b>a&b</b>", "50%_x", "=1+1", "$x$", "[red]", "a|b", "_x", "*x* \\ --y"]
+_SHORT_CURVE = {"seed": 0, "candidate": "fresh", "steps": [0, 64], "values": [1.0, None]}
 
 
 def _summary(seeds):
@@ -13,7 +14,9 @@ def _summary(seeds):
     for key in [key for key in seeds[0] if key not in ("seed", "winner")]:
         values = [seed[key] for seed in seeds]
         summary[key] = dict.fromkeys(["mean", "std", "low", "high"])
-        if None not in values:
+        if None not in values and len(values) == 1:
+            summary[key]["mean"] = values[0]
+        elif None not in values:
             mean, std = float(np.mean(values)), float(np.std(values, ddof=1))
             margin = float(stats.t.ppf(0.975, len(values) - 1) * std / len(values) ** 0.5)
             summary[key] = {"mean": mean, "std": std, "low": mean - margin, "high": mean + margin}
@@ -52,10 +55,11 @@ def findings(
     dec=0.6,
     blank=lambda key: False,
     views=None,
+    count=3,
     **changes,
 ):
-    """Three seeds. `blank` says which quantities are null; `changes` replace top-level keys."""
-    seeds = [_seed(seed, split, rec, dec, blank) for seed in range(3)]
+    """`count` seeds. `blank` says which quantities are null; `changes` replace top-level keys."""
+    seeds = [_seed(seed, split, rec, dec, blank) for seed in range(count)]
     scale = {"value": 2.0, "worst": 0.0, "worst_source": "declared", "weak": False}
     data = {
         "format": 1,
@@ -126,4 +130,6 @@ def every_shape():
         headless(),
         unscaled(),
         findings("Negative", rec=-0.15, dec=0.4),
+        findings("Single", count=1, curves=[_SHORT_CURVE]),
+        findings("Lost", seeds=[], summary={}, curves=[], reference=None, verdict="inconclusive"),
     ]
