@@ -91,7 +91,7 @@ class Table:
         lines = [
             r"\begin{table}[htbp]",
             r"\centering\small",
-            *([rf"\caption{{{as_latex(self.caption)}}}"] if self.caption else []),
+            *([rf"\caption{{{as_latex(self.caption)}}}\smallskip"] if self.caption else []),
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             header,
