@@ -1,0 +1,52 @@
+"""What the user gave besides the source."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from regret._agent import as_batch
+from regret._environments.probe import random_action
+from regret._environments.stepping import Stepper
+from regret._environments.traits import Env
+from regret._errors import InputError
+
+MakeEnv = Callable[[], Env]
+
+_STEPS_APART = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `load`."""
+
+    weights: Any = None
+    obs_stats: Any = None
+    trust_pickle: bool = False
+    make_env: MakeEnv | None = None
+    encoder_only: bool = False
+
+    @functools.cached_property
+    def spaces(self) -> tuple[Any, Any]:
+        """The environment's observation and action spaces; two `None` without an environment."""
+        if self.make_env is None:
+            return None, None
+        with self.make_env() as env:
+            return env.observation_space, env.action_space
+
+
+def needs_environment(purpose: str) -> InputError:
+    return InputError(f"{purpose} needs an environment. Name one with --env or --train.")
+
+
+def observe(env: Env, count: int) -> Tensor:
+    """Observations met under random actions, the same ones each time."""
+    stepper, rng = Stepper(env, "The environment"), np.random.default_rng(0)
+    seen = [stepper.reset(0)]
+    while len(seen) < count * _STEPS_APART:
+        observation, _, *ends = stepper.step(random_action(stepper.env.action_space, rng))
+        seen.append(stepper.reset(len(seen)) if any(ends) else observation)
+    return as_batch(seen[::_STEPS_APART])

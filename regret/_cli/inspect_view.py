@@ -1,0 +1,50 @@
+"""What `regret inspect` found, in a terminal."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_ASCII_SPELLINGS = str.maketrans({"±": "+-", "×": "x"})
+
+
+def show(description: dict[str, Any], console: Console) -> None:
+    """Print the facts about an agent, then its cuts."""
+
+    def plain(value: object) -> Text:
+        """Users' text, with no markup read and no control character sent."""
+        text = "".join(c if c.isprintable() else " " for c in str(value))
+        if console.options.ascii_only:
+            text = text.translate(_ASCII_SPELLINGS).encode("ascii", "replace").decode()
+        return Text(text)
+
+    facts = Table.grid(padding=(0, 2, 0, 0))
+    facts.add_column(style="bold", no_wrap=True)
+    facts.add_column(overflow="fold")
+    for name, values in _facts(description).items():
+        for index, value in enumerate(values):
+            facts.add_row("" if index else name, plain(value))
+    console.print(facts, end="")
+    console.print()
+    if not description["cuts"]:
+        console.print("No cuts were found. With --env, they are traced on real observations.")
+        return
+    cuts = Table(box=None, pad_edge=False)
+    cuts.add_column("Cut", overflow="fold")
+    cuts.add_column("Width", justify="right", no_wrap=True)
+    cuts.add_column()
+    for cut in description["cuts"]:
+        cuts.add_row(plain(cut["name"]), f"{cut['width']:,}", "default" if cut["default"] else "")
+    console.print(cuts)
+
+
+def _facts(description: dict[str, Any]) -> dict[str, list[str]]:
+    mean_return = description.get("mean_return")
+    return {
+        "Agent": [description["label"]],
+        "Kind": [" ".join(filter(None, [description["kind"], description.get("algorithm")]))],
+        "Preprocessing": description["preprocessing"] or ["None found."],
+        "Mean return": [] if mean_return is None else [f"{mean_return:,.5g}"],
+        "Warning": description.get("warnings", []),
+    }
