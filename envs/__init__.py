@@ -8,14 +8,25 @@ import gymnasium as _gym
 
 _os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
-from regret.envs import _minigrid, _toy_text
+from regret.envs import _backgrounds, _minigrid, _noise, _toy_text
+from regret.envs._control import Control
+from regret.envs._control import find as find
 from regret.envs._crossing import Crossing
 from regret.envs._key_door import KeyDoor
 from regret.envs._pong import OnePointPong
 from regret.envs._pong_full import FullPong
 from regret.envs._three_states import ThreeStates
 
-__all__ = ["Crossing", "FullPong", "KeyDoor", "OnePointPong", "ThreeStates"]
+__all__ = ["SHIFTS", "Control", "Crossing", "FullPong", "KeyDoor", "OnePointPong", "ThreeStates"]
+
+SHIFTS: dict[str, _Any] = {
+    "gaussian-dimensions": _noise.GaussianDimensions,
+    "random-projection": _noise.RandomProjection,
+    "image-background": _backgrounds.ImageBackground,
+    "video-background": _backgrounds.VideoBackground,
+    "gaussian-background": _backgrounds.GaussianBackground,
+}
+"""The shifts whose noise can be redrawn, by name."""
 
 _ale.ALEInterface.setLoggerMode(_ale.LoggerMode.Error)  # Else each game prints a banner.
 

@@ -18,7 +18,7 @@ _COLLAPSED_STD = 1e-3
 def normalisation(
     objective: Objective, width: int, action_repeat: int = 1, *, pixels: bool = False
 ) -> nn.Module:
-    """The layer that follows an encoder of `width` features. `pixels` makes LayerNorm the default."""
+    """The layer after an encoder of `width` features. `pixels` makes LayerNorm the default."""
     kind = objective.normalisation
     if kind == "l2":
         return UnitLength()

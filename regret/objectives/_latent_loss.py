@@ -15,7 +15,7 @@ _REWARD_SPREAD_WEIGHT = 0.5
 
 @dataclass(frozen=True)
 class Latents:
-    """Encodings [B, F] of x and its successor x′ by the encoder φ and its target copy φ̄."""
+    """Encodings [B, F] of x and its successor x' by the encoder φ and its target copy φ̄."""
 
     online: Tensor
     """φ(x), the only one with a gradient."""

@@ -1,0 +1,156 @@
+"""DeepMind Control tasks, from states or from pixels."""
+
+import ctypes.util
+import math
+import os
+import sys
+from collections import deque
+from collections.abc import Callable
+from functools import cache, partial
+from types import ModuleType
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from regret._environments.traits import Traits
+from regret._errors import InputError, describe, import_extra, unknown
+from regret._settings import check_count
+from regret.envs._control_presets import presets
+
+PREFIX, PIXELS = "dmc/", "-pixels"
+CONTROL_STEPS = 1000
+"""The length of an episode, before any action repeat."""
+
+_UNBOUNDED = 1e10  # MuJoCo's stand-in for no limit.
+_NO_RENDERER = "off"
+_INSTALL_OSMESA = (
+    "Rendering DeepMind Control needs OSMesa. On Debian or Ubuntu, run: sudo apt-get install "
+    "libosmesa6. With a GPU or a display, set MUJOCO_GL=egl or MUJOCO_GL=glfw instead."
+)
+
+
+def find(name: str) -> Callable[..., gym.Env[Any, Any]] | None:
+    """The factory for `dmc/DOMAIN-TASK` or `dmc/DOMAIN-TASK-pixels`; None for other names."""
+    if not name.lower().startswith(PREFIX):
+        return None
+    short = name.lower().removeprefix(PREFIX)
+    domain, _, task = short.removesuffix(PIXELS).partition("-")
+    return partial(Control, *_known(domain, task), pixels=short.endswith(PIXELS))
+
+
+def _known(domain: str, task: str) -> tuple[str, str]:
+    """The suite's own spelling."""
+    tasks: dict[str, tuple[str, str]] = {
+        f"{PREFIX}{pair[0]}-{pair[1]}".lower(): pair for pair in _suite().ALL_TASKS
+    }
+    if (name := f"{PREFIX}{domain}-{task}".lower()) not in tasks:
+        raise unknown("environment", name, tasks, f"Add {PIXELS} to observe pictures.")
+    return tasks[name]
+
+
+@cache
+def _suite() -> ModuleType:
+    # dm_control picks its renderer once, on import; on Linux its own choice needs a display.
+    if sys.platform == "linux" and "MUJOCO_GL" not in os.environ:
+        os.environ["MUJOCO_GL"] = "osmesa" if ctypes.util.find_library("OSMesa") else _NO_RENDERER
+    return import_extra("dm_control.suite", "dmc", "DeepMind Control")
+
+
+class Control(gym.Env[NDArray[Any], NDArray[Any]]):
+    """A task of the DeepMind Control suite. The reset seed fixes the episode.
+
+    Args:
+        pixels: Observe the last `frames` pictures, [frames, size, size, 3] of uint8, and not the
+            task's flattened state.
+        action_repeat: The control steps that each action lasts; their rewards add up. By default
+            1 from states and 8 from pixels.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 25}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        domain: str,
+        task: str,
+        *,
+        pixels: bool = False,
+        action_repeat: int | None = None,
+        size: int = 84,
+        frames: int = 3,
+        camera: int = 0,
+        render_mode: str | None = None,
+    ) -> None:
+        self.action_repeat = (8 if pixels else 1) if action_repeat is None else action_repeat
+        check_count("action_repeat", self.action_repeat, 1, CONTROL_STEPS)
+        check_count("size", size, 1, 480)
+        check_count("frames", frames)
+        domain, task = _known(domain, task)
+        # Some tasks draw their model as they load, which must not differ between copies.
+        self._env = _suite().load(domain, task, task_kwargs={"random": 0})
+        check_count("camera", camera, -1, self._env.physics.model.ncam - 1)
+        self.pixels, self.size, self.camera, self.render_mode = pixels, size, camera, render_mode
+        self._frames: deque[NDArray[np.uint8]] = deque(maxlen=frames)
+        self._control_steps = 0
+
+        bounds = self._env.action_spec()
+        low, high = (
+            np.where(abs(end) < _UNBOUNDED, end, np.copysign(np.inf, end)).astype(np.float32)
+            for end in (bounds.minimum, bounds.maximum)
+        )
+        self.action_space = spaces.Box(low, high, bounds.shape)
+        if pixels:
+            self.observation_space = spaces.Box(0, 255, (frames, size, size, 3), np.uint8)
+        else:
+            width = sum(math.prod(spec.shape) for spec in self._env.observation_spec().values())
+            self.observation_space = spaces.Box(-np.inf, np.inf, (width,))
+        self.regret_traits = Traits(
+            worst=None if domain == "lqr" else 0.0,  # Its quadratic cost has no floor.
+            max_steps=math.ceil(CONTROL_STEPS / self.action_repeat),
+            presets=presets(pixels=pixels),
+            draw=_newest_frame if pixels else None,
+        )
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        super().reset(seed=seed)
+        self._env.task.random.seed(self.np_random.integers(2**32))
+        self._control_steps = 0
+        self._frames.clear()
+        return self._observe(self._env.reset()), {}
+
+    def step(self, action: NDArray[Any]) -> Any:
+        reward = 0.0
+        for _ in range(self.action_repeat):
+            moment = self._env.step(action)
+            reward += float(moment.reward)
+            self._control_steps += 1
+            if ended := moment.last() or self._control_steps >= CONTROL_STEPS:
+                break
+        terminated = bool(moment.discount == 0)
+        return self._observe(moment), reward, terminated, ended and not terminated, {}
+
+    def render(self) -> Any:
+        if os.environ.get("MUJOCO_GL") == _NO_RENDERER:
+            raise InputError(_INSTALL_OSMESA)
+        try:
+            return self._env.physics.render(self.size, self.size, self.camera).copy()
+        except Exception as error:
+            raise InputError(f"Could not render ({describe(error)}). {_INSTALL_OSMESA}") from error
+
+    def close(self) -> None:
+        self._env.physics.free()  # Else OSMesa prints a traceback as Python exits.
+
+    def _observe(self, moment: Any) -> NDArray[Any]:
+        if not self.pixels:
+            parts = [np.ravel(part) for part in moment.observation.values()]
+            return np.concatenate(parts, dtype=np.float32)
+        copies = 1 if self._frames else self._frames.maxlen or 1
+        self._frames.extend([self.render()] * copies)
+        return np.stack(self._frames)
+
+
+def _newest_frame(observation: NDArray[Any]) -> NDArray[Any] | None:
+    is_stack = observation.ndim == 4 and observation.shape[-1] == 3
+    return observation[-1].clip(0, 255).astype(np.uint8) if is_stack else None

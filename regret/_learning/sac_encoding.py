@@ -1,0 +1,129 @@
+"""Training one encoder by SAC's critic loss, by an objective, or by both."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from regret._learning.replay import Batch
+from regret._learning.sac_networks import Encoder, TwinQ
+from regret._settings import SAC
+from regret.objectives import Objective
+from regret.objectives._auxiliary import follow, target_copy
+from regret.objectives._latent_loss import LatentLoss, Latents
+
+_MODEL_WEIGHT_DECAY = 1e-7
+
+
+class NextAction(NamedTuple):
+    """a' ~ π(· | x'), [B, A], and its entropy bonus −α ln π(a' | x'), [B]."""
+
+    action: Tensor
+    bonus: Tensor
+
+
+def adam(*groups: tuple[Iterable[Tensor], dict[str, Any]]) -> torch.optim.Adam:
+    """Fused Adam over groups of parameters, each with its options."""
+    listed = [{"params": list(parameters), **options} for parameters, options in groups]
+    return torch.optim.Adam([group for group in listed if group["params"]], fused=True)
+
+
+class EncoderTraining(nn.Module):
+    """An encoder, its target copy, and the Q heads and models that train it.
+
+    The critic loss and the objective each have their own Adam state for the encoder.
+
+    Args:
+        critic_hidden: The width of the Q heads, or None for no critic.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        objective: Objective,
+        settings: SAC,
+        *,
+        actions: int,
+        action_repeat: int,
+        critic_hidden: int | None,
+        device: str,
+    ) -> None:
+        super().__init__()
+        self.encoder, self.settings = encoder, settings
+        self.target_encoder = target_copy(encoder)
+        width, rate = encoder.width, {"lr": settings.learning_rate * objective.rate_factor}
+        self.models = LatentLoss(objective, width, actions, action_repeat, settings.model_hidden)
+        self.critic = None if critic_hidden is None else TwinQ(width, actions, critic_hidden)
+        self.target_critic = None if self.critic is None else target_copy(self.critic)
+        self.to(device)
+
+        self.optimizers: dict[str, torch.optim.Adam] = {}
+        pairs: list[tuple[nn.Module, nn.Module, float]] = [
+            (self.target_encoder, encoder, settings.encoder_polyak)
+        ]
+        if self.critic is not None and self.target_critic is not None:
+            trained = [*encoder.parameters(), *self.critic.parameters()]
+            self.optimizers["critic"] = adam((trained, rate))
+            pairs.append((self.target_critic, self.critic, settings.critic_polyak))
+        if objective.has_loss:
+            decayed = {"lr": settings.learning_rate, "weight_decay": _MODEL_WEIGHT_DECAY}
+            self.optimizers["objective"] = adam(
+                (encoder.parameters(), rate), (self.models.parameters(), decayed)
+            )
+        self._followers: list[tuple[list[Tensor], list[Tensor], float]] = [
+            (list(target.parameters()), list(source.parameters()), polyak)
+            for target, source, polyak in pairs
+        ]
+
+    def losses(
+        self, batch: Batch, features: Tensor, next_features: Tensor | None, ahead: NextAction
+    ) -> dict[str, Tensor]:
+        """The loss of each optimizer, given φ(x) with its gradient and φ(x') without."""
+        target = next_target = None
+        with torch.no_grad():
+            if self.models.reads_target:
+                target = self.target_encoder(batch.observations)
+            if self.models.reads_next_target or self.critic is not None:
+                next_target = self.target_encoder(batch.next_observations)
+        losses = {}
+        if self.critic is not None and self.target_critic is not None:
+            soft_value = self.target_critic(next_target, ahead.action).amin(0) + ahead.bonus
+            goal = batch.rewards + self.settings.discount * (1 - batch.terminated) * soft_value
+            losses["critic"] = (self.critic(features, batch.actions) - goal).square().mean(1).sum()
+        if "objective" in self.optimizers:
+            latents = Latents(features, next_features, target, next_target)
+            losses["objective"] = self.models(latents, batch.actions, batch.rewards)
+        return losses
+
+    def learn(self, losses: dict[str, Tensor]) -> None:
+        """One step of each optimizer, and of the targets.
+
+        All gradients are taken before any step, so that one forward pass serves them all.
+        """
+        gradients = [
+            torch.autograd.grad(
+                loss, _parameters(self.optimizers[name]), retain_graph=True, allow_unused=True
+            )
+            for name, loss in losses.items()
+        ]
+        for name, gradient in zip(losses, gradients, strict=True):
+            _step(self.optimizers[name], gradient)
+        for targets, sources, rate in self._followers:
+            follow(targets, sources, rate)
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+    """One step, working out only the gradients that this optimizer uses."""
+    _step(optimizer, torch.autograd.grad(loss, _parameters(optimizer)))
+
+
+def _parameters(optimizer: torch.optim.Optimizer) -> list[Tensor]:
+    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+
+
+def _step(optimizer: torch.optim.Optimizer, gradients: Iterable[Tensor | None]) -> None:
+    for parameter, gradient in zip(_parameters(optimizer), gradients, strict=True):
+        # The fused step reads memory in order, and autograd may return another layout.
+        parameter.grad = None if gradient is None else gradient.contiguous()
+    optimizer.step()

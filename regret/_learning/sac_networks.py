@@ -1,0 +1,186 @@
+"""SAC's encoders, actor and critics, as in Luo et al. (2025)."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from regret._errors import InputError
+from regret._settings import SAC
+from regret.objectives import Objective
+from regret.objectives._auxiliary import normalisation
+
+_CHANNELS = 32
+_STRIDES = (2, 1, 1, 1)
+_LEAST_SIDE = 15  # The four convolutions leave one pixel of this.
+_LOG_STD = (-10.0, 2.0)
+
+
+def is_picture(shape: tuple[int, ...]) -> bool:
+    """Whether observations are [H, W, C], [K, H, W] or [K, H, W, C], and big enough to convolve."""
+    return len(shape) in (3, 4) and min(_sides(shape)) >= _LEAST_SIDE
+
+
+def stacked_frames(shape: tuple[int, ...]) -> int:
+    """K for a stack of pictures, else 0."""
+    return shape[0] if is_picture(shape) and (len(shape) == 4 or not _has_colour(shape)) else 0
+
+
+def _has_colour(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 4 or shape[-1] < shape[0]
+
+
+def _sides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return shape[-3:-1] if _has_colour(shape) else shape[-2:]
+
+
+class _Convolutions(nn.Module):
+    """Pictures with values from 0 to 255 in, a flat map of features out."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.sides = _sides(shape)
+        self.frames = max(stacked_frames(shape), 1)
+        self.layers = nn.Sequential()
+        channels = math.prod(shape) // math.prod(self.sides)
+        for stride in _STRIDES:
+            self.layers.extend([_convolution(channels, stride), nn.ReLU(inplace=True)])
+            channels = _CHANNELS
+        self.width = _CHANNELS * math.prod((side - _LEAST_SIDE) // 2 + 1 for side in self.sides)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        # Channels stay last in memory throughout, which is the faster layout on a CPU.
+        stack = pictures.reshape(len(pictures), self.frames, *self.sides, -1)
+        planes = stack.movedim(1, 3).flatten(3).permute(0, 3, 1, 2)
+        maps: Tensor = self.layers(planes / 255)
+        return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+class Encoder(nn.Module):
+    """A trunk, which the actor and the critic share, then a linear layer and a normalisation."""
+
+    def __init__(self, trunk: nn.Module, projection: nn.Module, width: int) -> None:
+        super().__init__()
+        self.trunk, self.projection, self.width = trunk, projection, width
+
+    @property
+    def convolutional(self) -> bool:
+        return isinstance(self.trunk, _Convolutions)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        features: Tensor = self.projection(self.trunk(observations))
+        return features
+
+
+def new_encoder(
+    shape: tuple[int, ...], settings: SAC, objective: Objective, action_repeat: int
+) -> Encoder:
+    """The pixel encoder for pictures, and the state encoder for anything else."""
+    trunk: nn.Module
+    if pixels := is_picture(shape):
+        trunk = convolutions = _Convolutions(shape)
+        hidden = convolutions.width
+    else:
+        hidden = settings.encoder_hidden
+        trunk = nn.Sequential(
+            nn.Flatten(),
+            _linear(math.prod(shape), hidden),
+            nn.LeakyReLU(inplace=True),
+            _linear(hidden, hidden),
+            nn.LeakyReLU(inplace=True),
+        )
+    width = max(1, round(settings.features * objective.width_factor))
+    last = normalisation(objective, width, action_repeat, pixels=pixels)
+    return Encoder(trunk, nn.Sequential(_linear(hidden, width), last), width)
+
+
+class Actor(nn.Module):
+    """A tanh-squashed Gaussian. Called as a head, it gives the greedy action within the bounds."""
+
+    centre: Tensor
+    reach: Tensor
+
+    def __init__(self, features: int, hidden: int, action_space: spaces.Space[Any]) -> None:
+        super().__init__()
+        if not isinstance(action_space, spaces.Box) or not action_space.is_bounded():
+            raise InputError(
+                f"SAC needs Box actions with finite bounds, but the environment acts in "
+                f"{action_space}. Use --learner ppo, which takes the same --recognition methods."
+            )
+        low, high = (
+            torch.tensor(end).float().ravel() for end in (action_space.low, action_space.high)
+        )
+        self.features, self.hidden, self.actions = features, hidden, len(low)
+        self.register_buffer("centre", (high + low) / 2)
+        self.register_buffer("reach", (high - low) / 2)
+        self.layers = nn.Sequential(
+            _linear(features, hidden),
+            nn.ReLU(inplace=True),
+            _linear(hidden, hidden),
+            nn.ReLU(inplace=True),
+            _linear(hidden, 2 * self.actions),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.within_bounds(self.layers(features)[:, : self.actions].tanh())
+
+    def sample(self, features: Tensor, noise: Tensor) -> Tensor:
+        """An action within the bounds for standard normal noise [B, A]."""
+        return self.within_bounds(self.draw(features, noise)[0])
+
+    def draw(self, features: Tensor, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """A reparameterised action [B, A] from −1 to 1, and its log-probability [B]."""
+        mean, spread = self.layers(features).chunk(2, -1)
+        low, high = _LOG_STD
+        log_std = spread.tanh() * ((high - low) / 2) + (high + low) / 2
+        noise = torch.randn_like(mean) if noise is None else noise
+        raw = torch.addcmul(mean, log_std.exp(), noise)
+        log_density = -0.5 * (noise.square() + math.log(2 * math.pi)) - log_std
+        # ln(1 − tanh²u), in a form that stays finite as tanh saturates.
+        log_slope = 2 * (math.log(2) + raw - F.softplus(2 * raw))
+        return raw.tanh(), (log_density - log_slope).sum(-1)
+
+    def within_bounds(self, actions: Tensor) -> Tensor:
+        return self.centre + self.reach * actions
+
+
+class TwinQ(nn.Module):
+    """Two independent Q heads, which run as one batch of matrix products."""
+
+    def __init__(self, features: int, actions: int, hidden: int) -> None:
+        super().__init__()
+        sizes = list(pairwise((features + actions, hidden, hidden, 1)))
+        self.weights = nn.ParameterList(
+            torch.stack([nn.init.orthogonal_(torch.empty(size)) for _ in range(2)])
+            for size in sizes
+        )
+        self.biases = nn.ParameterList(torch.zeros(2, 1, outputs) for _, outputs in sizes)
+
+    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+        """Q_1 and Q_2, [2, B]."""
+        values = torch.cat([features, actions], -1).expand(2, -1, -1)
+        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            values = torch.baddbmm(bias, values.relu_() if depth else values, weight)
+        return values.squeeze(-1)
+
+
+def _linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.orthogonal_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+@torch.no_grad()
+def _convolution(channels: int, stride: int) -> nn.Conv2d:
+    """Orthogonal at the centre tap and zero elsewhere."""
+    layer = nn.Conv2d(channels, _CHANNELS, 3, stride)
+    assert layer.bias is not None
+    layer.bias.zero_()
+    centre = nn.init.orthogonal_(torch.empty(_CHANNELS, channels), gain=math.sqrt(2))
+    layer.weight.zero_()[:, :, 1, 1] = centre
+    return layer

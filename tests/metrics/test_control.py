@@ -1,0 +1,92 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from regret._environments.traits import traits_of
+from regret._errors import InputError
+from regret.envs import Control, _control
+
+
+def play(env, seed, steps=3):
+    seen = [env.reset(seed=seed)[0]]
+    for _ in range(steps):
+        seen.append(env.step(env.action_space.high / 2)[0])
+    return np.stack(seen)
+
+
+@pytest.mark.usefixtures("dm_control")
+@pytest.mark.parametrize(
+    "name", ["dmc/point_mass-hard", "DMC/Reacher-Easy", "dmc/finger-turn_easy"]
+)
+def test_the_reset_seed_fixes_the_episode(name):
+    with _control.find(name)() as env, _control.find(name)() as other:
+        unrelated = play(other, 1)
+        assert np.array_equal(play(env, 0), play(other, 0))
+        assert not np.array_equal(play(env, 0), unrelated)
+        assert unrelated[-1] in env.observation_space
+
+
+@pytest.mark.usefixtures("dm_control")
+def test_a_repeated_action_adds_up_its_rewards_and_keeps_the_episode_s_length():
+    totals = []
+    for repeat, decisions in ((1, 1000), (300, 4)):
+        with Control("cartpole", "balance", action_repeat=repeat) as env:
+            env.reset(seed=0)
+            _, rewards, terminated, truncated, _ = zip(
+                *(env.step(np.zeros(1)) for _ in range(decisions)), strict=True
+            )
+            assert truncated.index(True) + 1 == decisions == traits_of(env).max_steps
+            assert not any(terminated)
+            totals.append(sum(rewards))
+    assert totals[0] == pytest.approx(totals[1])
+
+
+@pytest.mark.usefixtures("renderer")
+def test_pixels_are_a_sliding_stack_that_a_reset_fills():
+    with _control.find("dmc/cartpole-balance-pixels")() as env:
+        seen = play(env, 0, 2)
+        assert np.array_equal(seen, play(env, 0, 2))
+        assert np.array_equal(traits_of(env).draw(seen[2].astype(np.float32)), seen[2, -1])
+        assert env.action_repeat == 8
+    assert (seen.shape, seen.dtype) == ((3, 3, 84, 84, 3), np.uint8)
+    assert (seen[0] == seen[0, 0]).all()
+    assert np.array_equal(seen[2, :2], seen[1, 1:])
+    assert not np.array_equal(seen[2, 2], seen[2, 0])
+
+
+@pytest.mark.usefixtures("dm_control")
+def test_mistakes():
+    assert _control.find("CartPole-v1") is None
+    with pytest.raises(InputError, match="Did you mean dmc/cartpole-balance"):
+        _control.find("dmc/cartpole-balanse")
+    with pytest.raises(InputError, match="action_repeat must be"):
+        Control("cartpole", "balance", action_repeat=0)
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dm_control.suite", None)
+    _control._suite.cache_clear()
+    with pytest.raises(InputError, match=r'pip install "\.\[dmc\]"'):
+        _control.find("dmc/cartpole-balance")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems need no OSMesa")
+@pytest.mark.usefixtures("dm_control")
+def test_without_osmesa_states_work_and_pixels_give_the_install_command():
+    script = """
+import ctypes.util, sys
+from regret.envs import Control
+assert "dm_control" not in sys.modules
+ctypes.util.find_library = lambda name: None
+print(Control("cartpole", "balance").reset(seed=0)[0].shape)
+Control("cartpole", "balance", pixels=True).reset(seed=0)
+"""
+    variables = {key: value for key, value in os.environ.items() if key != "MUJOCO_GL"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=variables, capture_output=True, text=True
+    )
+    assert done.stdout == "(5,)\n"
+    assert "apt-get install libosmesa6" in done.stderr.splitlines()[-1]
