@@ -108,7 +108,8 @@ def _behind(
 ) -> tuple[Entry, _Decide]:
     """The layer whose output is what a sampling method acts on."""
     model = policy.model
-    for run in (*(_Through(method, layer) for layer in _last_layers(model)), call):
+    runs: list[Entry] = [_Through(method, layer) for layer in _last_layers(model)]
+    for run in (*runs, call):
         try:
             for entry, decide in _meanings(model, run, run(model, example.clone()), space):
                 found = intent(decide(_Bound(model, entry)), example)
@@ -157,9 +158,9 @@ def _meaning(model: nn.Module, run: Entry, output: Any, space: Any) -> tuple[Ent
         return _Read(run, _mean_and_spread), gaussian()
     if output.ndim != 2:
         run = _Read(run, _rows)
-    if isinstance(space, spaces.Box):
-        named = (p for n, p in model.named_parameters() if re.search("log_?std", n.split(".")[-1]))
-        log_std = next((p.flatten() for p in named if p.numel() == action_width(space)), None)
+    named = (p for n, p in model.named_parameters() if re.search("log_?std", n.split(".")[-1]))
+    log_std = next((p.flatten() for p in named if p.numel() == output[0].numel()), None)
+    if isinstance(space, spaces.Box) or (space is None and log_std is not None):
         return run, partial(Decision, log_std=log_std)
     if _Q_NETWORK.search(type(model).__name__):
         return run, partial(Decision, q_values=True)

@@ -13,8 +13,6 @@ from regret._adapters.policy import Policy
 from regret._adapters.request import Request
 from regret._errors import InputError, describe, import_extra
 
-_FRAMES_AT_ONCE = 16  # Bounds the memory that attention takes.
-
 
 def as_frames(observations: Tensor) -> Tensor:
     """RGB frames [B, T, 3, H, W], from grey or RGB images, stacked or not, in either order."""
@@ -48,7 +46,7 @@ class Processed(nn.Module):
             input_data_format="channels_first",
             return_tensors="pt",
         )["pixel_values"]
-        return pixels.unflatten(0, frames.shape[:2]).to(observations.device)
+        return pixels.reshape(*frames.shape[:2], *pixels.shape[1:]).to(observations.device)
 
 
 class Backbone(nn.Module):
@@ -59,8 +57,7 @@ class Backbone(nn.Module):
         self.backbone, self.pooled = model, pooled
 
     def forward(self, frames: Tensor) -> Tensor:
-        batches = frames.flatten(0, 1).split(_FRAMES_AT_ONCE)
-        return torch.cat([self._features(batch) for batch in batches]).reshape(len(frames), -1)
+        return self._features(frames.flatten(0, 1)).reshape(len(frames), -1)
 
     def _features(self, pixels: Tensor) -> Tensor:
         output = self.backbone(pixel_values=pixels)
@@ -101,6 +98,7 @@ def from_hub(name: str, request: Request) -> Policy:
         model=backbone,
         scaler=Processed(processor, white),
         offered=_blocks(backbone),
+        large=True,
         stand_in=lambda count: torch.rand(count, 32, 32, 3) * white,
         label=Path(name).name,
         preprocessing=[f"Each frame is read as RGB from 0 to {white}.", *_steps(processor)],

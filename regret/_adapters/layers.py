@@ -52,6 +52,17 @@ class OneHot(nn.Module):
         return nn.functional.one_hot(states.long().flatten(), self.count).float()
 
 
+class InPieces(nn.Module):
+    """Runs a module on a few rows at a time, to bound its memory."""
+
+    def __init__(self, inner: nn.Module, rows: int = 16) -> None:
+        super().__init__()
+        self.inner, self.rows = inner, rows
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.cat([self.inner(piece) for piece in inputs.split(self.rows)])
+
+
 class Gaussian(nn.Module):
     """A `Box` head whose spread depends on the features.
 

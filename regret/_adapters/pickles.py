@@ -27,6 +27,7 @@ class Inert:
 
 
 _DATA: dict[tuple[str, str], Any] = {
+    ("builtins", "getattr"): lambda *_: Inert,  # How older pickles name a class's method.
     ("collections", "OrderedDict"): collections.OrderedDict,
     ("collections", "deque"): collections.deque,
     ("numpy", "dtype"): np.dtype,

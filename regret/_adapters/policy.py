@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from regret._adapters.layers import InPieces
 from regret._adapters.request import Request, observe
 from regret._agent import Agent, Decision, Recognition
 from regret._errors import InputError
@@ -43,6 +44,8 @@ class Policy:
     """The head, where the model is only the encoder and the cut is therefore fixed."""
     opaque: bool = False
     """Its layers cannot be reached."""
+    large: bool = False
+    """Its activations take so much memory that it runs on a few observations at a time."""
     offered: list[str] | None = None
     """The layers to list as cuts, where there are too many to try."""
     stand_in: Callable[[int], Tensor] | None = None
@@ -55,7 +58,9 @@ class Policy:
     warnings: list[str] = field(default_factory=list)
 
     def recognition(self, encoder: nn.Module) -> Recognition:
-        return Recognition(encoder, self.prefilters, self.scaler)
+        return Recognition(
+            InPieces(encoder) if self.large else encoder, self.prefilters, self.scaler
+        )
 
     def prepare(self, observations: Tensor) -> Tensor:
         """What the model receives for observations of the wrapped environment."""
@@ -71,10 +76,11 @@ class Policy:
 
     def example(self, request: Request) -> Tensor | None:
         """A small batch of inputs to the model, real if possible."""
+        count = 2 if self.large else _EXAMPLES
         if request.make_env is None:
-            return None if self.stand_in is None else self.prepare(self.stand_in(_EXAMPLES))
+            return None if self.stand_in is None else self.prepare(self.stand_in(count))
         with request.make_env() as env:
-            observations = self.observations(env, _EXAMPLES)
+            observations = self.observations(env, count)
         try:
             return self.prepare(observations)
         except RuntimeError as error:

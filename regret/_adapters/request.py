@@ -1,5 +1,6 @@
 """What the user gave besides the source."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Request:
         """The environment's observation and action spaces; two `None` without an environment."""
         if self.make_env is None:
             return None, None
-        with self.make_env() as env:
+        with contextlib.closing(self.make_env()) as env:
             return env.observation_space, env.action_space
 
 

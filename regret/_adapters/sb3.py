@@ -49,7 +49,7 @@ def from_zip(path: Path, request: Request) -> Policy:
 
 def from_live(model: Any, request: Request) -> Policy:
     """A model, with the wrappers of its own environment; or a bare policy."""
-    layers = [getattr(model, "env", None)]
+    layers: list[Any] = [getattr(model, "env", None)]
     while hasattr(layers[-1], "venv"):
         layers.append(layers[-1].venv)
     saved = request.obs_stats
@@ -73,7 +73,7 @@ def _policy(
     network: Any, settings: set[str], wrappers: _Wrappers, request: Request, label: str
 ) -> Policy:
     model, decide = actor_of(network.eval(), label)
-    seen = network.observation_space
+    seen, shown = network.observation_space, request.spaces[0]
     policy = Policy(kind="Stable-Baselines3", model=model, decide=decide, label=label)
     policy.algorithm = next(
         (name for key, name in _ALGORITHMS.items() if key in settings),
@@ -81,7 +81,7 @@ def _policy(
     )
     is_image = library("common.preprocessing").is_image_space(seen)
     atari = any(name.endswith(_ATARI) for name in wrappers.names) or (
-        is_image and seen.shape[1:] == (84, 84) and _shows_atari(request.spaces[0])
+        is_image and seen.shape[1:] == (84, 84) and shown is not None and frames.is_raw_atari(shown)
     )
     if atari:
         policy.prefilters.append(frames.AtariFrames())
@@ -94,7 +94,8 @@ def _policy(
             f"The agent was trained under {', '.join(others)}, which regret does not apply. "
             "The environment must apply that itself."
         )
-    outer = _stack_and_scale(policy, seen, wrappers, request, maybe_stacked=is_image)
+    stacked = wrappers.stacked or atari or _looks_stacked(shown, seen, is_image=is_image)
+    outer = _stack_and_scale(policy, seen, wrappers.scaler, stacked=stacked)
     policy.scaler = nn.Sequential(outer, *_own_preprocessing(policy, network, is_image=is_image))
     policy.reference = lambda observations: own_output(network, outer(observations))
     policy.stand_in = partial(_stand_in, seen)
@@ -102,32 +103,25 @@ def _policy(
     return policy
 
 
-def _shows_atari(space: Any) -> bool:
-    return space is not None and frames.is_raw_atari(space)
-
-
 def _stack_and_scale(
-    policy: Policy, seen: Any, wrappers: _Wrappers, request: Request, *, maybe_stacked: bool
+    policy: Policy, seen: Any, scaler: Standardize | None, *, stacked: bool
 ) -> nn.Module:
     """Add frame stacking to the policy, and return the scaler for stacked observations."""
-    scaler, blank = wrappers.scaler, None
-    stacked = wrappers.stacked or _repeats_bounds(request.spaces[0], seen)
+    blank = None
     if scaler is not None:
-        found = frames.stacking(tuple(scaler.mean.shape), seen.shape)
-        if found is None:
+        count, axis = frames.stacking(tuple(scaler.mean.shape), seen.shape) or (0, 0)
+        if count == 0 or (count > 1 and not stacked):
             raise InputError(
                 f"The statistics have the shape {tuple(scaler.mean.shape)} but {policy.label} "
                 f"observes {seen.shape}. Pass this agent's own as --obs-stats."
             )
-        count, axis = found
         if count > 1:
             # Frames were standardised and then stacked, so SB3's zero padding is a mean frame.
             blank = scaler.mean.numpy().copy()
             mean, std = (torch.cat([part] * count, axis) for part in (scaler.mean, scaler.std))
             scaler = Standardize(mean, std, scaler.clip)
         policy.preprocessing.append(statistics.sentence(scaler))
-    # A zip does not record stacking. An image's depth shows it, once the environment is known.
-    if stacked or maybe_stacked:
+    if stacked:
         policy.prefilters.append(frames.StackFrames(seen.shape, blank))
         policy.preprocessing.append(
             f"Recent frames are stacked as needed to fill the shape {seen.shape}."
@@ -135,13 +129,15 @@ def _stack_and_scale(
     return nn.Identity() if scaler is None else scaler
 
 
-def _repeats_bounds(shown: Any, seen: Any) -> bool:
-    """Whether the agent's bounds are the environment's as VecFrameStack repeats them."""
+def _looks_stacked(shown: Any, seen: Any, *, is_image: bool) -> bool:
+    """A zip does not record stacking, but an image's depth or a vector's bounds show it."""
     if not (isinstance(shown, spaces.Box) and isinstance(seen, spaces.Box)):
-        return False
+        return shown is None and is_image
     count, axis = frames.stacking(shown.shape, seen.shape) or (1, 0)
+    if count == 1 or is_image:
+        return count > 1
     ends = [np.repeat(end, count, axis) for end in (shown.low, shown.high)]
-    return count > 1 and np.array_equal(ends, [seen.low, seen.high])
+    return np.array_equal(ends, [seen.low, seen.high])
 
 
 def _own_preprocessing(policy: Policy, network: Any, *, is_image: bool) -> list[nn.Module]:

@@ -57,7 +57,7 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple[Any, set[str]]:
         weights = _modernised(dict(weights), arguments)
     try:
         with warnings.catch_warnings(action="ignore"):  # About older spellings of net_arch.
-            policy = kind(seen, acted, lambda _: 0.0, **arguments)
+            policy = kind(seen, acted, lambda _: 0.0, optimizer_class=_no_optimizer, **arguments)
         wanted = [key for key in policy.state_dict() if not _CRITIC.match(key)]
         policy.load_state_dict({key: weights[key] for key in wanted}, strict=False)
     except Exception as error:
@@ -66,6 +66,10 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple[Any, set[str]]:
             f"({' '.join(describe(error).split())[:300]}). Save the model again."
         ) from error
     return policy, set(data)
+
+
+def _no_optimizer(*_: Any, **__: Any) -> None:
+    """Building a real one imports torch's compiler, which takes longer than all the rest."""
 
 
 def _unpickled(entry: dict[str, Any], path: Path, *, lenient: bool) -> Any:

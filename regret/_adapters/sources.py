@@ -1,7 +1,6 @@
 """Telling what kind of source the user gave."""
 
 import dataclasses
-import importlib
 import os
 from collections.abc import Mapping
 from functools import partial
@@ -22,6 +21,7 @@ from regret._errors import InputError
 from regret._modules import as_module
 from regret._names import load_attribute, parse_call
 from regret._prefilters import label_of
+from regret._saved import load_saved
 
 _KINDS = (
     "Give a Stable-Baselines3 zip or RL Zoo folder, file.py:Class with --weights, a torch.export, "
@@ -39,12 +39,12 @@ def read(source: Any, request: Request) -> Policy:
         return _plain(hub.from_hub(Path(name[3:]).expanduser().as_posix(), request), request)
     if ":" in name.removeprefix(path.drive) and not path.exists():
         return _from_name(name, request)
-    if (path / "config.json").is_file():
+    if (path / "config.json").is_file() and not any(path.glob("*.zip")):
         return _plain(hub.from_hub(str(path), request), request)
-    if path.is_dir():
+    if not path.is_file() and not any(path.glob("*.zip")) and Path(f"{path}.zip").is_file():
+        path = Path(f"{path}.zip")  # As SB3 adds the suffix itself.
+    elif path.is_dir():
         path = zoo.model_in(path)
-    elif not path.exists() and Path(f"{path}.zip").is_file():  # As SB3 adds the suffix itself.
-        path = Path(f"{path}.zip")
     return _from_file(files.existing_file(path), request)
 
 
@@ -80,8 +80,7 @@ def _from_file(path: Path, request: Request) -> Policy:
         with files.reading(path, "a safetensors file"), safetensors.safe_open(path, "pt") as file:
             own = "regret" in (file.metadata() or {})
         if own:
-            agent = importlib.import_module("regret._saved").load_saved(path)
-            return _from_object(agent, request, path.stem)
+            return _from_object(load_saved(path), request, path.stem)
     elif "data.pkl" not in members and not start.startswith(files.PICKLE):
         raise InputError(f"{path} is not an agent or an encoder of a known kind. {_KINDS}")
     saved = files.read_checkpoint(path, trust_pickle=request.trust_pickle)

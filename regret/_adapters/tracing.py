@@ -39,13 +39,15 @@ def output_of(layer: nn.Module, run: Callable[[], Any]) -> Any:
     """Run only as far as `layer`, and return its output."""
 
     def stop(module: nn.Module, inputs: Any, output: Any) -> None:
-        raise _Reached(output)
+        raise _Reached(stop, output)
 
     with layer.register_forward_hook(stop):
         try:
             run()
         except _Reached as reached:
-            return reached.args[0]
+            if reached.args[0] is not stop:  # It belongs to an enclosing call.
+                raise
+            return reached.args[1]
     raise RuntimeError(f"The layer {type(layer).__name__} did not run.")
 
 

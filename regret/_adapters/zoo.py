@@ -10,7 +10,7 @@ import yaml
 from regret._adapters import files
 from regret._errors import InputError
 
-_STATISTICS = "vecnormalize.pkl"
+_STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")  # In a run's folder, and on the hub.
 _NOT_FINAL = re.compile(r"best_model|rl_model_\d+_steps")
 
 
@@ -26,9 +26,11 @@ class Config:
     def statistics(self) -> Path | None:
         if self.path is None or not self.normalize:
             return None
-        if not (saved := self.path.with_name(_STATISTICS)).is_file():
+        places = [self.path.with_name(name) for name in _STATISTICS]
+        saved = next((place for place in places if place.is_file()), None)
+        if saved is None:
             raise InputError(
-                f"{self.path} says normalize, but {saved} is missing, and without it the agent "
+                f"{self.path} says normalize, but {places[0]} is missing, so the agent "
                 "would see other numbers than in training. Put it back or pass it as --obs-stats."
             )
         return saved

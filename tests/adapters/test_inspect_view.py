@@ -1,0 +1,23 @@
+import io
+
+from rich.console import Console
+
+from regret._cli.inspect_view import show
+
+
+def test_names_are_shown_as_text_even_on_an_ascii_terminal():
+    description = {
+        "label": "[bold]mine\x1b",
+        "kind": "torch module",
+        "preprocessing": ["Clipped to ±10."],
+        "mean_return": -110.2,
+        "cuts": [{"name": "net[/0]", "width": 3136, "default": True}],
+    }
+    stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    show(description, Console(file=stream, width=80))
+    stream.seek(0)
+    shown = " ".join(stream.read().split())
+    assert shown == (
+        "Agent [bold]mine Kind torch module Preprocessing Clipped to +-10. Mean return -110.2 "
+        "Cut Width net[/0] 3,136 default"
+    )
