@@ -1,12 +1,11 @@
 """Where a network can be cut, and the agent that a cut gives."""
 
-import copy
 import math
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from regret._adapters.policy import Policy
+from regret._adapters.policy import Policy, own_copy
 from regret._adapters.proof import prove
 from regret._adapters.request import Request, needs_environment
 from regret._adapters.splitting import encoder_at, head_at
@@ -34,9 +33,11 @@ def usable(policy: Policy, request: Request) -> list[Cut]:
     if all(cut.name != own for cut in found):
         encoder = policy.model if policy.given is None else policy.given.recognition.encoder
         try:
-            found.append(Cut(own, Recognition(copy.deepcopy(encoder).eval())(example).shape[1]))
+            width = Recognition(own_copy(encoder))(example).shape[1]
         except Exception as error:
             raise policy.cannot_run(example, error) from error
+        in_head = sum(cut.name.startswith("head") for cut in found) if policy.decide else 0
+        found.insert(len(found) - in_head, Cut(own, width))
     return [Cut(cut.name, cut.width, cut.name == own) for cut in found]
 
 

@@ -60,7 +60,9 @@ def _from_name(name: str, request: Request) -> Policy:
         and request.weights is None
         and any(True for _ in policy.model.parameters())
     ):
-        policy.warnings.append(f"No --weights were given, so {label} has its initial weights.")
+        policy.warnings.append(
+            f"No --weights were given, so {label} is as its constructor left it."
+        )
     return policy
 
 
@@ -102,6 +104,7 @@ def _program_kind(path: Path, members: set[str]) -> str | None:
 
 
 def _from_object(source: Any, request: Request, label: str) -> Policy:
+    source = getattr(source, "_orig_mod", source)  # What torch.compile wrapped.
     libraries = {cls.__module__ for cls in type(source).__mro__}
     if libraries & {"stable_baselines3.common.base_class", "stable_baselines3.common.policies"}:
         _refuse_weights(request, label)
@@ -148,14 +151,7 @@ def _filled(module: nn.Module, request: Request, label: str) -> tuple[Policy, An
         name = "the state dict" if checkpoint is request.weights else request.weights
         scripts.fill(model, checkpoint, name)
     policy = Policy(kind="torch module", model=model, label=label)
-    first = next(
-        (
-            part
-            for part in model.modules()
-            if [*part.parameters(recurse=False)] and part is not model
-        ),
-        model,
-    )
+    first = next((part for part in model.modules() if hasattr(part, "weight")), None)
     if type(first) is nn.Linear:
         policy.stand_in = lambda count: torch.randn(count, first.in_features)
     return _with_statistics(policy, request), checkpoint

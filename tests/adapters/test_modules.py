@@ -175,6 +175,14 @@ def test_an_agent_is_returned_as_it_is_or_cut_again():
     assert load(given) is given
     assert cuts(given, cartpole) == [("encoder.1", 8), ("encoder", 6), ("head.1", 5)]
     assert_close(proved(given, cartpole, cut="head.1")(seen), given(seen))
+    assert cuts(Agent(scripts.first_two, scripts.mlp(2, 5, 2)), cartpole) == [
+        ("encoder", 2),
+        ("head.1", 5),
+    ]
+
+
+def test_a_compiled_module_is_cut_as_the_original():
+    assert cuts(torch.compile(scripts.mlp(4, 8, 2), backend="eager"), cartpole) == [("1", 8)]
 
 
 class Variational(nn.Linear):
