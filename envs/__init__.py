@@ -37,17 +37,25 @@ def adapt(env: _gym.Env[_Any, _Any]) -> None:
         family.adapt(env)
 
 
-def _register(name: str, entry_point: str, **arguments: _Any) -> None:
+DESCRIPTIONS: dict[str, str] = {}
+"""What `regret list` says of each name."""
+
+
+def _register(name: str, entry_point: str, description: str, **arguments: _Any) -> None:
+    DESCRIPTIONS[name] = description
     if f"regret/{name}-v0" not in _gym.registry:
         _gym.register(f"regret/{name}-v0", f"regret.envs:{entry_point}", kwargs=arguments)
 
 
-_register("KeyDoorTrain", "KeyDoor")
-_register("KeyDoorTest", "KeyDoor", pairs=[("grey", door) for door in ("north", "center", "south")])
-_register("ThreeStatesTrain", "ThreeStates")
-_register("ThreeStatesTest", "ThreeStates", start=1, grey=True)
-_register("PongTrain", "OnePointPong")
-_register("PongUnseenStarts", "OnePointPong", null_actions=(1, 21))
-_register("PongNewDistractions", "OnePointPong", distractions=(2, 3))
-_register("PongFull", "FullPong")
-_register("Crossing", "Crossing")
+_GREY_MAZES = [("grey", door) for door in ("north", "center", "south")]
+
+_register("KeyDoorTrain", "KeyDoor", "The key-door maze, where colour gives the door away.")
+_register("KeyDoorTest", "KeyDoor", "The same in grey.", pairs=_GREY_MAZES)
+_register("ThreeStatesTrain", "ThreeStates", "The paper's three states, as coloured digits.")
+_register("ThreeStatesTest", "ThreeStates", "The same in grey, from state 1.", start=1, grey=True)
+_register("PongTrain", "OnePointPong", "One point of Pong, with a counter and distractions.")
+_register("PongUnseenStarts", "OnePointPong", "The same with a late start.", null_actions=(1, 21))
+_register("PongNewDistractions", "OnePointPong", "With other distractions.", distractions=(2, 3))
+_register("PongFull", "FullPong", "A whole game of Pong.")
+_register("Crossing", "Crossing", "Minigrid's SimpleCrossingS11N5, with three actions.")
+DESCRIPTIONS["dmc/DOMAIN-TASK"] = "DeepMind Control from state; add -pixels for pictures."

@@ -1,11 +1,13 @@
 """DeepMind Control tasks, from states or from pixels."""
 
 import ctypes.util
+import logging
 import math
 import os
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from types import ModuleType
 from typing import Any, ClassVar
@@ -56,7 +58,23 @@ def _suite() -> ModuleType:
     # dm_control picks its renderer once, on import; on Linux its own choice needs a display.
     if sys.platform == "linux" and "MUJOCO_GL" not in os.environ:
         os.environ["MUJOCO_GL"] = "osmesa" if ctypes.util.find_library("OSMesa") else _NO_RENDERER
-    return import_extra("dm_control.suite", "dmc", "DeepMind Control")
+    # Its rendering threads can deadlock the garbage collector, and print tracebacks on exit.
+    os.environ.setdefault("DISABLE_RENDER_THREAD_OFFLOADING", "1")
+    with _quiet():
+        return import_extra("dm_control.suite", "dmc", "DeepMind Control")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide MuJoCo's notes on the suite's own models, and stop absl configuring the root logger."""
+    handler, level = logging.NullHandler(), logging.root.manager.disable
+    logging.root.addHandler(handler)
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(level)
+        logging.root.removeHandler(handler)
 
 
 class Control(gym.Env[NDArray[Any], NDArray[Any]]):
@@ -88,12 +106,13 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
         check_count("size", size, 1, 480)
         check_count("frames", frames)
         domain, task = _known(domain, task)
-        # Some tasks draw their model as they load, which must not differ between copies.
-        self._env = _suite().load(domain, task, task_kwargs={"random": 0})
+        with _quiet():
+            # Some tasks draw their model as they load, which must not differ between copies.
+            self._env = _suite().load(domain, task, task_kwargs={"random": 0})
         check_count("camera", camera, -1, self._env.physics.model.ncam - 1)
         self.pixels, self.size, self.camera, self.render_mode = pixels, size, camera, render_mode
         self._frames: deque[NDArray[np.uint8]] = deque(maxlen=frames)
-        self._control_steps = 0
+        self._control_steps, self._closed = 0, False
 
         bounds = self._env.action_spec()
         low, high = (
@@ -140,7 +159,9 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
             raise InputError(f"Could not render ({describe(error)}). {_INSTALL_OSMESA}") from error
 
     def close(self) -> None:
-        self._env.physics.free()  # Else OSMesa prints a traceback as Python exits.
+        if not self._closed:
+            self._env.physics.free()
+        self._closed = True
 
     def _observe(self, moment: Any) -> NDArray[Any]:
         if not self.pixels:

@@ -6,10 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from minigrid import envs as stock
 from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 from minigrid.core.grid import Grid
 from minigrid.core.world_object import WorldObj
+from minigrid.envs.distshift import DistShiftEnv
+from minigrid.envs.doorkey import DoorKeyEnv
+from minigrid.envs.empty import EmptyEnv
+from minigrid.envs.lavagap import LavaGapEnv
 from minigrid.minigrid_env import MiniGridEnv
 from numpy.typing import NDArray
 
@@ -23,7 +26,7 @@ CHANNEL_MAXIMA = (10, 5, 2)
 """The largest object, colour and state index. The space claims 255."""
 
 # These keep Minigrid's own `step`, and hold nothing that a cell's three numbers leave out.
-_FINITE = (stock.DistShiftEnv, stock.DoorKeyEnv, stock.EmptyEnv, stock.LavaGapEnv)
+_FINITE = (DistShiftEnv, DoorKeyEnv, EmptyEnv, LavaGapEnv)
 
 _PAPER = Preset(
     network=Network(encoder="grid", divisor=CHANNEL_MAXIMA),
@@ -56,7 +59,7 @@ def traits(env: Any, **more: Any) -> Traits:
 
 
 def adapt(env: Any) -> None:
-    if not isinstance(env, MiniGridEnv):
+    if not issubclass(type(env), MiniGridEnv):
         return
     own_sight = ("gen_obs", "gen_obs_grid", "get_view_exts")
     unchanged = all(getattr(type(env), name) is getattr(MiniGridEnv, name) for name in own_sight)
@@ -114,7 +117,7 @@ def _remembered_observation(env: Any) -> dict[str, Any]:
 def _place_in_one_draw(env: Any, obj: Any, top: Any = None, size: Any = None, **rest: Any) -> Any:
     """`place_obj` retries until it hits a free cell, which a search cannot enumerate.
 
-    One uniform draw among the free cells has the same distribution. Real episodes keep the original.
+    One uniform draw among the free cells is distributed alike. Real episodes keep the original.
     """
     if isinstance(env.np_random, np.random.Generator) or rest.get("reject_fn"):
         return MiniGridEnv.place_obj(env, obj, top, size, **rest)

@@ -25,16 +25,17 @@ PAPER = Preset(
     head_steps=3_200_000,
     episodes=256,
 )
+LEARNER = PPO(epochs=3, minibatches=16, shuffle=True, learning_rate=5e-4)
 STANDARD = Preset(
     network=Network(encoder="small-cnn", width=256, head=(64, 64)),
-    learner=PPO(epochs=3, minibatches=16, shuffle=True, learning_rate=5e-4),
+    learner=LEARNER,
     steps=500_000,
     head_steps=500_000,
     episodes=128,
 )
 QUICK = replace(
     STANDARD,
-    learner=replace(STANDARD.learner, envs=8, minibatches=2),
+    learner=replace(LEARNER, envs=8, minibatches=2),
     steps=2_048,
     head_steps=1_024,
     episodes=8,

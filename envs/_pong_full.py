@@ -10,7 +10,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from regret._environments.traits import Traits
-from regret.envs._pong import PAPER, QUICK, STANDARD
+from regret.envs._pong import LEARNER, PAPER, QUICK, STANDARD
 from regret.envs._pong_emulator import FRAME_SKIP
 from regret.envs._pong_geometry import draw, grey_field
 
@@ -19,12 +19,16 @@ _MAX_EMULATOR_FRAMES = 108_000
 
 _PRESETS = {
     "quick": replace(
-        QUICK, learner=replace(QUICK.learner, envs=2), steps=512, head_steps=512, episodes=2
+        QUICK,
+        learner=replace(LEARNER, envs=2, minibatches=2),
+        steps=512,
+        head_steps=512,
+        episodes=2,
     ),
     "standard": replace(
         STANDARD,
         network=PAPER.network,
-        learner=replace(STANDARD.learner, envs=16, rollout=128, minibatches=8),
+        learner=replace(LEARNER, envs=16, rollout=128, minibatches=8),
         steps=2_000_000,
         head_steps=1_000_000,
         episodes=16,

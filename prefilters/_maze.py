@@ -65,10 +65,11 @@ class _HiddenDoor(gym.ObservationWrapper[Any, Any, Any]):
         super().__init__(env)
         if not isinstance(env.unwrapped, KeyDoor):
             raise InputError(
-                f"HideDoor and Blind work in the key-door maze, not in {type(env.unwrapped).__name__}."
-                " Use KeyDoorTrain and KeyDoorTest, or another prefilter."
+                f"HideDoor and Blind need the key-door maze, not {type(env.unwrapped).__name__}. "
+                "Use KeyDoorTrain and KeyDoorTest, or another prefilter."
             )
-        self.maze, self.released = env.unwrapped, released
+        self.maze: Any = env.unwrapped
+        self.released = released
 
     def observation(self, observation: NDArray[Any]) -> NDArray[Any]:
         view = observation.copy()

@@ -1,1 +1,64 @@
 """Split a reinforcement-learning agent's loss between its encoder and its head."""
+
+import importlib as _importlib
+import typing as _typing
+
+from regret._errors import InputError, RunError
+from regret._settings import PPO, SAC, Network, Preset
+from regret._version import VERSION as _VERSION
+
+if _typing.TYPE_CHECKING:
+    from regret._agent import Agent
+    from regret._agents import denoising_factor, evaluate, load_agent
+    from regret._api import decompose, recognition_regret
+    from regret._environments.traits import Traits
+    from regret._recurrent import Recurrent
+    from regret._result import Result, Results, load_result
+    from regret._study import Study
+
+__version__ = _VERSION
+__all__ = [
+    "PPO",
+    "SAC",
+    "Agent",
+    "InputError",
+    "Network",
+    "Preset",
+    "Recurrent",
+    "Result",
+    "Results",
+    "RunError",
+    "Study",
+    "Traits",
+    "decompose",
+    "denoising_factor",
+    "evaluate",
+    "load_agent",
+    "load_result",
+    "recognition_regret",
+]
+
+# Imported on first use, so that `regret --help` and `regret report` do not wait for torch.
+_LAZY = {
+    "_agent": ("Agent",),
+    "_agents": ("denoising_factor", "evaluate", "load_agent"),
+    "_api": ("decompose", "recognition_regret"),
+    "_environments.traits": ("Traits",),
+    "_recurrent": ("Recurrent",),
+    "_result": ("Result", "Results", "load_result"),
+    "_study": ("Study",),
+}
+_PACKAGES = ("envs", "objectives", "prefilters", "shifts", "studies")
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name in _PACKAGES:
+        return _importlib.import_module(f"regret.{name}")
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(_importlib.import_module(f"regret.{module}"), name)
+    raise AttributeError(f"module 'regret' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

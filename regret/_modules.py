@@ -36,7 +36,7 @@ class Function(nn.Module):
         return {**self.__dict__, "hidden": []}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        nn.Module.__setstate__(self, state)
         self.hidden = _modules_within(self.function)
 
     def forward(self, *inputs: Tensor) -> Any:

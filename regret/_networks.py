@@ -124,6 +124,8 @@ def _orthogonal(layers: nn.Sequential) -> nn.Sequential:
 
 def _centre_and_reach(actions: spaces.Box) -> tuple[Tensor, Tensor]:
     """The middle of each action's range and half its length; 0 and 1 where it has no bounds."""
-    low, high = (torch.tensor(end.ravel(), dtype=torch.float32) for end in (actions.low, actions.high))
+    low, high = (
+        torch.tensor(end.ravel(), dtype=torch.float32) for end in (actions.low, actions.high)
+    )
     bounded = (high - low < 1e6) & (high > low)
     return ((low + high) / 2).where(bounded, 0.0), ((high - low) / 2).where(bounded, 1.0)

@@ -45,12 +45,14 @@ def label_of(thing: Any) -> str:
 
 
 def _resolve(given: Any) -> nn.Module:
-    found, arguments = given, dict[str, Any]()
+    found: Any = given
+    arguments: dict[str, Any] = {}
     if isinstance(given, str):
         name, arguments = parse_call(given)
         found = load_attribute(name) if ":" in name else _built_in(name)
     if not isinstance(found, type):
-        return as_module(partial(found, **arguments) if arguments else found)
+        function: Any = partial(found, **arguments) if arguments else found
+        return as_module(function)
     if issubclass(found, gym.Wrapper):
         return _Wrapping(partial(found, **arguments))
     try:

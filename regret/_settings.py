@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from regret._errors import InputError, unknown
 
-Settings = TypeVar("Settings", bound="PPO | Network")
+Settings = TypeVar("Settings", bound="PPO | SAC | Network")
 
 ENCODERS = ("mlp", "grid", "small-cnn", "nature")
 
@@ -126,7 +126,7 @@ class Preset:
     """A network, a learner and their budgets, in environment transitions."""
 
     network: Network
-    learner: PPO
+    learner: PPO | SAC
     steps: int
     head_steps: int
     episodes: int

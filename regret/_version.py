@@ -1,4 +1,20 @@
 """The release, and the format of everything it stores."""
 
+from regret._errors import InputError
+
 VERSION = "0.1.0"
 FORMAT = 1
+
+
+class Corrupt(InputError):
+    """A file that is not what regret wrote."""
+
+
+def check_format(format: object, name: object) -> None:
+    if not isinstance(format, int):
+        raise Corrupt(f"{name} is damaged: it states no format.")
+    if format > FORMAT:
+        raise InputError(
+            f"{name} has format {format}, but regret {VERSION} reads up to format {FORMAT}. "
+            "Upgrade regret to open it; it has not been changed."
+        )

@@ -1,0 +1,1 @@
+"""The built-in studies. Each module declares a `STUDY`, and importing it runs nothing."""

@@ -1,0 +1,249 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is instant."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from regret._cli import inspect_view
+from regret._cli.options import BUDGETS, LOADING, MEASURING, ONE_ENVIRONMENT, RUNNING, takes
+from regret._cli.terminal import console, default_folder, given, perform
+from regret._version import VERSION
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    sys.path.insert(0, str(Path.cwd()))
+    app(prog_name="regret")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"regret {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _regret(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, metavar="", help="Show the version.")
+    ] = False,
+) -> None:
+    """Your agent fails in a shifted environment. Is the encoder at fault, or the head?
+
+    Examples:
+
+    ```
+    regret decompose --train KeyDoorTrain --test KeyDoorTest
+    regret decompose --agent ppo.zip --train CartPole-v1 --test-shift noise
+    regret recognition --encoder hf:facebook/dinov2-small --env my_env.py:make
+    regret study table1 --out runs/table1
+    ```
+    """
+
+
+@app.command()
+@takes(
+    "train test train_arg test_arg train_shift test_shift obs_key agent head",
+    "recognition random_actions masking isolated train_optimal label dry_run",
+    *(LOADING, BUDGETS, MEASURING, RUNNING),
+)
+def decompose(**options: Any) -> None:
+    """Split an agent's regret between its encoder and its head.
+
+    Examples:
+
+    ```
+    regret decompose --train KeyDoorTrain --test KeyDoorTest --prefilter HideDoor
+    regret decompose --train CartPole-v1 --test-shift noise:std=0.5 --optimal 500
+    regret decompose --agent ppo.py:Agent --weights agent.pt --cut network \\
+        --train envs.mine:plain --test envs.mine:dark
+    ```
+    """
+    options, as_json = _for_a_run(options, options["train"], options["test"], options["agent"])
+
+    def work() -> Any:
+        from regret._api import decompose
+        from regret._study import Study
+
+        if options.pop("dry_run", False):
+            return Study(**options)._dry_run({})
+        return decompose(options.pop("train", None), **options)
+
+    folder = None if options.get("dry_run") else options["out"]
+    perform(work, _show, as_json=as_json, folder=folder)
+
+
+@app.command()
+@takes("encoder masking", ONE_ENVIRONMENT, LOADING, BUDGETS, MEASURING, RUNNING)
+def recognition(**options: Any) -> None:
+    """Measure an encoder that has no head, or rank several.
+
+    Examples:
+
+    ```
+    regret recognition --encoder hf:facebook/dinov2-small --env my_env.py:make
+    regret recognition --encoder a.onnx --encoder b.pt2 --env CartPole-v1
+    ```
+    """
+    options, as_json = _for_a_run(options, options["env"])
+
+    def work() -> Any:
+        from regret._api import recognition_regret
+
+        encoders = options.pop("encoder", [])
+        encoder = encoders[0] if len(encoders) == 1 else encoders
+        return recognition_regret(encoder, options.pop("env", None), **options)
+
+    perform(work, _show, as_json=as_json, folder=options["out"])
+
+
+@app.command()
+@takes("head seed episodes actions discount device json", ONE_ENVIRONMENT, LOADING)
+def inspect(
+    source: Annotated[str, typer.Argument(help="Anything that --agent or --encoder takes.")],
+    **options: Any,
+) -> None:
+    """Show where an agent can be cut, its preprocessing, and with --env its return.
+
+    Example:
+
+    ```
+    regret inspect zoo/ppo/MountainCar-v0_1 --env MountainCar-v0
+    ```
+    """
+    options = given(options)
+    as_json = options.pop("json", False)
+
+    def work() -> Any:
+        from regret._agents import inspect
+
+        return inspect(source, **options)
+
+    perform(work, partial(inspect_view.show, console=console()), as_json=as_json)
+
+
+@app.command()
+@takes(
+    "agent encoder test test_arg test_shift seed episodes actions device json",
+    *(ONE_ENVIRONMENT, LOADING),
+)
+def denoising(**options: Any) -> None:
+    """Measure how well an encoder ignores noise: its denoising factor.
+
+    With --test, the noise is also redrawn from that environment, out of distribution. Example:
+
+    ```
+    regret denoising --agent sac.zip --env Pendulum-v1 --shift gaussian-dimensions
+    ```
+    """
+    options = given(options)
+    as_json = options.pop("json", False)
+
+    def work() -> Any:
+        from regret._cli.denoising import factors
+
+        return factors(options)
+
+    def show(facts: dict[str, Any]) -> None:
+        from regret._report import Table
+
+        rows = [[row["encoder"], row["DF"], row["DF_ood"]] for row in facts["rows"]]
+        console().print(Table(["Encoder", "DF", "DF_ood"], rows).without_empty_columns())
+
+    perform(work, show, as_json=as_json)
+
+
+@app.command()
+@takes("dry_run", BUDGETS, MEASURING, RUNNING)
+def study(
+    name: Annotated[str, typer.Argument(help="One from `regret list`, or your own file.py.")],
+    **options: Any,
+) -> None:
+    """Run a study: agents by environments by seeds.
+
+    Examples:
+
+    ```
+    regret study table1 --preset paper --out runs/table1
+    regret study my_study.py --dry-run
+    ```
+    """
+    options, as_json = _for_a_run(options, name.removesuffix(".py"))
+    rehearse = options.pop("dry_run", False)
+
+    def work() -> Any:
+        from regret._cli.studies import find_study
+
+        found = find_study(name)
+        return found._dry_run(options) if rehearse else found.run(**options)
+
+    perform(work, _show, as_json=as_json, folder=None if rehearse else options["out"])
+
+
+@app.command()
+def report(
+    folders: Annotated[list[str], typer.Argument(help="Run folders.")],
+    format: Annotated[
+        str, typer.Option(help="text, markdown, csv, latex, html, png, pdf or tensorboard.")
+    ] = "text",
+    out: Annotated[
+        Path | None, typer.Option(help="A file; for png, pdf and tensorboard, a folder.")
+    ] = None,
+) -> None:
+    """Report on finished runs, side by side if there are several. It trains nothing.
+
+    Example:
+
+    ```
+    regret report runs/a runs/b --format latex
+    ```
+    """
+    from regret._cli.report import report
+
+    perform(partial(report, folders, format, out), sys.stdout.write, as_json=False)  # type: ignore[arg-type]
+
+
+@app.command("list")
+@takes("json")
+def list_names(**options: Any) -> None:
+    """List the built-in environments, prefilters, shifts, methods and studies."""
+
+    def work() -> Any:
+        from regret._cli.catalogue import catalogue
+
+        return catalogue()
+
+    def show(names: dict[str, dict[str, str]]) -> None:
+        from regret._report import Table
+
+        for kind, described in names.items():
+            console().print(Table([kind.capitalize(), ""], [*map(list, described.items())]), "")
+
+    perform(work, show, as_json=bool(options["json"]))
+
+
+def _for_a_run(options: dict[str, Any], *named_after: Any) -> tuple[dict[str, Any], bool]:
+    """The given options with a run folder and progress, and whether JSON is wanted."""
+    options = given(options)
+    as_json = options.pop("json", False)
+    options.setdefault("out", default_folder(list(named_after), options))
+    return options | {"progress": True}, as_json
+
+
+def _show(outcome: Any) -> None:
+    from regret._cli.views import show
+
+    show(outcome, console())

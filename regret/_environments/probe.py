@@ -2,17 +2,21 @@
 
 import hashlib
 import math
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
-from regret._environments.source import Source, Wrap
+from regret._environments.source import Source, Wrap, portable
 from regret._environments.stepping import MAX_STEPS, Stepper, endless
-from regret._environments.traits import Env, Traits, step_limit, traits_of
+from regret._environments.traits import Env, Traits, layers, step_limit, traits_of
 from regret._errors import InputError, RunError, describe
+from regret._seeding import seeded
 
 _SAMPLES = 32
 
@@ -28,14 +32,19 @@ class Probe:
     observations: NDArray[Any]
     behaviour: str
     """A hash of those steps. It covers what source code cannot, such as a data file."""
+    classes: tuple[type, ...]
+    """Of the environment and its wrappers."""
+    registered: tuple[EnvSpec, ...]
+    action_repeat: int
 
 
 def probe(source: Source, wrap: Wrap | None = None, *, discount: float = 1.0) -> Probe:
     """Build the environment, check its spaces, and check that its episodes end."""
     try:
-        env = source.make()
-        with wrap(env) if wrap else env as env:
-            return _probe(env, source.label, must_end=discount == 1)
+        with seeded(0, "probe"):
+            env = source.make()
+            with closing(wrap(env) if wrap else env) as env:
+                return _probe(env, source.label, must_end=discount == 1)
     except InputError:
         raise
     except RunError as error:
@@ -83,7 +92,7 @@ def _probe(env: Env, label: str, *, must_end: bool) -> Probe:
             "Convert it with a gymnasium.ActionWrapper."
         )
     if not isinstance(observation_space, spaces.Box | spaces.Discrete):
-        raise InputError(f"{label} shows {observation_space}; convert that to a Box with a wrapper.")
+        raise InputError(f"{label} shows {observation_space}. Make that a Box with a wrapper.")
     stepper, rng = Stepper(env, label, limit=math.inf), np.random.default_rng(0)
     observations, rewards = [stepper.reset(0)], []
     if observations[0].shape != observation_space.shape:
@@ -103,7 +112,18 @@ def _probe(env: Env, label: str, *, must_end: bool) -> Probe:
             raise InputError(endless(label))
     sample = np.stack(observations)
     behaviour = hashlib.sha256(sample.tobytes() + np.array(rewards).tobytes()).hexdigest()
-    return Probe(label, observation_space, action_space, traits_of(env), sample, behaviour)
+    spec = env.unwrapped.spec
+    return Probe(
+        label=label,
+        observation_space=observation_space,
+        action_space=action_space,
+        traits=traits_of(env),
+        observations=sample,
+        behaviour=behaviour,
+        classes=tuple(map(type, layers(env))),
+        registered=(portable(gym.registry[spec.id]),) if spec and spec.id in gym.registry else (),
+        action_repeat=getattr(env.unwrapped, "action_repeat", 1),
+    )
 
 
 def _brief(space: spaces.Space[Any]) -> str:

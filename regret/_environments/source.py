@@ -30,6 +30,8 @@ class Source:
     observation_key: str | None = None
     shifts: tuple[Wrap, ...] = ()
     label: str = field(default="", compare=False)
+    registered: tuple[EnvSpec, ...] = ()
+    """What the factory takes from Gymnasium's registry, which a worker may lack."""
 
     def make(self, run_seed: int = 0) -> Env:
         """A new environment with `Box` or `Discrete` observations."""
@@ -59,6 +61,8 @@ class Source:
         )
 
     def _build(self) -> Env:
+        for spec in self.registered:
+            gym.registry.setdefault(spec.id, spec)
         arguments = dict(self.arguments)
         own_limit = isinstance(self.factory, _Registered) or _takes(self.factory, _LIMIT)
         limit = None if own_limit else arguments.pop(_LIMIT, None)
@@ -115,7 +119,7 @@ class _Registered:
 
 
 def resolve(given: Any, observation_key: str | None = None) -> Source:
-    """The source for a Gymnasium id, `module:Id`, `module:factory`, `file.py:factory` or callable."""
+    """For a Gymnasium id, `module:Id`, `module:factory`, `file.py:factory` or a callable."""
     if isinstance(given, gym.Env | gym.vector.VectorEnv):
         raise InputError(
             f"Found a running environment, {given}, but training needs many copies. Pass its id, "
@@ -134,7 +138,27 @@ def registered_ids() -> list[str]:
     return list(gym.registry)
 
 
+def known_shifts() -> dict[str, Any]:
+    extra = [getattr(module, "SHIFTS", {}) for module in plugins("regret.envs")]
+    return {name: shift for shifts in (SHIFTS, *extra) for name, shift in shifts.items()}
+
+
+def portable(spec: EnvSpec) -> EnvSpec:
+    """With its entry point loaded, so that it means the same in any process."""
+    if not isinstance(spec.entry_point, str):
+        return spec
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            creator: Any = load_env_creator(spec.entry_point)
+        return dataclasses.replace(spec, entry_point=creator)
+    except Exception as error:
+        raise InputError(f"Could not load the environment {spec.id} ({describe(error)})") from error
+
+
 def _find(name: str) -> Any:
+    for module in plugins("regret.envs"):
+        if hasattr(module, "find") and (factory := module.find(name)):
+            return factory
     location, _, short = name.rpartition(":")
     if location and (hasattr(load_module(location), short.split(".")[0]) or not _match(short)):
         try:
@@ -147,14 +171,7 @@ def _find(name: str) -> Any:
         names = [known.removeprefix("regret/") for known in registered_ids()]
         hint = "Your own is named module:Id, module:factory or file.py:factory."
         raise unknown("environment", short, names, hint)
-    spec = gym.registry[found]
-    if isinstance(spec.entry_point, str):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
-        except Exception as error:
-            raise InputError(f"Could not load the environment {name} ({describe(error)})") from error
-    return _Registered(spec)
+    return _Registered(portable(gym.registry[found]))
 
 
 def _match(name: str) -> str | None:
@@ -177,13 +194,13 @@ def _resolve_shift(given: Any) -> Wrap:
     if ":" in name:
         return partial(load_attribute(name), **arguments)
     spelling = {"colour": "color", "greyscale": "grayscale"}.get(name.lower(), name.lower())
-    if spelling not in SHIFTS:
-        raise unknown("shift", name, SHIFTS, "Your own wrapper is named module:attribute.")
-    accepted = list(inspect.signature(SHIFTS[spelling]).parameters)[1:]
+    if spelling not in (shifts := known_shifts()):
+        raise unknown("shift", name, shifts, "Your own wrapper is named module:attribute.")
+    accepted = list(inspect.signature(shifts[spelling]).parameters)[1:]
     for key in arguments:
         if key not in accepted:
             raise unknown(f"argument of the shift {name},", key, accepted)
-    return partial(SHIFTS[spelling], **arguments)
+    return partial(shifts[spelling], **arguments)
 
 
 def _takes(function: Callable[..., Any], name: str) -> bool:

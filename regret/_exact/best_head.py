@@ -54,7 +54,7 @@ def _informed_logits(model: FiniteModel, discount: float) -> Floats:
 
 
 def _rounded(policies: Floats) -> Floats:
-    return np.eye(policies.shape[-1])[policies.argmax(-1)]
+    return np.asarray(np.eye(policies.shape[-1])[policies.argmax(-1)])
 
 
 def _ascend(

@@ -76,7 +76,9 @@ class _Beliefs:
             for action in range(model.actions):
                 mass: dict[int, float] = defaultdict(float)
                 for s, weight in self.beliefs[self.searched]:
-                    for to, chance in zip(successor[s][action], probability[s][action], strict=True):
+                    for to, chance in zip(
+                        successor[s][action], probability[s][action], strict=True
+                    ):
                         mass[to] += weight * chance
                 moves.append(self._split(mass))
             self.searched += 1

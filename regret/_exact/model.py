@@ -62,7 +62,7 @@ class FiniteModel:
     @property
     def expected_reward(self) -> Floats:
         """[S, A]"""
-        return np.einsum("sak,sak->sa", self.probability, self.reward)
+        return np.asarray(np.vecdot(self.probability, self.reward))
 
     def weights(self, discount: float) -> Floats:
         """What the reward of each step counts for in equation 1; the first counts in full."""

@@ -15,7 +15,7 @@ def policy_values(model: FiniteModel, policies: Floats, discount: float) -> Floa
     """The same for N policies, [N, O, A]."""
     chain, reward = _chain(model, policies)
     values = _values(chain, reward, model.weights(discount))
-    return values[0].reshape(len(policies), -1) @ model.start
+    return np.asarray(values[0].reshape(len(policies), -1) @ model.start)
 
 
 def policy_gradients(
@@ -39,8 +39,8 @@ def policy_gradients(
     gradient = (here @ weights)[..., None] * model.expected_reward
     gradient += np.einsum("nsak,sak->nsa", ahead, model.probability)
     by_observation, visits = np.zeros_like(policies), np.zeros(policies.shape[:2])
-    np.add.at(by_observation, (slice(None), model.shows), gradient)
-    np.add.at(visits, (slice(None), model.shows), here.sum(-1) * ~model.final)
+    np.add.at(by_observation.swapaxes(0, 1), model.shows, gradient.swapaxes(0, 1))
+    np.add.at(visits.T, model.shows, (here.sum(-1) * ~model.final).T)
     return values[0] @ model.start, by_observation, visits
 
 
@@ -55,7 +55,7 @@ def optimal_state_values(model: FiniteModel, discount: float) -> Floats:
 
 def expected_next(model: FiniteModel, values: Floats) -> Floats:
     """E[V(s') | s, a], [S, A]."""
-    return np.einsum("sak,sak->sa", model.probability, values[model.successor])
+    return np.asarray(np.vecdot(model.probability, values[model.successor]))
 
 
 def uniform_value(model: FiniteModel, discount: float) -> float:

@@ -80,7 +80,9 @@ class _Search:
         self.env, self.horizon = env, step_limit(env)
         self.core: Any = env.unwrapped
         self.actions = [int(env.action_space.start) + a for a in range(env.action_space.n)]
-        self.clocks = [layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)]
+        self.clocks: list[Any] = [
+            layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)
+        ]
         self.places: dict[_State, int] = {}
         self.states: list[_State] = []
         self.observations: list[NDArray[Any]] = []
@@ -137,7 +139,9 @@ class _Search:
                 explained = fits.any() and (ended or t != model.horizon)
                 place = model.successor[place, action, fits.argmax()]
             if not explained:
-                raise NotFinite("real episodes differ from its table, so get_state misses something")
+                raise NotFinite(
+                    "real episodes differ from its table, so get_state misses something"
+                )
             played += t
 
     def _with_time(self, model: FiniteModel) -> FiniteModel:

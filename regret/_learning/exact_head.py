@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regret._agent import Decision, as_batch
+from regret._agent import Agent, Decision, as_batch
 from regret._exact.best_head import best_memoryless
 from regret._exact.model import FiniteModel, Floats
 from regret._exact.planning import policy_gradients
 from regret._judge import Judge
 from regret._learning.fit import Curve
+from regret._learning.heads import HeadPlan
 from regret._progress import Progress
 from regret._record import weights_of
 
@@ -23,23 +24,30 @@ _WORK = 2_000_000  # Table entries per gradient, above which fewer steps are tak
 
 
 def fit_exactly(
-    new_head: Callable[[], Decision],
+    heads: HeadPlan,
+    agent: Agent,
     judge: Judge,
     ceiling: float,
     tolerance: float,
     rng: np.random.Generator,
     progress: Progress,
-) -> tuple[Decision, Curve]:
+) -> tuple[Decision, Curve, float]:
     """Find the best table of actions, distil it into a head, then ascend the head's exact value.
 
-    Ascent on the head alone often stops at a local optimum; a table has far fewer of them.
+    Ascent on the head alone often stops at a local optimum; a table has far fewer of them. Also
+    returns the table's value.
     """
     model, task = judge.seen, judge.arena.task
     assert model is not None
     table, value = best_memoryless(model, task.discount, rng, ceiling=ceiling, greedy=task.greedy)
     visits = policy_gradients(model, table[None], task.discount)[2][0]
     features, curve, steps = as_batch(model.observations, task.device), Curve(), 0
-    best = new_head()
+
+    def new_head() -> Decision:
+        head = heads.start("exact", agent).to(task.device)
+        for scaler in head.scalers:
+            scaler.update(features)
+        return head.decision
 
     def reached(decision: Decision, more_steps: int) -> bool:
         nonlocal steps
@@ -50,6 +58,7 @@ def fit_exactly(
         progress.report(0)
         return curve.values[-1] >= value - tolerance
 
+    best = new_head()
     for _ in range(RESTARTS):
         decision = new_head()
         distil = _distillation(decision, features, table, visits)
@@ -58,7 +67,7 @@ def fit_exactly(
         ascend = _ascent(decision, features, model, task.discount)
         if any(reached(decision, ascend()) for _ in range(_ASCENT_STEPS // _ROUND)):
             break
-    return best, curve
+    return best, curve, value
 
 
 def _distillation(

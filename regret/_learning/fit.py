@@ -1,4 +1,4 @@
-"""Train to a budget, keep the checkpoint that is best on validation episodes, and survive a kill."""
+"""Train to a budget, keep the best checkpoint by validation episodes, and survive a kill."""
 
 import math
 from collections.abc import Callable
@@ -7,13 +7,14 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 from torch import nn
 
+from regret._agent import Decision
 from regret._errors import RunError
+from regret._estimates import standard_error
 from regret._judge import Judge
 from regret._learning.trainer import Trainer
 from regret._progress import Progress, StaleCheckpoint
 from regret._record import Record, weights_of
 from regret._seeding import global_state, set_global_state
-from regret._agent import Decision
 
 _CHECKS = {"exact": 50, "sampled": 10}
 
@@ -30,7 +31,7 @@ class Curve:
     def add(self, steps: int, returns: np.ndarray) -> None:
         self.steps.append(steps)
         self.values.append(float(returns.mean()))
-        self.errors.append(float(returns.std() / math.sqrt(max(len(returns) - 1, 1))))
+        self.errors.append(standard_error(returns))
 
 
 def fit(

@@ -37,7 +37,9 @@ class LiveCollector:
         self.observations = [self._reset(slot) for slot in range(len(envs))]
         with torch.no_grad():
             self.filtered = self._filter(self.observations)
-            self.pure = not recognition.recurrent and is_pure(recognition.encode_first, self.filtered)
+            self.pure = not recognition.recurrent and is_pure(
+                recognition.encode_first, self.filtered
+            )
             initial = recognition.initial_state(len(envs))
             self.features, self.memory = recognition.encode(self.filtered.clone(), initial)
 
@@ -54,7 +56,7 @@ class LiveCollector:
             actions.append(self._act(table.features[current]))
             arrived, *outcome = zip(*map(self._step, range(count), actions[-1]), strict=True)
             ended = np.flatnonzero(np.logical_or(*outcome[1:]))
-            seen = [*arrived, *map(self._reset, ended)]
+            seen = [*arrived, *map(self._reset, ended.tolist())]
             places = np.arange(count)  # Where in `seen` each environment now stands.
             places[ended] = np.arange(count, len(seen))
             filtered = self._filter(seen)
@@ -85,7 +87,9 @@ class LiveCollector:
             for env, played, seen in zip(self.envs, self.played, self.observations, strict=True)
         ]
         record = Record({"episodes": episodes})
-        record.put("now", {name: getattr(self, name) for name in ("filtered", "features", "memory")})
+        record.put(
+            "now", {name: getattr(self, name) for name in ("filtered", "features", "memory")}
+        )
         return record
 
     def restore(self, record: Record) -> bool:
@@ -116,7 +120,9 @@ class LiveCollector:
     def _extended_memory(self, new_episodes: int) -> Tensor:
         if not (self.recognition.recurrent and new_episodes):
             return self.memory
-        return torch.cat([self.memory, self.recognition.initial_state(new_episodes).to(self.memory)])
+        return torch.cat(
+            [self.memory, self.recognition.initial_state(new_episodes).to(self.memory)]
+        )
 
     def _see(self, table: "_Table", filtered: Tensor, memory: Tensor) -> Indices:
         """The row of each observation. Only those that are new go through the encoder."""

@@ -60,15 +60,15 @@ class _Weights(nn.Module):
         super().__init__()
         self.device = parameters[0].device
         self.flat = nn.Parameter(torch.cat([part.detach().reshape(-1) for part in parameters]))
-        self.flat.grad = torch.zeros_like(self.flat)
+        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
         sizes = [part.numel() for part in parameters]
-        views = zip(self.flat.detach().split(sizes), self.flat.grad.split(sizes), strict=True)
+        views = zip(self.flat.detach().split(sizes), self.gradient.split(sizes), strict=True)
         for part, (weights, gradient) in zip(parameters, views, strict=True):
             part.data, part.grad = weights.view(part.shape), gradient.view(part.shape)
 
 
 class PPOTrainer(SkrlPPO):  # type: ignore[misc]
-    """skrl supplies the optimiser and the adaptive rate; tests hold `update` equal to skrl's own."""
+    """skrl supplies the optimiser and the adaptive rate; tests hold `update` equal to skrl's."""
 
     rollout: Rollout
 
@@ -92,7 +92,7 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         )
         self.optimizer.param_groups[0]["fused"] = True
         self.network, self.collector, self.settings = network, collector, settings
-        self.budget, self.rng, self.steps, self.flat = budget, rng, 0, weights.flat
+        self.budget, self.rng, self.steps, self.gradient = budget, rng, 0, weights.gradient
 
     def advance(self) -> None:
         self.rollout = self.collector.collect(self.settings.rollout)
@@ -135,7 +135,10 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
     @torch.no_grad()
     def _samples(self) -> Samples:
         rollout, critic, settings = self.rollout, self.network.critic, self.settings
-        rows, actions = rollout.rows.ravel(), rollout.actions.reshape(-1, *rollout.actions.shape[2:])
+        rows, actions = (
+            rollout.rows.ravel(),
+            rollout.actions.reshape(-1, *rollout.actions.shape[2:]),
+        )
         if not critic.scale.count:
             # skrl starts at a deviation of 1, which would drown rewards that are far smaller.
             size = float(np.abs(rollout.rewards).max()) or 1.0
@@ -180,7 +183,7 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         loss = ppo_loss(log_ratio, entropy, network.critic(features), batch, self.settings)
         if network.auxiliary is not None:
             loss = loss + self._auxiliary_loss(network.auxiliary, log_prob.shape[1])
-        gradient = self.flat.grad.zero_()
+        gradient = self.gradient.zero_()
         loss.backward()
         norm = float(gradient.norm())
         if not np.isfinite(norm):

@@ -57,7 +57,8 @@ def summarise(
     def tensor(array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array.astype(np.float32)).to(device)
 
-    rows, taken, advantages = (a[chosen] for a in (samples.rows, samples.actions, samples.advantages))
+    rows, taken = samples.rows[chosen], samples.actions[chosen]
+    advantages = samples.advantages[chosen]
     if continuous := taken.ndim == 2:
         actions, place = 1, np.arange(len(chosen))
     elif every is None:
@@ -86,7 +87,7 @@ def summarise(
 def log_prob_and_entropy(
     decision: Decision, features: Tensor, actions: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    """log π for all `Discrete` actions [U, A] or the given `Box` actions [U, 1], and the entropy."""
+    """log π for all `Discrete` actions [U, A] or the given `Box` actions [U, 1], and entropy."""
     if decision.log_std is None or actions is None:
         log_prob = decision.log_probabilities(features)
         return log_prob, -(log_prob.exp() * log_prob).sum(-1)

@@ -18,7 +18,7 @@ from regret._learning.replay import Batch, Replay
 from regret._learning.sac_encoding import EncoderTraining
 from regret._learning.sac_isolated import isolated_objective
 from regret._learning.sac_networks import Actor, Encoder, new_encoder, stacked_frames
-from regret._learning.sac_update import MetricSAC
+from regret._learning.sac_update import MetricSAC, flushed_denormals
 from regret._record import Record
 from regret._seeding import derive, seeded
 from regret._settings import SAC
@@ -135,7 +135,8 @@ class SACTrainer:
         if self._owed() <= 0:
             self._collect()
         for _ in range(min(self._owed(), self._burst)):
-            self._learner.update(timestep=self.updates, timesteps=0)
+            with flushed_denormals():
+                self._learner.update(timestep=self.updates, timesteps=0)
             self.updates += 1
             for name, loss in self._learner.losses.items():
                 if not math.isfinite(loss):

@@ -1,7 +1,9 @@
 """skrl's SAC agent with the update of Luo et al. (2025)."""
 
 import copy
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -17,6 +19,17 @@ from regret._learning.sac_networks import Actor, Encoder
 from regret._seeding import seeded
 from regret._settings import SAC
 from regret.objectives import Objective
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """Adam's averages for inactive units decay into denormal numbers, which CPUs are slow at."""
+    was_flushing = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
 
 
 class _Policy(Model):  # type: ignore[misc]

@@ -74,4 +74,4 @@ class TableCollector:
 
     def _starts(self, shape: int | tuple[int, int]) -> Indices:
         bounds = self.model.start.cumsum()
-        return bounds.searchsorted(self.rng.random(shape) * bounds[-1], "right")
+        return np.asarray(bounds.searchsorted(self.rng.random(shape) * bounds[-1], "right"))

@@ -1,30 +1,33 @@
 """The two things that are learned: a whole agent, and a head on a frozen ρ."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from regret._agent import Agent, Decision, Recognition, as_batch
+from regret._agent import Agent, Recognition, as_batch
 from regret._exact.model import FiniteModel, NotFinite
 from regret._exact.recognised import prefiltered
 from regret._judge import Judge
 from regret._layers import Standardize
 from regret._learning.blueprint import Blueprint
 from regret._learning.fit import Curve, fit
+from regret._learning.heads import Head
 from regret._learning.live_collector import LiveCollector
 from regret._learning.patches import on_fixed_inputs
 from regret._learning.ppo import Learnable, PPOTrainer
 from regret._learning.rollout import Collector
+from regret._learning.sac import SACTrainer
 from regret._learning.table_collector import TableCollector
 from regret._networks import Critic, action_size
 from regret._progress import Progress
-from regret._seeding import generator
-from regret._settings import PPO
+from regret._seeding import derive, generator
+from regret._settings import PPO, SAC
+from regret.objectives import Objective
 from regret.objectives._auxiliary import Auxiliary
 
 _AUXILIARY_HIDDEN = 128
@@ -32,29 +35,40 @@ _AUXILIARY_HIDDEN = 128
 
 def train_agent(
     agent: Agent, blueprint: Blueprint, judge: Judge, steps: int, progress: Progress
-) -> Curve:
-    """Train ρ and π together."""
+) -> tuple[Curve, dict[str, Agent]]:
+    """Train ρ and π together. Also returns the isolated encoders, as they were at the end."""
     assert agent.decision is not None
-    rng = generator(judge.arena.task.seed, "agent")
-    trainer = agent_trainer(agent, blueprint, judge, steps, rng)
-    return fit(trainer, agent, agent.decision, judge, steps, progress)
+    if isinstance(blueprint.learner, PPO):
+        rng = generator(judge.arena.task.seed, "agent")
+        ppo = agent_trainer(agent, blueprint, judge, steps, rng)
+        return fit(ppo, agent, agent.decision, judge, steps, progress), {}
+    sac = _sac_trainer(
+        agent,
+        blueprint.learner,
+        blueprint.objective,
+        judge,
+        "agent",
+        action_repeat=blueprint.action_repeat,
+        isolated={name: name for name in blueprint.isolated},
+    )
+    curve = fit(sac, agent, agent.decision, judge, steps, progress)
+    return curve, {name: Agent(encoder) for name, encoder in sac.isolated.items()}
 
 
 def train_head(
-    decision: Decision,
-    critic: Critic,
-    scalers: list[Standardize],
-    settings: PPO,
-    judge: Judge,
-    steps: int,
-    rng: np.random.Generator,
-    progress: Progress,
-    enough: float = math.inf,
+    head: Head, settings: PPO | SAC, judge: Judge, steps: int, progress: Progress, enough: float
 ) -> Curve:
     """Equation 11: maximise V(ρ, π) over π alone, with a new optimiser."""
-    network = Learnable(body=nn.Identity(), decision=decision, critic=critic, scalers=scalers)
-    trainer = ppo_trainer(network, judge.seen, settings, judge, steps, rng)
-    return fit(trainer, nn.ModuleList([decision, critic]), decision, judge, steps, progress, enough)
+    decision, critic = head.decision, head.critic
+    if isinstance(settings, SAC):
+        agent = Agent(judge.recognition, decision)
+        sac = _sac_trainer(agent, settings, Objective(), judge, head.candidate)
+        return fit(sac, decision, decision, judge, steps, progress)
+    assert critic is not None
+    network = Learnable(body=nn.Identity(), decision=decision, critic=critic, scalers=head.scalers)
+    rng = generator(judge.arena.task.seed, head.candidate)
+    ppo = ppo_trainer(network, judge.seen, settings, judge, steps, rng)
+    return fit(ppo, nn.ModuleList([decision, critic]), decision, judge, steps, progress, enough)
 
 
 def agent_trainer(
@@ -63,6 +77,7 @@ def agent_trainer(
     recognition, device = agent.recognition, judge.arena.task.device
     assert agent.decision is not None
     assert isinstance(agent._critic, Critic)
+    assert isinstance(blueprint.learner, PPO)
     body, auxiliary, table = nn.Sequential(recognition.scaler, recognition.encoder), None, None
     if blueprint.objective.has_loss:
         sizes = blueprint.network.width, action_size(blueprint.actions), blueprint.action_repeat
@@ -108,3 +123,12 @@ def _encoding(recognition: Recognition, inputs: torch.Tensor) -> Callable[[], to
     if recognition.frozen:
         return lambda: inputs
     return on_fixed_inputs(recognition.encoder, recognition.scaler(inputs))
+
+
+def _sac_trainer(
+    agent: Agent, settings: SAC, objective: Objective, judge: Judge, purpose: str, **more: Any
+) -> SACTrainer:
+    task = judge.arena.task
+    envs = judge.enter_context(task.open(settings.envs, agent.recognition.wrap))
+    seed = derive(task.seed, purpose)
+    return SACTrainer(agent, envs, settings, objective, seed=seed, device=task.device, **more)

@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def seeds_csv(findings: Findings) -> str:
-    """A header, then one line per seed."""
-    run = Run(findings)
-    header = ["seed", *_seed_keys([run]), "winner"]
-    return Table(header, [[seed.get(key) for key in header] for seed in run.seeds]).render("csv")
+def seeds_csv(*findings: Findings) -> str:
+    """A header, then one line per seed. With several runs, each line starts with its labels."""
+    runs, skipped = [Run(each) for each in findings], 0 if len(findings) > 1 else 2
+    keys = ["seed", *_seed_keys(runs), "winner"]
+    rows = [[run.agent, run.test, *map(seed.get, keys)] for run in runs for seed in run.seeds]
+    return Table(["agent", "test", *keys][skipped:], [row[skipped:] for row in rows]).render("csv")
 
 
 def to_frame(runs: Sequence[Findings]) -> "pd.DataFrame":

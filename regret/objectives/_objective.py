@@ -138,3 +138,13 @@ OBJECTIVES: Mapping[str, Objective] = MappingProxyType(
     }
 )
 """The methods of the study, by name."""
+
+DESCRIPTIONS = {
+    "none": "No auxiliary loss.",
+    "deepmdp": "Predict the next latent and the reward (Gelada et al., 2019).",
+    "dbc": "A bisimulation metric on predicted successors (Zhang et al., 2021).",
+    "dbc-normed": "DBC with bounded latents (Kemertas and Aumentado-Armstrong, 2021).",
+    "mico": "A sampled behavioural distance, with no model (Castro et al., 2021).",
+    "simsr": "Cosine distance on unit latents (Zang et al., 2022).",
+    "rap": "A distance corrected for reward variance (Chen and Pan, 2022).",
+}

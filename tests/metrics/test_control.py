@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -55,6 +56,23 @@ def test_pixels_are_a_sliding_stack_that_a_reset_fills():
     assert (seen[0] == seen[0, 0]).all()
     assert np.array_equal(seen[2, :2], seen[1, 1:])
     assert not np.array_equal(seen[2, 2], seen[2, 0])
+
+
+@pytest.mark.usefixtures("renderer")
+def test_copies_render_alike_while_others_come_and_go():
+    def tiny(domain, task):
+        return Control(domain, task, pixels=True, size=24)
+
+    with tiny("cartpole", "balance") as env:
+        expected = play(env, 0, 1)
+        with tiny("reacher", "easy") as closed:
+            play(closed, 0, 1)
+            assert np.array_equal(play(env, 0, 1), expected)
+        closed.close()
+        assert np.array_equal(play(env, 0, 1), expected)
+        play(tiny("reacher", "easy"), 0, 1)
+        gc.collect()
+        assert np.array_equal(play(env, 0, 1), expected)
 
 
 @pytest.mark.usefixtures("dm_control")

@@ -1,0 +1,6 @@
+"""`python -m regret`."""
+
+from regret._cli import main
+
+if __name__ == "__main__":
+    main()

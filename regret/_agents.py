@@ -1,0 +1,125 @@
+"""The calls that look at one agent and train nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regret import _adapters, _denoising, _loading
+from regret._agent import Agent
+from regret._api import one_environment
+from regret._environments.source import resolve
+from regret._environments.task import Task
+from regret._errors import InputError
+from regret._estimates import standard_error
+from regret._evaluation import episode_returns
+from regret._learning.blueprint import Subject
+from regret._method.checks import acts_greedily, checked_width
+from regret._method.options import Options, check_names, parse_count
+from regret._method.places import Places
+from regret._saved import is_saved, load_saved
+from regret._seeding import episode_seeds, seeded
+from regret._settings import check_count
+from regret._version import FORMAT
+
+_LOADING = ["weights", "cut", "obs_stats", "trust_pickle", "head", "prefilter"]
+_RUNNING = ["shift", "env_arg", "obs_key", "actions", "discount", "device"]
+_OTHER_NOISE = ["test", "test_shift", "test_arg"]
+
+
+def load_agent(source: Any, *, env: Any = None, **options: Any) -> Agent:
+    """A trained agent, from any of the sources in docs/agents.md or from a run folder's files.
+
+    Args:
+        env: The environment it was trained in. Some sources need it to be built, and with it the
+            encoder and head are proved to act as the original model does.
+        options: `weights`, `cut`, `obs_stats`, `trust_pickle`, `prefilter`, and `head`, the file of
+            a retrained head to use instead of its own.
+    """
+    check_names(options, _LOADING)
+    make_env = None if env is None else resolve(env).make
+    return _loading.load_agent(source, make_env=make_env, **options)
+
+
+def evaluate(
+    agent: Any, env: Any, *, episodes: int = 256, num_envs: int = 16, seed: int = 0, **options: Any
+) -> NDArray[np.float64]:
+    """The return of each of `episodes` whole episodes, the same ones for any `num_envs`.
+
+    Args:
+        agent: An `Agent`, or anything `load_agent` takes.
+        env: An environment's name, or a function with no arguments that builds one.
+        seed: Seed 0 resets the episodes with 0, 1, 2 and so on.
+        options: `actions`, `discount`, `device`, `shift`, `env_arg`, `obs_key` and `load_agent`'s.
+    """
+    check_names(options, _LOADING + _RUNNING)
+    check_count("--episodes", episodes)
+    check_count("num_envs", num_envs)
+    with _prepared(agent, env, seed, options) as (frozen, task, _):
+        if frozen.decision is None:
+            raise InputError("An encoder with no head cannot act. Try `regret recognition`.")
+        with task.open(min(num_envs, episodes), frozen.recognition.wrap) as envs:
+            return episode_returns(frozen, task, envs, episode_seeds(seed, episodes))
+
+
+def denoising_factor(
+    agent: Any, env: Any, *, episodes: int = 10, seed: int = 0, **options: Any
+) -> float:
+    """1 for an encoder that ignores the environment's noise, about 0 for one that sees only noise.
+
+    Args:
+        agent: An `Agent`, an encoder alone, or anything `load_agent` takes.
+        env: An environment whose noise can be redrawn, itself or after `shift=`.
+        options: As for `evaluate`. With `test`, the noise is redrawn from that environment, changed
+            by `test_shift` and `test_arg`: the out-of-distribution factor.
+    """
+    check_names(options, _LOADING + _RUNNING + _OTHER_NOISE)
+    with _prepared(agent, env, seed, options) as (frozen, task, other):
+        return _denoising.denoising_factor(frozen, task, other, episodes=episodes)
+
+
+def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any) -> dict[str, Any]:
+    """The cuts and preprocessing of a source, and with `env` its return."""
+    loading = {name: options[name] for name in _LOADING[:4] if name in options}
+    if env is not None:
+        trained_in = Places().pair(_options(source, env, options))[0]
+        loading["make_env"] = trained_in.source.make
+    opened = load_saved(source, options.get("prefilter")) if is_saved(source) else source
+    facts = {"format": FORMAT, **_adapters.inspect(opened, **loading), "mean_return": None}
+    if env is not None and _has_head(source, trained_in.source.make, options):
+        episodes = parse_count("--episodes", episodes)
+        returns = evaluate(source, env, episodes=episodes, **options)
+        facts |= {"mean_return": float(returns.mean()), "return_error": standard_error(returns)}
+        facts |= {"episodes": episodes, "env": trained_in.source.label}
+    return facts
+
+
+def _has_head(source: Any, make_env: Any, options: dict[str, Any]) -> bool:
+    loading = {name: options[name] for name in _LOADING if name in options}
+    return _loading.load_agent(source, make_env=make_env, **loading).decision is not None
+
+
+def _options(source: Any, env: Any, given: dict[str, Any]) -> Options:
+    return Options.of({**one_environment(given), "train": env, "agent": source})
+
+
+@contextmanager
+def _prepared(
+    source: Any, env: Any, seed: int, given: dict[str, Any]
+) -> Iterator[tuple[Agent, Task, Task | None]]:
+    """A frozen copy of the agent, its task, and the test environment's if there is one."""
+    options = _options(source, env, given | {"seed": seed})
+    with seeded(seed, "evaluate"):
+        places, device = Places(), str(options.device)
+        train, test = places.pair(options)
+        loading = {name: getattr(options, name) for name in _LOADING}
+        loaded = _loading.load_agent(source, make_env=train.source.make, **loading)
+        agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None, device)
+        probe = places.behind(train, agent.recognition).probe
+        checked_width(agent, probe, device)
+        greedy = acts_greedily(agent.decision, probe.action_space, options.actions)
+        task = partial(Task, seed=seed, greedy=greedy, discount=options.discount, device=device)
+        yield agent, task(train.source), task(test.source) if options.has_test else None

@@ -1,0 +1,32 @@
+"""`regret list`: every built-in name, with a line about it."""
+
+import inspect
+from typing import Any
+
+import gymnasium as gym
+
+from regret._cli.studies import built_in_studies
+from regret._environments.source import known_shifts
+from regret._names import load_module, plugins
+from regret._prefilters import known_prefilters
+from regret.objectives._objective import DESCRIPTIONS
+
+
+def catalogue() -> dict[str, dict[str, str]]:
+    environments = {
+        name: line
+        for module in plugins("regret.envs")
+        for name, line in getattr(module, "DESCRIPTIONS", {}).items()
+    }
+    others = f"{len(gym.registry):,} are registered here; your own is module:Id or file.py:factory."
+    return {
+        "environments": environments | {"Any Gymnasium id": others},
+        "prefilters": _described(known_prefilters()),
+        "shifts": _described(known_shifts()),
+        "methods": dict(DESCRIPTIONS),
+        "studies": _described({name: load_module(m) for name, m in built_in_studies().items()}),
+    }
+
+
+def _described(things: dict[str, Any]) -> dict[str, str]:
+    return {name: (inspect.getdoc(each) or "").partition("\n")[0] for name, each in things.items()}

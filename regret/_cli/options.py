@@ -1,0 +1,120 @@
+"""Each option once, for all the commands that take it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+Command = Callable[..., None]
+
+
+class _Option(NamedTuple):
+    kind: Any
+    metavar: str | None
+    help: str
+    aliases: tuple[str, ...] = ()
+
+
+_NAMES = "a Gymnasium id, module:Id, module:factory or file.py:factory"
+_MANY = list[str]
+
+_PANELS = {
+    "Environments": {
+        "train": _Option(str, "ENV", f"The training environment: {_NAMES}.", ("--env",)),
+        "test": _Option(str, "ENV", "The test environment. Default: the training one, shifted."),
+        "env": _Option(str, "ENV", f"The environment: {_NAMES}.", ("--train",)),
+        "train_arg": _Option(_MANY, "K=V", "An argument of the training environment."),
+        "test_arg": _Option(_MANY, "K=V", "An argument of the test environment."),
+        "env_arg": _Option(_MANY, "K=V", "An argument of the environment.", ("--train-arg",)),
+        "train_shift": _Option(_MANY, "SHIFT", "An observation shift, name:key=value,..."),
+        "test_shift": _Option(_MANY, "SHIFT", "The same for the test environment."),
+        "shift": _Option(
+            _MANY, "SHIFT", "An observation shift, name:key=value,...", ("--train-shift",)
+        ),
+        "obs_key": _Option(str, "KEY", "The entry of a dictionary observation, or all."),
+    },
+    "A trained agent": {
+        "agent": _Option(str, "SOURCE", "A checkpoint, an RL Zoo folder or file.py:Class."),
+        "encoder": _Option(_MANY, "SOURCE", "An encoder: a file, hf:NAME or file.py:name."),
+        "weights": _Option(str, "FILE", "The state dict of a class."),
+        "cut": _Option(str, "LAYER", "The layer that ends the encoder, or all to sweep them."),
+        "obs_stats": _Option(str, "FILE", "Normalisation statistics, such as vecnormalize.pkl."),
+        "head": _Option(str, "FILE", "Use this retrained head, from a run folder's heads/."),
+        "trust_pickle": _Option(bool, None, "Permit unrestricted unpickling, which can run code."),
+    },
+    "Training": {
+        "prefilter": _Option(_MANY, "NAME", "A fixed first stage: a name or module:attribute."),
+        "recognition": _Option(str, "NAME", "The encoder's auxiliary objective, such as mico."),
+        "learner": _Option(str, "NAME", "ppo or sac, with settings as in ppo:epochs=4."),
+        "network": _Option(str, "K=V,...", "The networks, as in encoder=nature,width=512."),
+        "random_actions": _Option(float, "P", "Train with this chance of a random action."),
+        "masking": _Option(float, "P", "After training, zero each input with this chance."),
+        "isolated": _Option(_MANY, "NAME", "Measure an encoder that trains beside SAC's own."),
+        "preset": _Option(str, "NAME", "quick, standard (the default) or paper."),
+        "steps": _Option(str, "N", "Transitions for a whole agent, as in 3.2M."),
+        "head_steps": _Option(str, "N", "Transitions for each head."),
+        "seeds": _Option(int, "N", "The number of runs. Default: 5."),
+        "seed": _Option(int, "S", "The first seed. Default: 0."),
+    },
+    "Measuring": {
+        "protocol": _Option(str, "NAME", "tight (the default) or paper."),
+        "episodes": _Option(str, "N", "Episodes behind each value."),
+        "actions": _Option(str, "MODE", "sample or greedy, for every term."),
+        "discount": _Option(float, "G", "Discount the returns. Default: 1."),
+        "optimal": _Option(float, "V", "The best value in the test environment."),
+        "train_optimal": _Option(float, "V", "The best value in training, where it differs."),
+        "worst": _Option(float, "V", "The bottom of the scale. Default: declared, or random play."),
+        "threshold": _Option(float, "R", "The regret that counts as high. Default: 0.1."),
+        "sampled": _Option(bool, None, "Use episodes even where values could be exact."),
+    },
+    "Running": {
+        "out": _Option(
+            str, "DIR", "The run folder, which the same command resumes. Default: in runs/."
+        ),
+        "label": _Option(str, "TEXT", "The agent's name in reports."),
+        "workers": _Option(int, "N", "Local processes. Default: one for each core."),
+        "scheduler": _Option(str, "ADDRESS", "A Dask scheduler to run on instead."),
+        "device": _Option(str, "D", "A torch device. Default: cpu."),
+        "tensorboard": _Option(bool, None, "Also write TensorBoard events into the run folder."),
+        "dry_run": _Option(bool, None, "List the jobs and estimate the time; train nothing."),
+        "json": _Option(bool, None, "Print only the result, as JSON."),
+    },
+}
+
+LOADING = "weights cut obs_stats trust_pickle prefilter"
+ONE_ENVIRONMENT = "env env_arg shift obs_key"
+BUDGETS = "preset steps head_steps seeds seed learner network"
+MEASURING = "protocol episodes actions discount optimal worst threshold sampled"
+RUNNING = "out workers scheduler device tensorboard json"
+
+
+def takes(*groups: str) -> Callable[[Command], Command]:
+    """Add the named options to a command that ends in `**options`. Each defaults to None."""
+    wanted = " ".join(groups).split()
+
+    def add(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = list(signature.parameters.values())[:-1]
+        for panel, options in _PANELS.items():
+            parameters += [_parameter(n, o, panel) for n, o in options.items() if n in wanted]
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return add
+
+
+def _parameter(name: str, option: _Option, panel: str) -> inspect.Parameter:
+    described = typer.Option(
+        f"--{name.replace('_', '-')}",
+        *option.aliases,
+        metavar=option.metavar or "",
+        help=option.help + " Repeatable." * (option.kind == _MANY),
+        rich_help_panel=panel,
+        show_default=False,
+    )
+    annotation = Annotated[option.kind | None, described]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

@@ -1,0 +1,96 @@
+"""What every command does around its work: clean output, and the right exit status."""
+
+import ctypes
+import hashlib
+import json
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+import typer
+from rich.console import Console
+
+from regret._errors import InputError, RunError
+
+MISTAKE, FAILURE, INTERRUPT = 2, 1, 130
+_NOT_IN_NAME = {"seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run"}
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+
+
+def say(text: str) -> None:
+    console(stderr=True).print(text, soft_wrap=True)
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the user typed."""
+    return {k: v for k, v in options.items() if v is not None and v is not False and v != []}
+
+
+def default_folder(parts: list[Any], options: Mapping[str, Any]) -> str:
+    """Named after the command, so that repeating it, or adding seeds, resumes it."""
+    words = [
+        re.sub(r"\W+", "-", Path(str(part)).name.lower())[:30].strip("-") for part in parts if part
+    ]
+    deciding = sorted((name, value) for name, value in options.items() if name not in _NOT_IN_NAME)
+    digest = hashlib.sha256(repr((parts, deciding)).encode()).hexdigest()[:6]
+    return str(Path("runs", "-".join([*filter(None, words), digest])))
+
+
+def perform(
+    work: Callable[[], Any], show: Callable[[Any], None], *, as_json: bool, folder: Any = None
+) -> None:
+    """Do the work, then show its outcome, or as much of it as there is after a failure."""
+    outcome, error = None, None
+    try:
+        with _quiet():
+            outcome = work()
+    except InputError as mistake:
+        say(f"Error: {mistake}")
+        raise typer.Exit(MISTAKE) from None
+    except RunError as failure:
+        outcome, error = failure.result, failure
+    except KeyboardInterrupt:
+        say("Interrupted." + " Run the same command again to resume." * bool(folder))
+        raise typer.Exit(INTERRUPT) from None
+    if outcome is not None:
+        (_show_json if as_json else show)(outcome)
+        if folder and Path(folder, "result.json").exists():
+            say(
+                f"\nSaved in {folder}" + ", with report.html" * Path(folder, "report.html").exists()
+            )
+    if error is not None:
+        traces = f" The tracebacks are in {Path(folder, 'log.json')}."
+        say(f"Error: {error}" + traces * bool(folder and getattr(error, "__notes__", None)))
+        raise typer.Exit(FAILURE)
+
+
+def _show_json(outcome: Any) -> None:
+    data = outcome if isinstance(outcome, dict) else outcome.to_dict()
+    rows = [data, *data.get("rows", [])]
+    for warning in dict.fromkeys(text for row in rows for text in row.get("warnings", [])):
+        say(f"Warning: {warning}")
+    print(json.dumps(data, indent=1, allow_nan=False))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide libraries' warnings, and send what they or a worker print to standard error."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        with suppress(OSError, TypeError):  # What compiled code printed may still be buffered.
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -1,0 +1,75 @@
+"""The heads that retraining starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gymnasium import spaces
+from torch import nn
+
+from regret._agent import Agent, Decision
+from regret._layers import Standardize
+from regret._learning.sac import sac_head
+from regret._learning.sac_networks import Actor
+from regret._modules import private_copy
+from regret._networks import Critic, Space, build_decision, initial_log_std
+from regret._settings import PPO, SAC
+
+
+@dataclass(frozen=True)
+class Head:
+    candidate: str
+    decision: Decision
+    critic: Critic | None = None
+    """For PPO; SAC makes its own."""
+    scalers: Sequence[Standardize] = ()
+    """Those that are still to learn the features' statistics."""
+
+    def to(self, device: str) -> "Head":
+        for part in (self.decision, self.critic):
+            if part is not None:
+                part.to(device)
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadPlan:
+    """The shape of new heads, and how they learn."""
+
+    width: int
+    """The number of features."""
+    hidden: tuple[int, ...]
+    actions: Space
+    learner: PPO | SAC
+
+    def start(self, candidate: str, agent: Agent) -> Head:
+        """`paper` goes on from the agent's own head; `fresh` and `exact` start anew."""
+        if candidate == "paper":
+            return self._continued(agent)
+        if isinstance(self.learner, SAC):
+            return Head(candidate, sac_head(self.width, self.actions, self.learner))
+        scaler = Standardize(self.width)
+        decision = build_decision(self.width, self.hidden, self.actions, scaler)
+        return Head(candidate, decision, Critic(self.width, self.hidden, scaler), [scaler])
+
+    def can_continue(self, agent: Agent) -> bool:
+        """Whether the learner can train the agent's own head."""
+        if agent.decision is None:
+            return False
+        if isinstance(self.learner, SAC):
+            return isinstance(agent.decision.head, Actor)
+        return any(weight.is_floating_point() for weight in agent.decision.head.parameters())
+
+    def _continued(self, agent: Agent) -> Head:
+        assert agent.decision is not None
+        decision = private_copy(agent.decision)
+        for weight in decision.parameters():
+            weight.requires_grad_(weight.is_floating_point())
+        decision.random_actions = 0.0  # Equation 6 is a fault of the old head.
+        if isinstance(self.learner, SAC):
+            return Head("paper", decision)
+        if isinstance(self.actions, spaces.Box) and decision.log_std is None:
+            decision.log_std = nn.Parameter(initial_log_std(self.actions))
+        if isinstance(agent._critic, Critic):
+            return Head("paper", decision, private_copy(agent._critic))
+        scaler = Standardize(self.width)
+        return Head("paper", decision, Critic(self.width, self.hidden, scaler), [scaler])

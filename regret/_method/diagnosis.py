@@ -1,0 +1,188 @@
+"""How far a split can be trusted, and what to do about it, in plain sentences."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from regret._estimates import late_rise, standard_error
+from regret._method.references import Reference
+from regret._method.split import Split
+from regret._method.values import Facts, SeedValues
+
+SMALL = 0.02
+"""A share of the scale that is not worth a warning."""
+NEAR_RANDOM = 0.1
+"""A gain over a random policy, as a share of the scale, below which nothing was learned."""
+_DISAGREEMENT = 0.05
+
+_EXPLANATIONS = {
+    "generalizes": "The agent loses little {where}.",
+    "over-specific": "The features hold what the task needs, but the head does not use it: "
+    "retraining the head alone wins back most of the loss.",
+    "under-specific": "No head found on these features does well {where}: the encoder drops "
+    "something that the task needs.",
+    "mixed": "The encoder and the head each account for a good part of the loss.",
+    "inconclusive": "The intervals do not tell the encoder's share from the head's.",
+}
+_NEXT_STEPS = {
+    "generalizes": "Try a stronger shift, such as --test-shift noise:std=1.",
+    "over-specific": "Keep the encoder and use the retrained head, saved in the run folder's "
+    "heads/. In training, randomise the features that should not matter.",
+    "under-specific": "Try an earlier --cut or a larger head (--network head=256), then retrain "
+    "the encoder on more varied data.",
+    "mixed": "Fine-tune the encoder and the head together.",
+}
+
+
+class Diagnosis:
+    def __init__(self, split: Split) -> None:
+        self.split, self.plan, self.name = split, split.plan, split.name
+        self.scale, self.threshold = split.reference.scale, split.plan.options.threshold
+        self.rec = split.estimate(f"{self.name}_rec")
+        self.unsettled = [seed for seed in split.seeds if self._is_unsettled(seed)]
+
+    @cached_property
+    def withheld(self) -> bool:
+        """The numbers blame the encoder, but better heads may exist and no floor rules them out."""
+        floor = self.split.estimate(f"{self.name}_rec_floor")
+        if self.split.verdict() not in ("under-specific", "mixed") or self.rec is None:
+            return False
+        total = self.split.estimate(self.name)
+        proved = floor and floor.low > max(self.threshold, total.mean / 2 if total else 0)
+        return 2 * len(self.unsettled) >= len(self.split.seeds) and not proved
+
+    @property
+    def verdict(self) -> str:
+        return "inconclusive" if self.withheld else self.split.verdict()
+
+    @cached_property
+    def untrained(self) -> bool:
+        """Whether the agent is near a random policy in its training environment."""
+        reference, value = self.split.train_reference, self.split.estimate("V_train")
+        if value is None or reference.random is None:
+            return False
+        # The best seed is no yardstick: it may be the untrained agent itself.
+        known = reference.best is not None and reference.best.source != "best seed"
+        other = reference if known else self.split.reference
+        room = other.best.value - other.random.value if other.best and other.random else 0.0
+        errors = [standard_error(seed.train["score"]) for seed in self.split.seeds]
+        noise = 2 * math.hypot(reference.random.error, math.hypot(*errors) / len(errors))
+        return value.mean - reference.random.value <= max(NEAR_RANDOM * room, noise)
+
+    @property
+    def overfit(self) -> bool:
+        train, test = self.split.estimate("R"), self.split.estimate("GR")
+        high_and_low = bool(train and test and train.mean <= self.threshold < test.mean)
+        return high_and_low and not self.untrained
+
+    def improving(self, candidate: Facts) -> bool:
+        """Whether a head's learning curve was still rising at the end of its budget."""
+        if "curve" not in candidate or "table" in candidate or self.scale is None:
+            return False
+        rise = late_rise(candidate["curve"]["values"], candidate["curve"]["errors"])
+        return min(rise / self.scale.size, self.scale.regret(_value(candidate))) > SMALL
+
+    def explanation(self) -> str:
+        if self.rec is None:
+            return "There is no scale to state regrets on, so only raw values are given."
+        if self.withheld:
+            return "The encoder may be at fault, but a better head has not been ruled out."
+        if self.plan.headless and self.verdict != "under-specific":
+            enough = "A head on these features comes close to the best value."
+            unsure = f"The interval of the recognition regret includes {self.threshold:g}."
+            return enough if self.verdict == "generalizes" else unsure
+        where = "in the test environment" if self.name == "GR" else "in this environment"
+        return _EXPLANATIONS[self.verdict].format(where=where)
+
+    def next_step(self) -> str:
+        preset, seeds = self.plan.preset, len(self.plan.seeds)
+        if self.untrained and self.plan.blueprint:
+            return f"Train for longer: run the same command with --steps {4 * preset.steps}."
+        if self.rec is None:
+            return "Give the ends of the scale with --optimal and --worst."
+        if self.withheld:
+            return f"Run the same command with --head-steps {4 * preset.head_steps}."
+        more_seeds = f"Run the same command with --seeds {max(2 * seeds, 5)}."
+        return _NEXT_STEPS.get(self.verdict, more_seeds)
+
+    def warnings(self) -> Iterator[str]:
+        yield from _about_reference(self.split.reference, "")
+        if self.name == "GR" and not self.plan.headless:
+            yield from _about_reference(self.split.train_reference, " in training")
+        if self.untrained:
+            yield (
+                "The agent never learned: in its training environment it is near a random policy, "
+                "so it is untrained, not overfitted."
+            )
+        if self.unsettled:
+            yield (
+                f"A head was still improving when its training ended ({_named(self.unsettled)}), "
+                f"so {self.name}_rec may be too high. Raise --head-steps, or try a larger head."
+            )
+        if stuck := [seed for seed in self.split.seeds if self._never_beat_random(seed)]:
+            yield (
+                f"No retrained head beat a random policy ({_named(stuck)}). Either the features "
+                "say nothing about the task, or the head needs more --head-steps to find reward."
+            )
+
+    def notes(self) -> Iterator[str]:
+        paper = self.split.estimate(f"{self.name}_rec_paper")
+        if self.rec and paper and paper.mean - self.rec.mean > _DISAGREEMENT:
+            yield (
+                f"The paper's protocol puts {self.name}_rec at {paper.mean:.2f}, but other heads "
+                f"on the same frozen encoder reach {max(self.rec.mean, 0):.2f}: the difference is "
+                "failed retraining, not the encoder."
+            )
+
+    def _is_unsettled(self, seed: SeedValues) -> bool:
+        """Whether a better head than the winner is in sight."""
+        if self.scale is None:
+            return False
+        best = _value(seed.candidates[seed.winner])
+        if "exact" in seed.candidates:  # Its table of actions shows what these features allow.
+            return self.scale.gap(seed.candidates["exact"]["table"], best) > SMALL
+        rising = [facts["curve"] for facts in seed.candidates.values() if self.improving(facts)]
+        # At its latest pace, would it pass the winner on the budget that the next step suggests?
+        reach = [max(c["values"]) + 12 * late_rise(c["values"], c["errors"]) for c in rising]
+        return self.scale.regret(best) > SMALL and max(reach, default=-math.inf) > best
+
+    def _never_beat_random(self, seed: SeedValues) -> bool:
+        random, returns = self.split.reference.random, seed.candidates[seed.winner]["score"]
+        if random is None or self.scale is None:
+            return False
+        noise = 2 * math.hypot(random.error, standard_error(returns))
+        gain = float(np.mean(returns)) - random.value
+        return (
+            gain <= max(noise, SMALL * self.scale.size) and self.scale.best - random.value > noise
+        )
+
+
+def _about_reference(reference: Reference, where: str) -> Iterator[str]:
+    best, worst, beaten = reference.best, reference.worst, reference.beaten
+    if best and worst and reference.scale is None:
+        yield (
+            f"The scale{where} is within noise: the best value, {best.value:.4g} ({best.source}), "
+            f"is not clearly above the worst, {worst.value:.4g} ({worst.source}). Only raw values "
+            "are given; set the ends with --optimal and --worst."
+        )
+    elif beaten and reference.trained:
+        yield (
+            f"The reference is weak: the best agent trained for it reached "
+            f"{reference.trained.value:.4g}, so it was raised to the best value seen, "
+            f"{beaten.value:.4g}. If you know the best value, give it with --optimal."
+        )
+    elif beaten and best:
+        yield (
+            f"The {best.source} reference{where}, {best.value:.4g}, is too low: an agent reached "
+            f"{beaten.value:.4g}. Negative regrets are left as they are; correct --optimal."
+        )
+
+
+def _value(candidate: Facts) -> float:
+    return float(np.mean(candidate["score"]))
+
+
+def _named(seeds: Sequence[SeedValues]) -> str:
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(str(seed.seed) for seed in seeds)}"

@@ -1,0 +1,183 @@
+"""A plan and its finished jobs, as the plain data of `result.json`."""
+
+import dataclasses
+import json
+import platform
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regret._findings import Findings
+from regret._method.checks import filtered
+from regret._method.diagnosis import Diagnosis
+from regret._method.plan import Plan
+from regret._method.split import Split
+from regret._prefilters import label_of, one_or_many
+from regret._runs.job import library_versions
+from regret._runs.schedule import Outcomes
+from regret._saved import learner_facts
+from regret._version import FORMAT, VERSION
+
+
+def findings(split: Split, outcomes: Outcomes) -> Findings:
+    plan, diagnosis = split.plan, Diagnosis(split)
+    data = {
+        "format": FORMAT,
+        "split": split.name,
+        "verdict": diagnosis.verdict,
+        "verdict_paper": None if plan.headless else split.verdict("_paper"),
+        "explanation": diagnosis.explanation(),
+        "next_step": diagnosis.next_step(),
+        "overfit": diagnosis.overfit,
+        "untrained": diagnosis.untrained,
+        "reference": split.reference.facts(),
+        "train_reference": split.train_reference.facts(),
+        "interval": _coverage(split),
+        "summary": split.summary(),
+        "seeds": split.rows(),
+        "warnings": [*_limits(split, outcomes), *diagnosis.warnings()],
+        "notes": [*diagnosis.notes(), *_notes(split)],
+        "failures": _failures(plan, outcomes),
+        "candidates": list(_candidates(diagnosis)),
+        "curves": list(_curves(plan, outcomes)),
+        "settings": _settings(split),
+        "versions": {"regret": VERSION, "python": platform.python_version(), **library_versions()},
+    }
+    # Through JSON, so that a result is the same before and after it is stored.
+    return Findings(json.loads(json.dumps(data, default=_plain)), plan.entry.label, _views(plan))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+
+def _is_exact(split: Split) -> bool:
+    return bool(split.seeds) and all(s.train["exact"] and s.test["exact"] for s in split.seeds)
+
+
+def _coverage(split: Split) -> str:
+    """What the intervals account for."""
+    episodes = [] if _is_exact(split) else ["the episodes"]
+    if len(split.seeds) == 1:
+        return f"one seed, so they cover {'episode noise only' if episodes else 'no variation'}"
+    trainings = ["the agent's training"] * bool(split.plan.blueprint) + ["the head's retraining"]
+    *first, last = trainings + episodes
+    covered = f"{', '.join(first)} and {last}" if first else last
+    return f"95% over seeds, which vary {covered}{'' if split.plan.blueprint else ' only'}"
+
+
+def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
+    """Warnings about what was run, whatever the numbers are."""
+    plan = split.plan
+    if lost := sorted({jobs.seed for jobs in plan.seeds} - {seed.seed for seed in split.seeds}):
+        yield (
+            f"The means cover {len(split.seeds)} of {len(plan.seeds)} seeds. Failed: "
+            f"{', '.join(map(str, lost))}. Running the command again retries only those."
+        )
+    if plan.options.preset == "quick":
+        yield "The quick preset only shows that this runs. Do not draw conclusions from it."
+    yield from plan.entry.origin.get("warnings", ())
+    places = {place.source.label: place for place in (plan.train, plan.test)}
+    for label, place in places.items():
+        if place.why_not_finite:
+            yield f"Values in {label} are sampled, not exact, because {place.why_not_finite}."
+        if not place.repeats:
+            yield (
+                f"{label} gives different episodes for the same reset seed, so these numbers will "
+                "not repeat. Draw its random numbers from self.np_random."
+            )
+    if any(r.facts.get("collapsed") for jobs in plan.seeds if (r := outcomes.of(jobs.agent))):
+        yield (
+            "The representation collapsed: different observations get all but the same features. "
+            "A metric loss does that when rewards never differ."
+        )
+
+
+def _notes(split: Split) -> Iterator[str]:
+    plan = split.plan
+    for reason in sorted({seed.test["why_sampled"] for seed in split.seeds} - {None}):
+        yield f"The agent's values are sampled, not exact, because {reason}."
+    if not plan.continues and not plan.headless:
+        yield "The agent's head cannot be trained, so the paper's protocol starts from a fresh one."
+    if plan.bare_test.model is not None and plan.optimum is None:
+        yield "The best policy with memory is too costly to plan, so the reference was trained."
+    keyed = {
+        "agent": plan.subject,
+        "environment": plan.train.key,
+        "test environment": plan.test.key,
+    }
+    for name, key in keyed.items():
+        if key.why_unkeyed and (name != "test environment" or split.name == "GR"):
+            yield f"These trainings are never reused: the {name} has no key, as {key.why_unkeyed}."
+
+
+def _failures(plan: Plan, outcomes: Outcomes) -> list[dict[str, Any]]:
+    failed = {job.identity: job for job in plan.jobs() if job.identity in outcomes.failures}
+    return [
+        {"job": job.label, "seed": job.seed, "error": outcomes.failures[identity]}
+        for identity, job in failed.items()
+    ]
+
+
+def _candidates(diagnosis: Diagnosis) -> Iterator[dict[str, Any]]:
+    for seed in diagnosis.split.seeds:
+        for name, facts in seed.candidates.items():
+            yield {
+                "seed": seed.seed,
+                "candidate": name,
+                "validation": np.mean(facts["select"]),
+                "value": np.mean(facts["score"]),
+                "improving": diagnosis.improving(facts),
+            }
+
+
+def _curves(plan: Plan, outcomes: Outcomes) -> Iterator[dict[str, Any]]:
+    for jobs in plan.seeds:
+        for name, job in {"agent": jobs.agent, "reference": jobs.reference, **jobs.heads}.items():
+            if (record := outcomes.of(job)) and (curve := record.facts.get("curve")):
+                yield {"seed": jobs.seed, "candidate": name} | {
+                    k: curve[k] for k in ("steps", "values")
+                }
+
+
+def _settings(split: Split) -> dict[str, Any]:
+    plan, options, preset = split.plan, split.plan.options, split.plan.preset
+    as_given = ("protocol", "preset", "discount", "threshold", "random_actions", "masking")
+    return {
+        "agent": plan.entry.label,
+        "train": plan.train.source.label,
+        "test": plan.test.source.label if options.has_test else None,
+        **{name: getattr(options, name) for name in as_given},
+        "seeds": options.run_seeds,
+        "actions": "greedy" if plan.greedy else "sample",
+        "values": "exact" if _is_exact(split) else "sampled",
+        "episodes": preset.episodes,
+        "steps": preset.steps if plan.blueprint or plan.optimum is None else None,
+        "head_steps": preset.head_steps,
+        "prefilter": [label_of(part) for part in one_or_many(options.prefilter)],
+        "recognition": label_of(options.recognition or "none"),
+        "source": plan.entry.origin or None,
+        "features": plan.heads.width,
+        "network": dataclasses.asdict(preset.network),
+        "learner": learner_facts(preset.learner),
+        "device": plan.device,
+    }
+
+
+def _views(plan: Plan) -> dict[str, NDArray[Any]]:
+    """The busiest of a few observations, before and after the prefilters."""
+    seen = plan.bare_train.probe.observations
+    moment = int(seen.reshape(len(seen), -1).std(-1).argmax())
+    recognition, views = plan.entry.subject.frozen(None).recognition, {}
+    places = {"train": (plan.bare_train, plan.train), "test": (plan.bare_test, plan.test)}
+    for name, (bare, behind) in list(places.items())[: 1 + plan.options.has_test]:
+        stages = {"raw": bare.probe.observations[moment]}
+        if len(recognition.prefilters):
+            stages["filtered"] = filtered(recognition, behind.probe)[moment].numpy()
+        for stage, observation in stages.items():
+            observation, draw = np.asarray(observation, np.float32), bare.probe.traits.draw
+            picture = draw(observation) if draw else None
+            views[f"{name}/{stage}"] = observation if picture is None else picture
+    return views

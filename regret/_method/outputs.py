@@ -1,0 +1,98 @@
+"""Everything a run folder shows of one measurement."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import safetensors.numpy
+
+from regret import _report
+from regret._agent import Agent
+from regret._findings import Findings
+from regret._method.split import Split
+from regret._modules import private_copy
+from regret._record import Record
+from regret._runs.schedule import Outcomes
+from regret._saved import agent_record, head_record, with_head
+from regret._seeding import episode_seeds, seeded
+from regret._storage import encode, to_json
+
+
+class Networks(Mapping[int, Agent]):
+    """Each seed's frozen encoder with its winning head, built when asked for."""
+
+    def __init__(self, split: Split, outcomes: Outcomes) -> None:
+        self._plan, self._outcomes = split.plan, outcomes
+        self._winners = {seed.seed: seed.winner for seed in split.seeds}
+        self._jobs = {jobs.seed: jobs for jobs in split.plan.seeds}
+
+    def __getitem__(self, seed: int) -> Agent:
+        agent = self._frozen(seed)
+        return private_copy(with_head(agent, self._head(seed, agent), "The result"))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._winners)
+
+    def __len__(self) -> int:
+        return len(self._winners)
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        for seed in self:
+            if (own := self._agent(seed)).facts:
+                yield f"agents/seed-{seed}.safetensors", encode(own)
+            yield f"heads/seed-{seed}.safetensors", encode(self._head(seed, self._frozen(seed)))
+
+    def _frozen(self, seed: int) -> Agent:
+        with seeded(seed, "load"):
+            return self._plan.entry.subject.frozen(self._outcomes.of(self._jobs[seed].agent))
+
+    def _agent(self, seed: int) -> Record:
+        trained, plan = self._outcomes.of(self._jobs[seed].agent), self._plan
+        return (
+            agent_record(plan.entry.subject, trained, plan.options.prefilter)
+            if trained
+            else Record()
+        )
+
+    def _head(self, seed: int, agent: Agent) -> Record:
+        winner = self._winners[seed]
+        retrained = self._outcomes.of(self._jobs[seed].heads.get(winner)) or Record()
+        return head_record(
+            self._agent(seed), agent.recognition, self._plan.heads, winner, retrained
+        )
+
+
+def files(
+    split: Split, findings: Findings, networks: Networks
+) -> Iterator[tuple[str, bytes | str]]:
+    """By name. `result.json` comes last, so that where it stands the rest does too."""
+    yield from networks.files()
+    views = {name: np.ascontiguousarray(view) for name, view in findings.views.items()}
+    yield "views.safetensors", safetensors.numpy.save(views)
+    yield "seeds.csv", _report.seeds_csv(findings)
+    yield "episodes.csv", _episodes(split).render("csv")
+    yield "curves.csv", _curves(findings).render("csv")
+    yield "report.html", _report.render([findings], "html")
+    yield "result.json", to_json(findings.data)
+
+
+def _episodes(split: Split) -> _report.Table:
+    """Exact values rest on no episodes, and have no lines."""
+    rows: list[list[str | float]] = [
+        [seed.seed, key, reset_seed, value]
+        for seed, terms in zip(split.seeds, split.terms, strict=True)
+        for key, returns in terms.items()
+        if key.startswith("V_") and returns is not None and len(returns) > 1
+        for reset_seed, value in zip(
+            episode_seeds(seed.seed, len(returns)), returns.tolist(), strict=True
+        )
+    ]
+    return _report.Table(["seed", "value", "reset_seed", "return"], rows)
+
+
+def _curves(findings: Findings) -> _report.Table:
+    rows = [
+        [curve["seed"], curve["candidate"], *point]
+        for curve in findings.data["curves"]
+        for point in zip(curve["steps"], curve["values"], strict=True)
+    ]
+    return _report.Table(["seed", "candidate", "steps", "value"], rows)

@@ -1,0 +1,136 @@
+"""The environments of a measurement: built once, checked, and tabulated where they are finite."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from regret._agent import Recognition
+from regret._denoising import can_redraw
+from regret._environments.probe import Probe, check_pair, probe
+from regret._environments.source import Source, resolve
+from regret._environments.task import Task
+from regret._exact.history import best_with_memory
+from regret._exact.model import FiniteModel, NotFinite
+from regret._exact.tabulate import tabulate
+from regret._judge import Arena
+from regret._method.options import Options
+from regret._runs.job import Keyed
+from regret._seeding import seeded
+
+
+@dataclass
+class Place:
+    """One environment, behind the prefilters that wrap it."""
+
+    source: Source
+    wrapping: Recognition | None
+    discount: float
+    sampled: bool
+    why_not_finite: str | None = field(default=None, init=False)
+    """Set only for an environment that claims to be finite."""
+
+    @cached_property
+    def probe(self) -> Probe:
+        return self._probe()
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Whether the same seeds and actions give the same episodes."""
+        return self.probe.behaviour == self._probe().behaviour
+
+    @cached_property
+    def model(self) -> FiniteModel | None:
+        if self.sampled or not self.probe.traits.finite:
+            return None
+        try:
+            with seeded(0, "tabulate"), self._make() as env:
+                model = tabulate(env)
+            model.weights(self.discount)
+        except NotFinite as reason:
+            self.why_not_finite = str(reason)
+            return None
+        return model
+
+    @cached_property
+    def known_optimum(self) -> tuple[float, str] | None:
+        """V* and where it comes from, if that takes no training."""
+        if self.model is not None:
+            bound = best_with_memory(self.model, self.discount)
+            if bound.attained:
+                return bound.value, "exact"
+        declared = self.probe.traits.optimal
+        return None if declared is None or self.discount < 1 else (declared, "declared")
+
+    @property
+    def declared_worst(self) -> float | None:
+        """Declarations are undiscounted, and only a return of 0 is the same with a discount."""
+        worst = self.probe.traits.worst
+        return worst if self.discount == 1 or worst == 0 else None
+
+    @cached_property
+    def redraws_noise(self) -> bool:
+        with seeded(0, "probe"), self._make() as env:
+            return can_redraw(env)
+
+    @cached_property
+    def key(self) -> Keyed:
+        behaviour = self.probe.behaviour if self.repeats else None
+        source = replace(self.source, registered=self.probe.registered)
+        return Keyed.of(source, self.probe.classes, behaviour, self.model)
+
+    def arena(self, seed: int, episodes: int, *, greedy: bool, device: str) -> Keyed:
+        task = Task(self.key.value, seed, greedy, self.discount, device)
+        key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device)).key
+        return Keyed(Arena(task, self.model, episodes), key)
+
+    def _make(self) -> Any:
+        env = self.source.make()
+        return env if self.wrapping is None else self.wrapping.wrap(env)
+
+    def _probe(self) -> Probe:
+        return probe(self.source, self.wrapping and self.wrapping.wrap, discount=self.discount)
+
+
+class Places:
+    """Remembers each place, since a study meets the same ones in many rows."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Place] = {}
+
+    def pair(self, options: Options) -> tuple[Place, Place]:
+        """The training and the test environment; the same one twice if there is no test."""
+        train = self._named(options.train, options.train_arg, options.train_shift, options)
+        if options.test is not None:
+            test = self._named(options.test, options.test_arg, options.test_shift, options)
+        elif options.has_test:
+            test = self._place(train.source.changed(options.test_arg, options.test_shift), options)
+        else:
+            return train, train
+        check_pair(train.probe, test.probe)
+        return train, test
+
+    def behind(self, place: Place, recognition: Recognition) -> Place:
+        """The same environment as an agent with these prefilters meets it."""
+        wrapping = [part for part in recognition.prefilters if hasattr(part, "wrap")]
+        if not wrapping:
+            return place
+        return self._remembered(replace(place, wrapping=Recognition(_unchanged, wrapping)))
+
+    def _named(self, name: Any, arguments: Any, shifts: Any, options: Options) -> Place:
+        place = self._place(resolve(name, options.obs_key).changed(arguments, shifts), options)
+        preset = place.probe.traits.presets.get(options.preset)
+        if preset is None or not preset.arguments:
+            return place
+        merged = {**preset.arguments, **place.source.arguments}
+        return self._place(replace(place.source, arguments=merged), options)
+
+    def _place(self, source: Source, options: Options) -> Place:
+        return self._remembered(Place(source, None, options.discount, options.sampled))
+
+    def _remembered(self, place: Place) -> Place:
+        facts = (place.source, place.source.label, place.wrapping, place.discount, place.sampled)
+        return self._known.setdefault(Keyed.of(facts).key, place)
+
+
+def _unchanged(observations: Any) -> Any:
+    return observations

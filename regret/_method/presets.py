@@ -1,0 +1,114 @@
+"""The network, learner and budgets: the user's, else the environment's, else ours for its kind."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from regret._environments.traits import Traits
+from regret._errors import InputError, unknown
+from regret._layers import image_shape
+from regret._method.options import Options
+from regret._names import parse_assignments, parse_call
+from regret._networks import SMALLEST_SIDE, Shape, suited_encoder
+from regret._settings import ENCODERS, PPO, SAC, Network, Preset, revised
+
+_VECTOR = Preset(
+    network=Network(),
+    learner=PPO(
+        envs=32,
+        rollout=64,
+        epochs=8,
+        minibatches=8,
+        shuffle=True,
+        learning_rate=2e-3,
+        schedule="linear",
+        discount=0.98,
+        gae_lambda=0.9,
+        entropy_scale=0.003,
+    ),
+    steps=160_000,
+    head_steps=120_000,
+    episodes=64,
+)
+_GRID = Preset(
+    network=Network(encoder="grid"),
+    learner=PPO(envs=32, epochs=4, minibatches=4, shuffle=True),
+    steps=400_000,
+    head_steps=200_000,
+    episodes=128,
+)
+_IMAGE = Preset(
+    network=Network(encoder="small-cnn", width=256),
+    learner=PPO(envs=16, epochs=3, minibatches=4, shuffle=True, learning_rate=5e-4),
+    steps=200_000,
+    head_steps=100_000,
+    episodes=64,
+)
+_STANDARD = {"mlp": _VECTOR, "grid": _GRID, "small-cnn": _IMAGE}
+_SAC = SAC(envs=4, updates_per_step=0.5, encoder_hidden=128, hidden=128, model_hidden=128)
+_SAC_STEPS = {"quick": 1_200, "standard": 20_000, "paper": 2_500_000}
+
+
+def chosen_preset(options: Options, traits: Traits, shape: Shape) -> Preset:
+    """For observations of this shape, after the prefilters."""
+    general = _general(options.preset, shape)
+    preset = traits.presets.get(options.preset, general)
+    if _kind(preset.network.encoder) != suited_encoder(shape):  # A wrapper changed what is seen.
+        preset = replace(preset, network=general.network)
+    kind, changes = _learner(options.learner, type(preset.learner))
+    if kind is PPO and not isinstance(preset.learner, PPO):
+        preset = general
+    if kind is SAC and not isinstance(preset.learner, SAC):
+        steps, learner = _SAC_STEPS[options.preset], SAC() if options.preset == "paper" else _SAC
+        preset = replace(preset, learner=learner, steps=steps, head_steps=steps)
+    if options.discount < 1:
+        changes = {"discount": options.discount, **changes}
+    budgets = {name: getattr(options, name) for name in ("steps", "head_steps", "episodes")}
+    whole = isinstance(options.learner, PPO | SAC)
+    return replace(
+        preset,
+        learner=options.learner if whole else revised(preset.learner, changes),
+        network=_network(options.network, preset.network),
+        **{name: budget for name, budget in budgets.items() if budget is not None},
+    )
+
+
+def _general(name: str, shape: Shape) -> Preset:
+    preset = _STANDARD[suited_encoder(shape)]
+    if name == "quick":
+        assert isinstance(preset.learner, PPO)
+        learner = replace(preset.learner, envs=8, minibatches=2)
+        return replace(preset, learner=learner, steps=4_096, head_steps=2_048, episodes=8)
+    if name == "paper":
+        network = preset.network
+        if min(image_shape(shape)[1:]) >= SMALLEST_SIDE["nature"]:
+            network = Network(encoder="nature", width=512, head=(64, 64))
+        steps = 3_200_000
+        return Preset(network=network, learner=PPO(), steps=steps, head_steps=steps, episodes=256)
+    return preset
+
+
+def _kind(encoder: str) -> str:
+    return "small-cnn" if encoder == "nature" else encoder
+
+
+def _learner(given: Any, default: type) -> tuple[type, dict[str, Any]]:
+    """The kind of learner, and the settings to change."""
+    if given is None or isinstance(given, Mapping):
+        return default, dict(given or {})
+    if isinstance(given, PPO | SAC):
+        return type(given), {}
+    name, changes = parse_call(str(given))
+    if name.lower() not in (kinds := {"ppo": PPO, "sac": SAC}):
+        raise unknown("learner", name, kinds, "Settings follow it, as in ppo:epochs=4.")
+    return kinds[name.lower()], changes
+
+
+def _network(given: Any, default: Network) -> Network:
+    if isinstance(given, Network):
+        return given
+    if isinstance(given, str):
+        given = {"encoder": given} if given in ENCODERS else parse_assignments(given)
+    if not isinstance(given or {}, Mapping):
+        raise InputError(f"network must be a regret.Network or key=value,... but is {given!r}.")
+    return revised(default, given or {})

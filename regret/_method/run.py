@@ -1,0 +1,152 @@
+"""Run plans: resume what the folder has, train the rest, and write the results."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from regret import _report
+from regret._errors import RunError
+from regret._findings import Findings
+from regret._method import outputs
+from regret._method.findings import findings
+from regret._method.options import Execution
+from regret._method.plan import Plan
+from regret._method.split import Split
+from regret._method.store import Files, store
+from regret._report.exhibits import Exhibits, exhibit_files
+from regret._result import Result, Results
+from regret._runs.dask_pool import DaskPool
+from regret._runs.display import Display
+from regret._runs.folder import Folder, check_folder, claimed
+from regret._runs.pools import LocalPool, Pool, SerialPool
+from regret._runs.rehearsal import rehearse
+from regret._runs.schedule import Outcomes, Schedule
+from regret._seeding import seeded
+from regret._storage import to_json
+from regret._version import FORMAT
+
+Outcome = TypeVar("Outcome")
+
+_WORTH_A_PROCESS = 40_000  # Fewer steps than this end before a worker has imported torch.
+
+
+@dataclass(frozen=True)
+class Row:
+    """A plan, and what to call its test environment in a table."""
+
+    plan: Plan
+    test: str | None = None
+
+
+def run_one(plan: Plan, how: Execution) -> Result:
+    started = time.time()
+    with claimed(how.folder) as folder:
+        outcomes = _execute([plan], how, folder)
+        with seeded(0, "findings"):
+            split = Split(plan, outcomes)
+            found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
+            result = Result(found, networks)
+            store(outputs.files(split, found, networks), result, folder, outcomes, how, started)
+    return _unless_failed(result, outcomes, folder)
+
+
+def run_many(
+    rows: Sequence[Row],
+    how: Execution,
+    order: Callable[[Result], Any] | None = None,
+    exhibits: Callable[[Results], Exhibits] | None = None,
+) -> Results:
+    """`order` sorts the results, and `exhibits` makes a study's own tables and figures."""
+    started, plans = time.time(), [row.plan for row in rows]
+    results, parts = list[Result](), list[tuple[str, Files]]()
+    with claimed(how.folder) as folder:
+        outcomes = _execute(plans, how, folder)
+        with seeded(0, "findings"):
+            for row, label, name in zip(rows, *_names(rows), strict=True):
+                split = Split(row.plan, outcomes, plans)
+                found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
+                labels = {"agent": found.label, "test": _test_label(row), "label": label}
+                found = Findings(found.data | labels | {"folder": name}, label, found.views)
+                results.append(Result(found, networks))
+                parts.append((name, outputs.files(split, found, networks)))
+            whole = Results(sorted(results, key=order) if order else results)
+            if exhibits is not None and not outcomes.failures:
+                whole._exhibits = exhibits(whole)
+            store(_study_files(whole, parts), whole, folder, outcomes, how, started)
+    return _unless_failed(whole, outcomes, folder)
+
+
+def dry_run(plans: Sequence[Plan], how: Execution) -> dict[str, Any]:
+    """The jobs and an estimate of the time, with nothing written."""
+    if how.folder is not None:
+        check_folder(how.folder)
+    schedule = Schedule((job for plan in plans for job in plan.jobs()), Folder(how.folder))
+    jobs = rehearse(schedule.jobs, schedule.waiting)
+    seconds = [job["seconds"] for job in jobs]
+    estimate = max(sum(seconds) / how.processes, *seconds)
+    return {"format": FORMAT, "jobs": jobs, "workers": how.processes, "seconds": round(estimate, 1)}
+
+
+def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
+    schedule = Schedule((job for plan in plans for job in plan.jobs()), folder)
+    steps = sum(job.steps for job in schedule.waiting)
+    return schedule.run(partial(_pool, how, steps), Display(how.progress))
+
+
+def _pool(how: Execution, steps: int) -> Pool:
+    if how.scheduler is not None:
+        return DaskPool(how.scheduler)
+    if how.processes == 1 or (how.workers is None and steps < _WORTH_A_PROCESS):
+        return SerialPool()
+    return LocalPool(how.processes)
+
+
+def _test_label(row: Row) -> str | None:
+    return row.test or (row.plan.test.source.label if row.plan.options.has_test else None)
+
+
+def _names(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+    """A label and a subfolder for each row, each different from the others'."""
+    agents, tests = [row.plan.entry.label for row in rows], list(map(_test_label, rows))
+    labels = [
+        agent if len(set(tests)) == 1 or test is None else f"{agent}, {test}"
+        for agent, test in zip(agents, tests, strict=True)
+    ]
+    slugs = [re.sub(r"[^\w.]+", "-", label.lower())[:60].strip("-.") or "row" for label in labels]
+    return _numbered(labels, "{} ({})"), [f"rows/{slug}" for slug in _numbered(slugs, "{}+{}")]
+
+
+def _numbered(names: Sequence[str], pattern: str) -> list[str]:
+    counts = [names[: place + 1].count(name) for place, name in enumerate(names)]
+    return [
+        name if n == 1 else pattern.format(name, n) for name, n in zip(names, counts, strict=True)
+    ]
+
+
+def _study_files(results: Results, parts: Sequence[tuple[str, Files]]) -> Files:
+    for folder, files in parts:
+        yield from ((f"{folder}/{name}", content) for name, content in files)
+    yield "seeds.csv", _report.seeds_csv(*results._findings)
+    yield "report.html", results.table("html")
+    yield from exhibit_files(results._exhibits)
+    yield "result.json", to_json(results.to_dict())
+
+
+def _unless_failed(result: Outcome, outcomes: Outcomes, folder: Folder) -> Outcome:
+    problems = [folder.unsaved()] if folder.unsaved() else []
+    if failed := [entry["job"] for entry in outcomes.log if "traceback" in entry]:
+        cause = next(iter(outcomes.failures.values()))
+        problems.append(
+            f"{len(failed)} job{'s' * (len(failed) > 1)} failed; all other work is kept. "
+            f"{failed[0]}: {cause}"
+        )
+    if not problems:
+        return result
+    error = RunError(" ".join(map(str, problems)))
+    error.result = result
+    for trace in [entry["traceback"] for entry in outcomes.log if entry.get("traceback")][:1]:
+        error.add_note(trace)
+    raise error

@@ -1,0 +1,72 @@
+"""Putting a finished result into its run folder."""
+
+import datetime
+import hashlib
+import json
+import platform
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import joblib
+
+from regret import _report
+from regret._method.options import Execution
+from regret._result import Result, Results
+from regret._runs.folder import Folder
+from regret._runs.schedule import Outcomes
+from regret._storage import to_json
+from regret._version import FORMAT
+
+Files = Iterable[tuple[str, bytes | str]]
+
+
+def store(
+    files: Files,
+    result: Result | Results,
+    folder: Folder,
+    outcomes: Outcomes,
+    how: Execution,
+    started: float,
+) -> None:
+    if folder.path is None:
+        return
+    _keep_earlier(folder.path, to_json(result.to_dict()), folder)
+    written = set()
+    for name, content in files:
+        folder.write(name, content)
+        written.add(name)
+    for kind in ("agents", "heads"):  # Of seeds that this result lacks; jobs/ still has them.
+        for path in folder.path.glob(f"{kind}/seed-*.safetensors"):
+            if (name := f"{kind}/{path.name}") not in written:
+                folder.remove(name)
+    if how.tensorboard:
+        _report.write_tensorboard(result._findings, folder.path / "tensorboard")
+    _log(folder, outcomes, how, started)
+
+
+def _keep_earlier(path: Path, new: str, folder: Folder) -> None:
+    """A result that another command left here is never overwritten."""
+    file = path / "result.json"
+    if file.is_file() and (old := file.read_bytes()) != new.encode():
+        folder.write(f"earlier/result-{hashlib.sha256(old).hexdigest()[:12]}.json", old)
+
+
+def _log(folder: Folder, outcomes: Outcomes, how: Execution, started: float) -> None:
+    """What differs between two runs of one command goes here, and not into the result."""
+    assert folder.path is not None
+    try:
+        runs = list(json.loads((folder.path / "log.json").read_bytes())["runs"])
+    except (OSError, ValueError, KeyError, TypeError):
+        runs = []
+    this = {
+        "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
+        "started": datetime.datetime.fromtimestamp(started, datetime.UTC).isoformat("T", "seconds"),
+        "seconds": round(time.time() - started, 1),
+        "machine": f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores",
+        "workers": how.scheduler or how.processes,
+        "incidents": folder.incidents,
+        "jobs": outcomes.log,
+    }
+    folder.write("log.json", to_json({"format": FORMAT, "runs": [*runs, this]}))

@@ -1,0 +1,151 @@
+"""Who is measured: a user's agent, loaded and proved, or the blueprint of one to train."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from gymnasium import spaces
+from torch import nn
+
+from regret import _adapters
+from regret._agent import Agent, Recognition
+from regret._environments.probe import Probe
+from regret._errors import InputError
+from regret._learning.blueprint import Blueprint, Subject
+from regret._learning.sac_isolated import isolated_objective
+from regret._loading import load_agent
+from regret._method.checks import filtered
+from regret._method.options import Options
+from regret._method.places import Place, Places
+from regret._method.presets import chosen_preset
+from regret._modules import private_copy
+from regret._prefilters import label_of, one_or_many, resolve_prefilters
+from regret._settings import SAC, Preset
+from regret.objectives._resolve import resolve as resolve_objective
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    subject: Subject
+    preset: Preset
+    origin: dict[str, Any] = field(default_factory=dict)
+    """Plain facts about a supplied agent."""
+
+
+def entries(options: Options, places: Places) -> list[Entry]:
+    train = places.pair(options)[0]
+    if options.supplied is None:
+        return _to_train(options, train, places)
+    if options.cut != "all":
+        return [_supplied(options, options.cut, train, places)]
+    cuts = _adapters.list_cuts(options.supplied, **_loading(options, train))
+    return [_supplied(options, cut.name, train, places) for cut in cuts]
+
+
+def plain_blueprint(options: Options, probe: Probe) -> Blueprint:
+    """An agent with no prefilter, objective or fault: what a reference is trained from."""
+    return _blueprint(options, probe, [])[0]
+
+
+def _to_train(options: Options, train: Place, places: Places) -> list[Entry]:
+    prefilters = resolve_prefilters(options.prefilter)
+    probe = places.behind(train, Recognition(nn.Identity(), prefilters)).probe
+    isolated = tuple(one_or_many(options.isolated))
+    blueprint, preset = _blueprint(
+        options,
+        probe,
+        prefilters,
+        objective=resolve_objective(options.recognition),
+        random_actions=options.random_actions or 0.0,
+        isolated=isolated,
+    )
+    if options.random_actions and not isinstance(probe.action_space, spaces.Discrete):
+        raise InputError(f"--random-actions needs Discrete actions, not {probe.action_space}.")
+    if isolated and not isinstance(preset.learner, SAC):
+        raise InputError("Isolated encoders train on SAC's batches. Add --learner sac.")
+    for name in isolated:
+        isolated_objective(name)
+    parts = [label_of(part) for part in one_or_many(options.prefilter)]
+    if options.recognition not in (None, "none"):
+        parts.append(label_of(options.recognition))
+    label = options.label or " + ".join(parts) or type(preset.learner).__name__
+    return [
+        Entry(
+            f"{name} (isolated)" if name else label,
+            Subject(blueprint, options.masking, name),
+            preset,
+        )
+        for name in isolated or [None]
+    ]
+
+
+def _blueprint(
+    options: Options, probe: Probe, prefilters: list[nn.Module], **more: Any
+) -> tuple[Blueprint, Preset]:
+    prefilters = [private_copy(part).eval().requires_grad_(False) for part in prefilters]
+    shape = tuple(filtered(Recognition(nn.Identity(), prefilters), probe).shape[1:])
+    preset, seen = chosen_preset(options, probe.traits, shape), probe.observation_space
+    if isinstance(preset.learner, SAC) and not isinstance(probe.action_space, spaces.Box):
+        raise InputError(
+            f"SAC needs Box actions, but {probe.label} acts in {probe.action_space}. "
+            "Use --learner ppo."
+        )
+    indexed = isinstance(seen, spaces.Discrete) and not shape
+    blueprint = Blueprint(
+        prefilters=tuple(prefilters),
+        shape=shape,
+        categories=range(int(seen.start), int(seen.start + seen.n)) if indexed else None,  # type: ignore[union-attr]
+        actions=probe.action_space,
+        network=preset.network,
+        learner=preset.learner,
+        action_repeat=probe.action_repeat,
+        **more,
+    )
+    return blueprint, preset
+
+
+def _supplied(options: Options, cut: str | None, train: Place, places: Places) -> Entry:
+    agent = load_agent(
+        options.supplied,
+        cut=cut,
+        head=options.head,
+        prefilter=options.prefilter,
+        **_loading(options, train),
+    )
+    if options.agent is not None and agent.decision is None:
+        raise InputError(
+            "This is an encoder with no head, so there is no loss to split. Measure it with "
+            "`regret recognition` or regret.recognition_regret, or give Agent(encoder, head)."
+        )
+    origin, agent = dict(agent._origin), _bare(agent)
+    shape = places.behind(train, agent.recognition).probe.observations.shape[1:]
+    label = options.label or origin.get("label") or _name_of(options.supplied)
+    if options.cut == "all":
+        label = cut if options.label is None else f"{label}: {cut}"
+    preset = chosen_preset(options, train.probe.traits, shape)
+    return Entry(str(label), Subject(agent, options.masking), preset, origin)
+
+
+def _bare(agent: Agent) -> Agent:
+    """The same modules, without what neither a worker nor a key should hold."""
+    bare = Agent(agent.recognition, agent.decision)
+    bare._critic = agent._critic
+    return private_copy(bare).cpu().eval()
+
+
+def _loading(options: Options, train: Place) -> dict[str, Any]:
+    return {
+        "weights": options.weights,
+        "obs_stats": options.obs_stats,
+        "trust_pickle": options.trust_pickle,
+        "make_env": train.source.make,
+        "encoder_only": options.agent is None,
+    }
+
+
+def _name_of(source: Any) -> str:
+    if isinstance(source, Agent):
+        encoder = source.recognition.encoder
+        return label_of(getattr(encoder, "function", encoder))
+    return os.fspath(source) if isinstance(source, os.PathLike) else label_of(source)

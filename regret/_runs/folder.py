@@ -1,0 +1,146 @@
+"""The run folder as a cache of finished jobs and checkpoints. Only one process writes to it."""
+
+import errno
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from regret._errors import InputError, RunError
+from regret._record import Record
+from regret._storage import (
+    UNFINISHED,
+    encode,
+    read_record,
+    to_json,
+    write_atomically,
+)
+from regret._version import FORMAT, Corrupt, check_format
+
+MARKER = "format.json"
+_LOCK = ".lock"
+_IGNORED = {_LOCK, f".{MARKER}{UNFINISHED}", ".DS_Store", ".gitkeep", "lost+found"}
+
+
+class Folder:
+    """With no path, it stores nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.incidents: list[str] = []
+        """What went wrong and was put right."""
+        self._unwritten: dict[str, bytes | str] = {}
+        self._write_error: OSError | None = None
+
+    def load(self, kind: str, key: str) -> Record | None:
+        """A finished job (`jobs`) or a checkpoint (`checkpoints`), unless missing or damaged."""
+        if self.path is None or not (file := self.path / _name(kind, key)).exists():
+            return None
+        try:
+            return read_record(file)
+        except Corrupt as error:
+            self.incidents.append(f"{error} That work is done again.")
+            return None
+
+    def save(self, kind: str, key: str, record: Record) -> None:
+        if (
+            self.path is not None
+            and self.write(_name(kind, key), encode(record))
+            and kind == "jobs"
+        ):
+            self.remove(_name("checkpoints", key))
+
+    def write(self, name: str, content: bytes | str) -> bool:
+        """Where the disk refuses, keep the content and try again with each later write."""
+        assert self.path is not None
+        self._unwritten[name] = content
+        try:
+            for waiting in list(self._unwritten):
+                write_atomically(self.path / waiting, self._unwritten[waiting])
+                del self._unwritten[waiting]
+        except OSError as error:
+            if self._write_error is None:
+                self.incidents.append(f"{_refusal(self.path, error)} The run goes on in memory.")
+            self._write_error = error
+        return not self._unwritten
+
+    def remove(self, name: str) -> None:
+        assert self.path is not None
+        self._unwritten.pop(name, None)
+        with suppress(OSError):
+            (self.path / name).unlink()
+
+    def unsaved(self) -> str | None:
+        """What to tell the user if something could not be written."""
+        if self.path is None or self._write_error is None or not self._unwritten:
+            return None
+        return (
+            f"{_refusal(self.path, self._write_error)} What it held before is intact. Make room "
+            "and run the same command again."
+        )
+
+
+@contextmanager
+def claimed(path: Path | None) -> Iterator[Folder]:
+    """Create or reopen a run folder, and keep other commands out of it."""
+    if path is None:
+        yield Folder(None)
+        return
+    lock = filelock.FileLock(path / _LOCK, blocking=False)
+    try:
+        marked = check_folder(path)
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+        if not marked:
+            write_atomically(path / MARKER, to_json({"format": FORMAT, "tool": "regret"}))
+        for draft in path.rglob(f".*{UNFINISHED}"):
+            draft.unlink()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another command is running in {path}. Wait for it to end, or choose another --out."
+        ) from None
+    except OSError as error:
+        lock.release()
+        kind = RunError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
+        raise kind(f"{_refusal(path, error)} Make room, or choose another --out.") from error
+    try:
+        yield Folder(path)
+    finally:
+        lock.release()
+
+
+def check_folder(path: Path) -> bool:
+    """Refuse a folder that is not ours to use. True if it has a sound marker."""
+    if not path.exists():
+        return False
+    if not path.is_dir():
+        raise InputError(f"{path} is a file, not a run folder. Choose another --out.")
+    stated = {name: _read_json(path / name) for name in (MARKER, "result.json")}
+    marked = stated[MARKER].get("tool") == "regret"
+    others = sorted(entry.name for entry in path.iterdir() if entry.name not in _IGNORED)
+    if others and not marked and not any(path.glob("jobs/*.safetensors")):
+        raise InputError(
+            f"{path} is not a run folder, and holds other files ({', '.join(others[:3])}). "
+            "Give --out a new or empty folder."
+        )
+    for data in stated.values():
+        if isinstance(data.get("format"), int):
+            check_format(data["format"], f"The run folder {path}")
+    return marked
+
+
+def _read_json(path: Path) -> dict[str, object]:
+    with suppress(OSError, ValueError):
+        if isinstance(data := json.loads(path.read_bytes()), dict):
+            return data
+    return {}
+
+
+def _name(kind: str, key: str) -> str:
+    return f"{kind}/{key}.safetensors"
+
+
+def _refusal(path: Path, error: OSError) -> str:
+    return f"Could not write to {path} ({error.strerror or error})."

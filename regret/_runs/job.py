@@ -1,0 +1,132 @@
+"""One unit of work, named by everything that determines it."""
+
+import functools
+import importlib.metadata
+import secrets
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from regret._errors import InputError, RunError, describe
+from regret._progress import Progress, StaleCheckpoint
+from regret._record import Record
+from regret._runs.fingerprint import Unkeyable, fingerprint, own_code
+from regret._seeding import seeded
+
+Send = Callable[[str, Any], None]
+
+LIBRARIES = ("torch", "numpy", "scipy", "gymnasium", "skrl", "minigrid", "ale-py")
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A value with its fingerprint, so that large weights are read once for all their jobs."""
+
+    value: Any
+    key: str
+    why_unkeyed: str | None = None
+
+    @classmethod
+    def of(cls, value: Any, *also: Any) -> "Keyed":
+        """`also` counts towards the key without being passed on."""
+        try:
+            return cls(value, fingerprint((value, *also)))
+        except Unkeyable as reason:
+            return cls(value, secrets.token_hex(), str(reason))
+
+    def regret_key(self) -> str:
+        return self.key
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`function(progress, **arguments) -> Record`, under generators seeded for it alone.
+
+    An argument that is a `Job` is replaced by its record, and one that is `Keyed` by its value.
+    """
+
+    function: Callable[..., Record]
+    arguments: Mapping[str, Any]
+    seed: int
+    title: str
+    """What it does, the same for every seed."""
+    steps: int = 0
+    """Its budget in transitions; 0 for a job that trains nothing."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.title}, seed {self.seed}"
+
+    @property
+    def needs(self) -> list["Job"]:
+        return [value for value in self.arguments.values() if isinstance(value, Job)]
+
+    @functools.cached_property
+    def identity(self) -> str:
+        inputs = (self.function.__name__, dict(self.arguments), self.seed)
+        return fingerprint((inputs, own_code(), library_versions()))
+
+    def regret_key(self) -> str:
+        return self.identity
+
+    def with_needs(self) -> Iterator["Job"]:
+        for need in self.needs:
+            yield from need.with_needs()
+        yield self
+
+    def bind(self, record_of: Callable[["Job"], Record | None]) -> "Call":
+        def value_of(given: Any) -> Any:
+            if isinstance(given, Job):
+                return record_of(given)
+            return given.value if isinstance(given, Keyed) else given
+
+        return Call(self.function, {k: value_of(v) for k, v in self.arguments.items()}, self.seed)
+
+
+@dataclass
+class Call:
+    """A job with its inputs at hand, ready to travel to a worker."""
+
+    function: Callable[..., Record]
+    arguments: Mapping[str, Any]
+    seed: int
+    saved: Record | None = None
+    checkpoint_interval: float | None = None
+
+    def run(self, send: Send) -> None:
+        """End by sending `("done", record)` or `("failed", (message, traceback))`."""
+        try:
+            try:
+                record = self.attempt(Progress(send, self.saved, self.checkpoint_interval))
+            except StaleCheckpoint:
+                record = self.attempt(Progress(send, None, self.checkpoint_interval))
+        except (Exception, SystemExit) as error:
+            send("failed", failure(error))
+        else:
+            send("done", record)
+
+    def attempt(self, progress: Progress) -> Record:
+        with (
+            seeded(self.seed, self.function.__name__),
+            torch.enable_grad(),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return self.function(progress, **self.arguments)
+
+
+def failure(error: BaseException) -> tuple[str, str]:
+    """One line, which names the place where someone else's code raised, and the whole trace."""
+    message, frames = describe(error), traceback.extract_tb(error.__traceback__)
+    if frames and not isinstance(error, InputError | RunError):
+        file = frames[-1].filename.replace("\\", "/").rpartition("/")[2]
+        message += f" (in {frames[-1].name}, {file}:{frames[-1].lineno})"
+    return message, "".join(traceback.format_exception(error))
+
+
+@functools.cache
+def library_versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in LIBRARIES}

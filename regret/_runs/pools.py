@@ -1,0 +1,159 @@
+"""Where jobs run: in this process, or in one-thread processes on this machine."""
+
+import multiprocessing.connection
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import cloudpickle
+from joblib.externals.loky.backend import get_context
+
+from regret._runs.job import Call, Send, failure
+
+Deliver = Callable[[str, str, Any], None]
+"""Takes a job's key and a message: the job's own, or `lost` if its worker died."""
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+class Pool(Protocol):
+    def size(self) -> int:
+        """How many jobs it takes at once."""
+
+    def submit(self, key: str, call: Call, deliver: Deliver) -> None: ...
+
+    def wait(self, deliver: Deliver) -> None:
+        """Pass on the messages that arrive within a moment."""
+
+    def close(self) -> None: ...
+
+
+class SerialPool:
+    def size(self) -> int:
+        return 1
+
+    def submit(self, key: str, call: Call, deliver: Deliver) -> None:
+        call.run(partial(deliver, key))
+
+    def wait(self, deliver: Deliver) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass
+class _Worker:
+    process: Any
+    pipe: multiprocessing.connection.Connection
+    key: str | None = None
+
+
+class LocalPool:
+    """A process for each slot, so that one that is killed takes only its own job with it.
+
+    loky starts them without importing the caller's script again, and cloudpickle carries lambdas
+    and notebook classes.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._count, self._workers = count, list[_Worker]()
+
+    def size(self) -> int:
+        return self._count
+
+    def submit(self, key: str, call: Call, deliver: Deliver) -> None:
+        try:
+            parcel = cloudpickle.dumps(call)
+        except Exception:  # It holds something that exists only in this process.
+            return call.run(partial(deliver, key))
+        worker = next((w for w in self._workers if w.key is None), None) or self._start()
+        worker.key = key
+        # Sending blocks until the worker has started up, and others can start meanwhile.
+        return threading.Thread(target=_post, args=(worker.pipe, parcel), daemon=True).start()
+
+    def wait(self, deliver: Deliver) -> None:
+        if not any(worker.key for worker in self._workers):
+            return
+        ready = multiprocessing.connection.wait([w.pipe for w in self._workers], timeout=0.25)
+        for worker in list(self._workers):
+            key = worker.key
+            try:
+                if worker.pipe not in ready and worker.process.is_alive():
+                    continue
+                if not worker.pipe.poll():  # A child of the dead worker holds the pipe open.
+                    raise EOFError
+                kind, value = cloudpickle.loads(worker.pipe.recv_bytes())
+            except (EOFError, OSError):
+                kind, value = "lost", None
+                self._stop(worker)
+            if kind in ("done", "failed"):
+                worker.key = None
+            if key is not None:
+                deliver(key, kind, value)
+
+    def close(self) -> None:
+        for worker in list(self._workers):
+            self._stop(worker)
+
+    def _start(self) -> _Worker:
+        context = get_context("loky")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs, os.getpid()), env=_ONE_THREAD)
+        # Ignored from birth, so that Ctrl-C prints no traceback from a worker that is starting.
+        interruptible = threading.current_thread() is threading.main_thread()
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if interruptible else None
+        try:
+            process.start()
+        finally:
+            if handler is not None:
+                signal.signal(signal.SIGINT, handler)
+        theirs.close()
+        self._workers.append(_Worker(process, ours))
+        return self._workers[-1]
+
+    def _stop(self, worker: _Worker) -> None:
+        self._workers.remove(worker)
+        if worker.process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(worker.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        worker.process.join()
+        worker.pipe.close()
+
+
+def run_parcel(parcel: bytes, send: Send) -> None:
+    """A worker's side of one job."""
+    try:
+        call = cloudpickle.loads(parcel)
+    except Exception as error:
+        send("failed", failure(error))
+    else:
+        call.run(send)
+
+
+def _post(pipe: multiprocessing.connection.Connection, parcel: bytes) -> None:
+    with suppress(OSError):  # `wait` notices a dead worker.
+        pipe.send_bytes(parcel)
+
+
+def _serve(pipe: multiprocessing.connection.Connection, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            run_parcel(pipe.recv_bytes(), lambda *sent: pipe.send_bytes(cloudpickle.dumps(sent)))
+            sys.stdout.flush()
+
+
+def _end_with(parent: int) -> None:
+    """Leave no worker behind, even after SIGKILL."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

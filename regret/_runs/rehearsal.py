@@ -1,0 +1,58 @@
+"""What a run would do and how long it would take, from a moment of each kind of job."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from regret._progress import Progress
+from regret._record import Record
+from regret._runs.job import Job
+
+_SECONDS = 0.5
+
+
+class _Enough(BaseException):
+    pass
+
+
+class _Stopwatch(Progress):
+    """Ends the job once its pace is known. The first update is left out, being slow."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.marks: list[tuple[float, int]] = []
+
+    def report(self, steps: int, snapshot: Callable[[], Record] | None = None) -> None:
+        if steps:
+            self.marks.append((time.monotonic(), steps))
+            if self.marks[-1][0] - self.marks[0][0] > _SECONDS:
+                raise _Enough
+
+
+def rehearse(jobs: Sequence[Job], waiting: Sequence[Job]) -> list[dict[str, Any]]:
+    """A row for each job. Heads are timed on an untrained agent."""
+    seconds: dict[str, float] = {}
+    for job in waiting:
+        if job.title not in seconds:
+            seconds[job.title] = _estimate(job)
+    return [
+        {
+            "job": job.title,
+            "seed": job.seed,
+            "steps": job.steps,
+            "done": job not in waiting,
+            "seconds": round(seconds[job.title], 2) if job in waiting else 0.0,
+        }
+        for job in jobs
+    ]
+
+
+def _estimate(job: Job) -> float:
+    watch, started = _Stopwatch(), time.monotonic()
+    with suppress(_Enough):
+        job.bind(lambda need: None).attempt(watch)
+        return time.monotonic() - started
+    (first, first_steps), (last, last_steps) = watch.marks[0], watch.marks[-1]
+    pace = (last - first) / max(last_steps - first_steps, 1)
+    return last - started + pace * max(job.steps - last_steps, 0)

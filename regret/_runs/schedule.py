@@ -1,0 +1,121 @@
+"""Run each job once, after those it needs, and keep what finishes."""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from regret._progress import CHECKPOINT_SECONDS
+from regret._record import Record
+from regret._runs.display import Display
+from regret._runs.folder import Folder
+from regret._runs.job import Job
+from regret._runs.pools import Pool
+from regret._storage import checksum
+
+ATTEMPTS = 3
+"""How often a job may lose its worker before it counts as failed."""
+
+
+@dataclass
+class Outcomes:
+    """By `Job.identity`. A job in neither mapping was not run, because one that it needs failed."""
+
+    records: dict[str, Record] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    log: list[dict[str, Any]] = field(default_factory=list)
+    """What was run this time, and how long it took."""
+
+    def of(self, job: Job | None) -> Record | None:
+        return None if job is None else self.records.get(job.identity)
+
+
+class Schedule:
+    """On creation it takes from the folder whatever is finished; `waiting` is the rest."""
+
+    def __init__(self, jobs: Iterable[Job], folder: Folder) -> None:
+        distinct: dict[str, Job] = {}
+        for job in (need for wanted in jobs for need in wanted.with_needs()):
+            distinct.setdefault(job.identity, job)
+        self.jobs, self.folder, self.outcomes = list(distinct.values()), folder, Outcomes()
+        self._checksums: dict[str, str] = {}
+        self.waiting = [job for job in self.jobs if not self._reuse(job)]
+        self._running: dict[str, tuple[Job, float]] = {}
+        self._losses = Counter[str]()
+
+    def run(self, open_pool: Callable[[], Pool], display: Display) -> Outcomes:
+        self._display, self._announced = display, 0
+        self._announce()
+        if self.waiting:
+            with closing(open_pool()) as pool, display.showing(self.waiting, len(self.jobs)):
+                while (job := self._next()) or self._running:
+                    if job and len(self._running) < pool.size():
+                        self._start(job, pool)
+                    else:
+                        pool.wait(self._deliver)
+        return self.outcomes
+
+    def _next(self) -> Job | None:
+        """First the jobs that others wait for, then the longest, so workers end together."""
+        needed = {need.identity for job in self.waiting for need in job.needs}
+        ready = [job for job in self.waiting if all(map(self.outcomes.of, job.needs))]
+        return max(ready, key=lambda job: (job.identity in needed, job.steps), default=None)
+
+    def _start(self, job: Job, pool: Pool) -> None:
+        self.waiting.remove(job)
+        if self._reuse(job):  # What it needs was damaged, and came out the same again.
+            return self._display.finished(job)
+        key, call = self._key(job), job.bind(self.outcomes.of)
+        if self.folder.path is not None:
+            call.saved = self.folder.load("checkpoints", key)
+            call.checkpoint_interval = CHECKPOINT_SECONDS
+        self._running[key] = job, time.monotonic()
+        return pool.submit(key, call, self._deliver)
+
+    def _deliver(self, key: str, kind: str, value: Any) -> None:
+        job, started = self._running[key]
+        if kind in ("lost", "moved"):
+            self.folder.incidents.append(f"A worker died during: {job.label}.")
+            self._losses[key] += 1
+        if kind == "progress":
+            self._display.advanced(job, value)
+        elif kind == "checkpoint":
+            self.folder.save("checkpoints", key, value)
+        elif kind == "lost" and self._losses[key] < ATTEMPTS:
+            self.waiting.append(self._running.pop(key)[0])
+        elif kind != "moved":
+            del self._running[key]
+            entry = {"job": job.label, "key": key, "seconds": round(time.monotonic() - started, 2)}
+            if kind == "done":
+                self.folder.save("jobs", key, value)
+                self._keep(job, value)
+            else:
+                died = f"Its worker died {ATTEMPTS} times. It may have run out of memory.", ""
+                self.outcomes.failures[job.identity], entry["traceback"] = value or died
+                self._display.say(f"Failed: {job.label}: {self.outcomes.failures[job.identity]}")
+            self.outcomes.log.append(entry)
+            self._display.finished(job)
+        self._announce()
+
+    def _announce(self) -> None:
+        for incident in self.folder.incidents[self._announced :]:
+            self._display.say(f"Warning: {incident}")
+        self._announced = len(self.folder.incidents)
+
+    def _reuse(self, job: Job) -> bool:
+        ready = all(map(self.outcomes.of, job.needs))
+        if ready and (record := self.folder.load("jobs", self._key(job))) is not None:
+            self._keep(job, record)
+        return job.identity in self.outcomes.records
+
+    def _keep(self, job: Job, record: Record) -> None:
+        self.outcomes.records[job.identity] = record
+        self._checksums[job.identity] = checksum(record)
+
+    def _key(self, job: Job) -> str:
+        """By the content of what it needs, since a GPU may not train the same agent twice."""
+        inputs = [job.identity, *(self._checksums[need.identity] for need in job.needs)]
+        return hashlib.sha256(" ".join(inputs).encode()).hexdigest()[:32]

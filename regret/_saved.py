@@ -1,0 +1,190 @@
+"""Agents and heads in safetensors files, with the plain facts that rebuild their networks."""
+
+import dataclasses
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+from gymnasium import spaces
+
+from regret._agent import Agent, Decision, Recognition
+from regret._errors import InputError, describe
+from regret._learning.blueprint import Blueprint, Subject
+from regret._learning.heads import HeadPlan
+from regret._names import parse_call
+from regret._networks import Space
+from regret._prefilters import known_prefilters, label_of, one_or_many, resolve_prefilters
+from regret._record import Record
+from regret._seeding import seeded
+from regret._settings import PPO, SAC, Network
+from regret._storage import read_record
+from regret.objectives import Objective
+
+
+def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
+    """An agent that was trained here. `prefilter` is as the user gave it."""
+    blueprint, part = (
+        subject.source,
+        f"isolated {subject.isolated}" if subject.isolated else "agent",
+    )
+    assert isinstance(blueprint, Blueprint)
+    categories = blueprint.categories
+    facts = {
+        "prefilters": [_prefilter_facts(given) for given in one_or_many(prefilter)],
+        "shape": blueprint.shape,
+        "categories": categories and [categories.start, categories.stop],
+        "actions": _space_facts(blueprint.actions),
+        "network": dataclasses.asdict(blueprint.network),
+        "learner": learner_facts(blueprint.learner),
+        "objective": {k: v for k, v in vars(blueprint.objective).items() if not callable(v) and v},
+        "action_repeat": blueprint.action_repeat,
+        "random_actions": blueprint.random_actions,
+        "masking": subject.masking,
+        "isolated": subject.isolated,
+    }
+    record = Record({"agent": facts})
+    record.put(part, trained.group(part))
+    return record
+
+
+def head_record(
+    agent: Record, recognition: Recognition, heads: HeadPlan, candidate: str, retrained: Record
+) -> Record:
+    """A retrained head, with the agent's own record where there is one."""
+    facts = {
+        "candidate": candidate,
+        "width": heads.width,
+        "hidden": heads.hidden,
+        "actions": _space_facts(heads.actions),
+        "learner": learner_facts(heads.learner),
+        "encoder": _digest(recognition),
+    }
+    record = Record(agent.facts | {"head": facts}, dict(agent.tensors))
+    record.put("head", retrained.group("head"))
+    return record
+
+
+def is_saved(source: Any) -> bool:
+    """Whether this names a file that regret wrote."""
+    if not (isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".safetensors")):
+        return False
+    try:
+        with safetensors.safe_open(source, "pt") as file:
+            return "regret" in (file.metadata() or {})
+    except (OSError, safetensors.SafetensorError):
+        return False
+
+
+def load_saved(path: Any, prefilter: Any = None) -> Agent:
+    """The agent in a run folder's `agents/` or `heads/` file."""
+    return agent_from(read_record(Path(path)), prefilter, path)
+
+
+def agent_from(record: Record, prefilter: Any, name: object) -> Agent:
+    if "agent" not in record.facts:
+        raise InputError(
+            f"{name} holds no encoder. If it is a head retrained for your own agent, give that "
+            "agent with --agent and this file with --head."
+        )
+    facts = record.facts["agent"]
+    if custom := [each["label"] for each in facts["prefilters"] if each["name"] is None]:
+        if not one_or_many(prefilter):
+            raise InputError(
+                f"{name} was trained behind {', '.join(custom)}, and a saved file never brings "
+                "code with it. Give the same prefilters again with --prefilter."
+            )
+        own, prefilter = prefilter, None
+    else:
+        own = [each["name"] for each in facts["prefilters"]]
+    switches = {key: facts["objective"][key] for key in _SHAPING if key in facts["objective"]}
+    blueprint = Blueprint(
+        prefilters=tuple(resolve_prefilters(own)),
+        shape=tuple(facts["shape"]),
+        categories=facts["categories"] and range(*facts["categories"]),
+        actions=_space(facts["actions"]),
+        network=Network(**facts["network"]),
+        learner=_learner(facts["learner"]),
+        objective=Objective(**switches),
+        action_repeat=facts["action_repeat"],
+        random_actions=facts["random_actions"],
+    )
+    try:
+        with seeded(0, "load"):
+            agent = Subject(blueprint, facts["masking"], facts["isolated"]).frozen(record)
+    except RuntimeError as error:
+        raise InputError(f"{name} does not fit these prefilters ({describe(error)}).") from error
+    if "head" in record.facts:
+        agent = with_head(agent, record, name)
+    loaded = Agent(agent.recognition, agent.decision, prefilter=prefilter)
+    loaded._critic = agent._critic
+    return loaded
+
+
+def with_head(agent: Agent, record: Record, name: object) -> Agent:
+    """The agent's encoder with the retrained head of a record."""
+    if "head" not in record.facts:
+        raise InputError(f"{name} holds no retrained head. Those are in a run folder's heads/.")
+    facts = record.facts["head"]
+    if facts["encoder"] != _digest(agent.recognition):
+        raise InputError(
+            f"The head in {name} was trained on another encoder. Give the agent, cut and "
+            "statistics of the run that saved it."
+        )
+    decision: Decision | None = agent.decision
+    if facts["candidate"] != "original":
+        heads = HeadPlan(
+            width=facts["width"],
+            hidden=tuple(facts["hidden"]),
+            actions=_space(facts["actions"]),
+            learner=_learner(facts["learner"]),
+        )
+        with seeded(0, "load"):
+            decision = heads.start(facts["candidate"], agent).decision
+        decision.load_state_dict(record.group("head"))
+    return Agent(agent.recognition, decision).eval()
+
+
+def learner_facts(learner: PPO | SAC) -> dict[str, Any]:
+    return {"name": type(learner).__name__.lower(), **dataclasses.asdict(learner)}
+
+
+_SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight")
+"""The switches of an objective that shape the network; the rest only shape its training."""
+
+
+def _learner(facts: dict[str, Any]) -> PPO | SAC:
+    settings = {key: value for key, value in facts.items() if key != "name"}
+    return PPO(**settings) if facts["name"] == "ppo" else SAC(**settings)
+
+
+def _prefilter_facts(given: Any) -> dict[str, Any]:
+    """Only a built-in name is looked up on loading, since importing another could run anything."""
+    known = known_prefilters()
+    if isinstance(given, str):
+        built_in = parse_call(given)[0].lower() in map(str.lower, known)
+        return {"label": given, "name": given if built_in else None}
+    kind = given if isinstance(given, type) else type(given)
+    arguments = {} if kind is given else getattr(given, "__dict__", {})
+    own = ",".join(f"{k}={v!r}" for k, v in arguments.items() if k[0] != "_" and k != "training")
+    name = f"{kind.__name__}:{own}" if own else kind.__name__
+    return {"label": label_of(given), "name": name if kind in known.values() else None}
+
+
+def _space_facts(space: Space) -> dict[str, Any]:
+    if isinstance(space, spaces.Discrete):
+        return {"n": int(space.n), "start": int(space.start)}
+    # As text, since JSON has no infinity.
+    return {end: getattr(space, end).astype(str).tolist() for end in ("low", "high")}
+
+
+def _space(facts: dict[str, Any]) -> Space:
+    if "n" in facts:
+        return spaces.Discrete(facts["n"], start=facts["start"])
+    return spaces.Box(np.array(facts["low"], np.float32), np.array(facts["high"], np.float32))
+
+
+def _digest(recognition: Recognition) -> str:
+    return hashlib.sha256(" ".join(sorted(recognition.digests().values())).encode()).hexdigest()

@@ -1,0 +1,68 @@
+"""Records as safetensors files, and writes that happen whole or not at all."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from regret._record import Record
+from regret._version import FORMAT, Corrupt, check_format
+
+UNFINISHED = ".unfinished"
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}{UNFINISHED}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def to_json(data: Any) -> str:
+    return json.dumps(data, indent=1, allow_nan=False) + "\n"
+
+
+def checksum(record: Record) -> str:
+    digest = hashlib.sha256(json.dumps(record.facts, sort_keys=True).encode())
+    for name, tensor in sorted(record.tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def encode(record: Record) -> bytes:
+    header = {"format": FORMAT, "checksum": checksum(record), "facts": record.facts}
+    return safetensors.torch.save(record.tensors, {"regret": json.dumps(header)})
+
+
+def decode(content: bytes, name: object = "The record") -> Record:
+    try:
+        tensors = safetensors.torch.load(content)
+        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])[
+            "__metadata__"
+        ]
+        header = json.loads(metadata["regret"])
+        format, record = header["format"], Record(header["facts"], tensors)
+    except Exception as error:
+        raise Corrupt(f"{name} is damaged, or was not written by regret ({error}).") from error
+    check_format(format, name)
+    if header.get("checksum") != checksum(record):
+        raise Corrupt(f"{name} is damaged: its content does not match its checksum.")
+    return record
+
+
+def read_record(path: Path) -> Record:
+    try:
+        return decode(path.read_bytes(), path)
+    except OSError as error:
+        raise Corrupt(f"Could not read {path} ({error.strerror}).") from error
