@@ -65,10 +65,19 @@ def train_head(
         sac = _sac_trainer(agent, settings, Objective(), judge, head.candidate)
         return fit(sac, decision, decision, judge, steps, progress)
     assert critic is not None
-    network = Learnable(body=nn.Identity(), decision=decision, critic=critic, scalers=head.scalers)
     rng = generator(judge.arena.task.seed, head.candidate)
-    ppo = ppo_trainer(network, judge.seen, settings, judge, steps, rng)
+    ppo = head_trainer(head, settings, judge, steps, rng)
     return fit(ppo, nn.ModuleList([decision, critic]), decision, judge, steps, progress, enough)
+
+
+def head_trainer(
+    head: Head, settings: PPO, judge: Judge, steps: int, rng: np.random.Generator
+) -> PPOTrainer:
+    assert head.critic is not None
+    network = Learnable(
+        body=nn.Identity(), decision=head.decision, critic=head.critic, scalers=head.scalers
+    )
+    return _ppo_trainer(network, judge.seen, settings, judge, steps, rng)
 
 
 def agent_trainer(
@@ -92,10 +101,10 @@ def agent_trainer(
         scalers=[recognition.scaler] if isinstance(recognition.scaler, Standardize) else [],
         auxiliary=auxiliary,
     )
-    return ppo_trainer(network, table, blueprint.learner, judge, steps, rng)
+    return _ppo_trainer(network, table, blueprint.learner, judge, steps, rng)
 
 
-def ppo_trainer(
+def _ppo_trainer(
     network: Learnable,
     table: FiniteModel | None,
     settings: PPO,
