@@ -155,14 +155,11 @@ class Decision(nn.Module):
 
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         """A `Box` action [B, A] for standard normal noise [B, A]."""
-        action: Tensor
         if self.log_std is not None:
-            action = self(features) + self.log_std.exp() * noise
-        elif callable(sample := getattr(self.head, "sample", None)):
-            action = sample(features, noise)
-        else:
-            action = self(features)
-        return action
+            return self.forward(features) + self.log_std.exp() * noise
+        if callable(sample := getattr(self.head, "sample", None)):
+            return torch.as_tensor(sample(features, noise))
+        return self.forward(features)
 
 
 class Agent(nn.Module):

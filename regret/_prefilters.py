@@ -56,7 +56,8 @@ def _resolve(given: Any) -> nn.Module:
     if issubclass(found, gym.Wrapper):
         return _Wrapping(partial(found, **arguments))
     try:
-        return as_module(found(**arguments))
+        built: Any = found(**arguments)
+        return as_module(built)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"Could not build the prefilter {label_of(given)} ({describe(error)}). "
