@@ -3,56 +3,81 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from regret._layers import AsImage
+from regret._learning.rollout import Indices
 
+Encode = Callable[[], Tensor]
+"""The features of some chosen inputs, under the weights of the moment."""
+Select = Callable[[Indices], Encode]
 Stage = Callable[[Tensor], Tensor]
 
 
-def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Callable[[], Tensor]:
-    """A function equal to `encoder(scaled)`, gradients included, as the weights change.
+def on_rows(encoder: nn.Module, inputs: Tensor, rows: Indices) -> Encode:
+    """The plain way: `encoder(inputs[rows])`."""
+    chosen = inputs.index_select(0, torch.from_numpy(rows).to(inputs.device))
+    return lambda: encoder(chosen.float())
+
+
+def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select:
+    """Equal to `on_rows`, gradients included.
 
     Each layer's output is a table of distinct cells [M, C], and a fixed map [B, H, W] from
     positions to those cells. A convolution is then a matrix product on the distinct windows.
     """
     if not (isinstance(encoder, nn.Sequential) and isinstance(encoder[0], AsImage)):
-        return partial(encoder, scaled)
+        return partial(on_rows, encoder, scaled)
     image = encoder[0](scaled).permute(0, 2, 3, 1)
     cells, places = image.flatten(0, 2).unique(dim=0, return_inverse=True)
-    places, stages = places.reshape(image.shape[:3]), list[Stage]()
+    places, stages = places.reshape(image.shape[:3]).cpu(), list[Stage | Indices]()
     for layer in list(encoder)[1:]:
         if isinstance(layer, nn.Conv2d):
             windows, places = _windows(places, layer.kernel_size[0], layer.stride[0])
-            stages += [partial(_gather, windows), partial(_convolve, layer)]
+            stages += [windows, partial(_convolve, layer)]
         elif isinstance(layer, nn.MaxPool2d):
             assert isinstance(layer.kernel_size, int)
             windows, places = _windows(places, layer.kernel_size, layer.kernel_size)
-            stages += [partial(_gather, windows), _pool]
+            stages += [windows, _pool]
         elif isinstance(layer, nn.Flatten):
-            stages += [partial(_gather, places.flatten(1)), _flatten]
+            stages += [places.flatten(1).numpy(), _flatten]
         else:
             stages.append(layer)
-    patches = stages.pop(0)(cells)  # No weight comes before the first look-up.
+    return partial(_select, cells, stages)
+
+
+def _select(cells: Tensor, stages: list[Stage | Indices], rows: Indices) -> Encode:
+    """Work back from the wanted rows, keeping only the windows that they are made of."""
+    kept, needed = list[Stage](), rows
+    for stage in reversed(stages):
+        if isinstance(stage, np.ndarray):
+            needed, windows = np.unique(stage[needed], return_inverse=True)
+            index = torch.from_numpy(windows.ravel()).to(cells.device)
+            stage = partial(_gather, index, stage.shape[1])
+        kept.insert(0, stage)
+    patches = kept.pop(0)(cells[needed])  # No weight comes before the first look-up.
 
     def encode() -> Tensor:
         table = patches
-        for stage in stages:
+        for stage in kept:
             table = stage(table)
         return table
 
     return encode
 
 
-def _windows(places: Tensor, size: int, stride: int) -> tuple[Tensor, Tensor]:
+def _windows(places: Tensor, size: int, stride: int) -> tuple[Indices, Tensor]:
     """The distinct windows [M, size²], and the one at each output position."""
     every = places.unfold(1, size, stride).unfold(2, size, stride)
     windows, index = every.reshape(-1, size * size).unique(dim=0, return_inverse=True)
-    return windows, index.reshape(every.shape[:3])
+    return windows.numpy(), index.reshape(every.shape[:3])
 
 
-def _gather(windows: Tensor, table: Tensor) -> Tensor:
-    return table.index_select(0, windows.view(-1)).view(*windows.shape, -1)
+def _gather(index: Tensor, size: int, table: Tensor) -> Tensor:
+    """The cells of each window, [M, size, C]."""
+    return table.index_select(0, index).view(-1, size, table.shape[1])
 
 
 def _convolve(layer: nn.Conv2d, patches: Tensor) -> Tensor:

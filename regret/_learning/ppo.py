@@ -1,8 +1,9 @@
 """skrl's PPO agent, with an update that runs the network on distinct inputs only."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,15 +13,17 @@ from torch import Tensor, nn
 
 from regret._agent import Decision
 from regret._layers import Standardize
+from regret._learning.patches import Encode, Select, on_rows
 from regret._learning.ppo_loss import (
     Minibatch,
     Samples,
     kl_estimate,
-    log_prob_and_entropy,
-    ppo_loss,
+    log_probabilities,
+    ppo_gradients,
     summarise,
 )
 from regret._learning.rollout import Collector, Indices, Rollout, advantages
+from regret._learning.weights import FlatWeights
 from regret._networks import Critic
 from regret._record import Record
 from regret._settings import PPO
@@ -43,28 +46,14 @@ class Learnable:
     scalers: Sequence[Standardize] = ()
     """Those that follow the statistics of the inputs."""
     auxiliary: Auxiliary | None = None
-    encode_all: Callable[[], Tensor] | None = None
-    """Where every rollout has the same inputs: `body` on all of them."""
+    select: Select | None = None
+    """Where every rollout has the same inputs: a faster way to run `body` on some of them."""
 
     def parameters(self) -> list[nn.Parameter]:
         parts = nn.ModuleList([self.body, self.decision, self.critic])
         if self.auxiliary is not None:
             parts.append(self.auxiliary)
         return [parameter for parameter in parts.parameters() if parameter.requires_grad]
-
-
-class _Weights(nn.Module):
-    """All weights as views of one vector, so that clipping and Adam take one call each."""
-
-    def __init__(self, parameters: Sequence[nn.Parameter]) -> None:
-        super().__init__()
-        self.device = parameters[0].device
-        self.flat = nn.Parameter(torch.cat([part.detach().reshape(-1) for part in parameters]))
-        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
-        sizes = [part.numel() for part in parameters]
-        views = zip(self.flat.detach().split(sizes), self.gradient.split(sizes), strict=True)
-        for part, (weights, gradient) in zip(parameters, views, strict=True):
-            part.data, part.grad = weights.view(part.shape), gradient.view(part.shape)
 
 
 class PPOTrainer(SkrlPPO):  # type: ignore[misc]
@@ -80,7 +69,7 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         budget: int,
         rng: np.random.Generator,
     ) -> None:
-        weights = _Weights(network.parameters())
+        weights = FlatWeights(network.parameters())
         super().__init__(
             models={"policy": weights, "value": weights},
             device=weights.device,
@@ -90,9 +79,8 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
                 "experiment": {"write_interval": 0, "checkpoint_interval": 0},
             },
         )
-        self.optimizer.param_groups[0]["fused"] = True
         self.network, self.collector, self.settings = network, collector, settings
-        self.budget, self.rng, self.steps, self.gradient = budget, rng, 0, weights.gradient
+        self.budget, self.rng, self.steps, self.weights = budget, rng, 0, weights
 
     def advance(self) -> None:
         self.rollout = self.collector.collect(self.settings.rollout)
@@ -113,9 +101,10 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
             self.optimizer.param_groups[0]["lr"] = rate
         fixed = None if settings.shuffle else list(self._minibatches(samples))
         for _ in range(settings.epochs):
-            steps = [(self._learn(b), b) for b in fixed or self._minibatches(samples)]
+            batches = fixed or self._minibatches(samples)
+            divergences = [self._learn(*batch, samples.choices) for batch in batches]
             if self.scheduler is not None:
-                self.scheduler.step(np.mean([kl_estimate(*step) for step in steps]))
+                self.scheduler.step(np.mean(divergences))
 
     def state(self) -> Record:
         record = self.collector.state()
@@ -150,50 +139,47 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         critic.scale.update(returns)
         decision = self.network.decision
         if decision.log_std is None:
-            log_prob = decision.log_probabilities(rollout.features)[rows, actions]
+            policy = log_probabilities(decision, rollout.features, None)
+            log_prob = policy.cpu().numpy()[rows, actions]
         else:
-            taken = self._tensor(actions)
-            log_prob = log_prob_and_entropy(decision, rollout.features[rows], taken)[0][:, 0]
+            policy = log_probabilities(decision, rollout.features[rows], self._tensor(actions))
+            log_prob = policy.cpu().numpy()[:, 0]
         return Samples(
             rows=rows,
             actions=actions,
-            log_prob=log_prob.cpu().numpy(),
+            choices=policy.shape[1],
+            log_prob=log_prob,
             advantages=(estimates - estimates.mean()) / (estimates.std(ddof=1) + 1e-8),
             returns=critic.scale(returns).cpu().numpy(),
         )
 
-    def _minibatches(self, samples: Samples) -> Iterator[Minibatch]:
-        count = len(samples.rows)
+    def _minibatches(self, samples: Samples) -> Iterator[tuple[Minibatch, Encode]]:
+        count, network = len(samples.rows), self.network
         order = self.rng.permutation(count) if self.settings.shuffle else np.arange(count)
-        every = len(self.rollout.inputs) if self.network.encode_all else None
-        with torch.no_grad():
-            actions = self.network.decision(self.rollout.features[:1]).shape[1]
+        select = network.select or partial(on_rows, network.body, self.rollout.inputs)
         for chosen in np.array_split(order, self.settings.minibatches):
-            yield summarise(samples, chosen, actions, self.device, every)
+            batch = summarise(samples, chosen, self.device)
+            yield batch, select(batch.rows)
 
-    def _learn(self, batch: Minibatch) -> Tensor:
-        """One gradient step. Returns log r."""
-        network = self.network
-        if network.encode_all is None:
-            features = network.body(self._inputs(batch.rows))
-        else:
-            features = network.encode_all()
-        log_prob, entropy = log_prob_and_entropy(network.decision, features, batch.actions)
-        log_ratio = log_prob - batch.log_prob
-        loss = ppo_loss(log_ratio, entropy, network.critic(features), batch, self.settings)
+    def _learn(self, batch: Minibatch, encode: Encode, choices: int) -> float:
+        """One gradient step. Returns the estimate of KL, if the learning rate follows it."""
+        network, settings, features = self.network, self.settings, encode()
+        log_prob = log_probabilities(network.decision, features, batch.actions)
+        values = network.critic(features)
+        self.weights.gradient.zero_()
+        outputs: list[Tensor] = [log_prob, values]
+        gradients = [*ppo_gradients(log_prob.detach(), values.detach(), batch, settings)]
+        if (log_std := network.decision.log_std) is not None:  # H = Σ log σ + a constant
+            outputs.append(log_std)
+            gradients.append(torch.full_like(log_std, -settings.entropy_scale))
+        torch.autograd.backward(outputs, gradients)
         if network.auxiliary is not None:
-            loss = loss + self._auxiliary_loss(network.auxiliary, log_prob.shape[1])
-        gradient = self.gradient.zero_()
-        loss.backward()
-        norm = float(gradient.norm())
-        if not np.isfinite(norm):
-            raise FloatingPointError("PPO's loss was NaN or infinite")
-        if 0 < self.settings.max_grad_norm < norm:
-            gradient *= self.settings.max_grad_norm / (norm + 1e-6)
-        self.optimizer.step()
+            self._auxiliary_loss(network.auxiliary, choices).backward()
+        self.weights.clip_gradient(settings.max_grad_norm)
+        self.weights.step(self.optimizer)
         if network.auxiliary is not None:
             network.auxiliary.update_target()
-        return log_ratio.detach()
+        return 0.0 if self.scheduler is None else kl_estimate(log_prob.detach(), batch)
 
     def _auxiliary_loss(self, auxiliary: Auxiliary, choices: int) -> Tensor:
         rollout = self.rollout

@@ -1,4 +1,4 @@
-"""PPO's loss (Schulman et al., 2017), summed over the samples that share an input and an action."""
+"""PPO's loss (Schulman et al., 2017), summed over samples that share an input and an action."""
 
 import math
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ class Samples:
 
     rows: Indices
     actions: NDArray[Any]
+    choices: int
+    """A, the number of `Discrete` actions; 1 for `Box` actions."""
     log_prob: Floats
     advantages: Floats
     returns: Floats
@@ -49,28 +51,24 @@ class Minibatch:
     """[U], the mean target of the value head."""
 
 
-def summarise(
-    samples: Samples, chosen: Indices, actions: int, device: torch.device, every: int | None = None
-) -> Minibatch:
-    """The minibatch of the `chosen` samples. With `every`, it keeps that many rows, used or not."""
+def summarise(samples: Samples, chosen: Indices, device: torch.device) -> Minibatch:
+    """The minibatch of the `chosen` samples."""
 
     def tensor(array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array.astype(np.float32)).to(device)
 
     rows, taken = samples.rows[chosen], samples.actions[chosen]
-    advantages = samples.advantages[chosen]
+    advantages, choices = samples.advantages[chosen], samples.choices
     if continuous := taken.ndim == 2:
-        actions, place = 1, np.arange(len(chosen))
-    elif every is None:
-        rows, place = np.unique(rows, return_inverse=True)
+        cell = np.arange(len(chosen))
     else:
-        rows, place = np.arange(every), rows
-    cell = place if continuous else place * actions + taken
+        rows, place = np.unique(rows, return_inverse=True)
+        cell = place * choices + taken
 
     def total(weights: Floats | None) -> Floats:
-        return np.bincount(cell, weights, len(rows) * actions).reshape(-1, actions) / len(chosen)
+        return np.bincount(cell, weights, len(rows) * choices).reshape(-1, choices) / len(chosen)
 
-    share, log_prob = total(None), np.zeros(len(rows) * actions)
+    share, log_prob = total(None), np.zeros(len(rows) * choices)
     visits, log_prob[cell] = share.sum(-1), samples.log_prob[chosen]
     return Minibatch(
         rows=rows,
@@ -79,39 +77,41 @@ def summarise(
         visits=tensor(visits),
         gains=tensor(total(advantages.clip(min=0))),
         losses=tensor(total(advantages.clip(max=0))),
-        log_prob=tensor(log_prob.reshape(-1, actions)),
-        returns=tensor(total(samples.returns[chosen]).sum(-1) / visits.clip(min=1e-30)),
+        log_prob=tensor(log_prob.reshape(-1, choices)),
+        returns=tensor(total(samples.returns[chosen]).sum(-1) / visits),
     )
 
 
-def log_prob_and_entropy(
-    decision: Decision, features: Tensor, actions: Tensor | None
-) -> tuple[Tensor, Tensor]:
-    """log π for all `Discrete` actions [U, A] or the given `Box` actions [U, 1], and entropy."""
+def log_probabilities(decision: Decision, features: Tensor, actions: Tensor | None) -> Tensor:
+    """log π for all `Discrete` actions [U, A], or for the given `Box` actions [U, 1]."""
     if decision.log_std is None or actions is None:
-        log_prob = decision.log_probabilities(features)
-        return log_prob, -(log_prob.exp() * log_prob).sum(-1)
+        return decision.log_probabilities(features)
     constant = decision.log_std.sum() + len(decision.log_std) * math.log(2 * math.pi) / 2
-    distance = ((actions - decision(features)) / decision.log_std.exp()).square().sum(-1, True)
-    return -distance / 2 - constant, constant + len(decision.log_std) / 2
+    distance = ((actions - decision.forward(features)) / decision.log_std.exp()).square()
+    return -distance.sum(-1, keepdim=True) / 2 - constant
 
 
-def ppo_loss(
-    log_ratio: Tensor, entropy: Tensor, values: Tensor, batch: Minibatch, settings: PPO
-) -> Tensor:
-    """L = −mean min(r Â, clip(r, 1 − ε, 1 + ε) Â) + c_V mean (V − R)² − c_H mean H
+def ppo_gradients(
+    log_prob: Tensor, values: Tensor, batch: Minibatch, settings: PPO
+) -> tuple[Tensor, Tensor]:
+    """∂L/∂log π [U, A] and ∂L/∂V [U], where r = π / π_old and
 
-    The minimum is Â min(r, 1 + ε) where Â > 0 and Â max(r, 1 − ε) where Â < 0, so it is linear in
-    each of the two sums. Using the mean of R changes the value term by a constant only.
+        L = −mean min(r Â, clip(r, 1 − ε, 1 + ε) Â) + c_V mean (V − R)² − c_H mean H
+
+    The minimum moves with r where Â > 0 and r < 1 + ε, and where Â < 0 and r > 1 − ε; there its
+    slope in log π is r Â. The slope of −H is π log π, plus a term that cancels as Σ π = 1. A
+    Gaussian's entropy depends on its spread alone, and is left to the caller.
     """
-    ratio = log_ratio.exp()
-    surrogate = batch.gains * ratio.clamp(max=1 + settings.clip)
-    surrogate = surrogate.addcmul(batch.losses, ratio.clamp(min=1 - settings.clip))
-    penalty = settings.value_scale * (values - batch.returns).square()
-    return batch.visits.dot(penalty.sub(entropy, alpha=settings.entropy_scale)) - surrogate.sum()
+    ratio = (log_prob - batch.log_prob).exp_()
+    pull = batch.gains * (ratio <= 1 + settings.clip)
+    policy = pull.addcmul_(batch.losses, ratio >= 1 - settings.clip).mul_(ratio).neg_()
+    if batch.actions is None:
+        slope = log_prob.exp().mul_(log_prob)
+        policy.addcmul_(slope, batch.visits[:, None], value=settings.entropy_scale)
+    return policy, (values - batch.returns).mul_(batch.visits).mul_(2 * settings.value_scale)
 
 
-def kl_estimate(log_ratio: Tensor, batch: Minibatch) -> float:
+def kl_estimate(log_prob: Tensor, batch: Minibatch) -> float:
     """mean (r − 1 − log r), which drives skrl's adaptive learning rate."""
-    log_ratio = log_ratio.detach()
+    log_ratio = log_prob - batch.log_prob
     return float((batch.share * (log_ratio.exp() - 1 - log_ratio)).sum())

@@ -1,15 +1,14 @@
 """The two things that are learned: a whole agent, and a head on a frozen ρ."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
-from regret._agent import Agent, Recognition, as_batch
+from regret._agent import Agent, as_batch
 from regret._exact.model import FiniteModel, NotFinite
 from regret._exact.recognised import prefiltered
 from regret._judge import Judge
@@ -18,7 +17,7 @@ from regret._learning.blueprint import Blueprint
 from regret._learning.fit import Curve, fit
 from regret._learning.heads import Head
 from regret._learning.live_collector import LiveCollector
-from regret._learning.patches import on_fixed_inputs
+from regret._learning.patches import Select, on_fixed_inputs, on_rows
 from regret._learning.ppo import Learnable, PPOTrainer
 from regret._learning.rollout import Collector
 from regret._learning.sac import SACTrainer
@@ -122,16 +121,14 @@ def _ppo_trainer(
     inputs, horizon = as_batch(table.observations, task.device), len(table.weights(task.discount))
     for scaler in network.scalers:
         scaler.update(inputs)  # Every input is known, so once is enough.
-    encode_all = _encoding(recognition, inputs)
+    if recognition.frozen:  # The table already holds its features.
+        select: Select = partial(on_rows, network.body, inputs)
+    else:
+        select = on_fixed_inputs(recognition.encoder, recognition.scaler(inputs))
+    encode_all = select(np.arange(len(inputs)))
     collector = TableCollector(table, horizon, inputs, encode_all, decision, settings.envs, rng)
-    network = replace(network, scalers=(), encode_all=encode_all)
+    network = replace(network, scalers=(), select=select)
     return PPOTrainer(network, collector, settings, steps, rng)
-
-
-def _encoding(recognition: Recognition, inputs: torch.Tensor) -> Callable[[], torch.Tensor]:
-    if recognition.frozen:
-        return lambda: inputs
-    return on_fixed_inputs(recognition.encoder, recognition.scaler(inputs))
 
 
 def _sac_trainer(

@@ -1,0 +1,49 @@
+"""All the weights of a training as views of one vector, so that each step of Adam is one call."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.optim.adam import adam
+
+
+class FlatWeights(nn.Module):
+    def __init__(self, parameters: Sequence[nn.Parameter]) -> None:
+        super().__init__()
+        self.device = parameters[0].device
+        self.flat = nn.Parameter(torch.cat([part.detach().reshape(-1) for part in parameters]))
+        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
+        sizes = [part.numel() for part in parameters]
+        views = zip(self.flat.detach().split(sizes), self.gradient.split(sizes), strict=True)
+        for part, (weights, gradient) in zip(parameters, views, strict=True):
+            part.data, part.grad = weights.view(part.shape), gradient.view(part.shape)
+
+    def clip_gradient(self, limit: float) -> None:
+        """A limit of 0 means none."""
+        norm = math.sqrt(self.gradient.dot(self.gradient))
+        if not math.isfinite(norm):
+            raise FloatingPointError("PPO's loss was NaN or infinite")
+        if 0 < limit < norm:
+            self.gradient.mul_(limit / (norm + 1e-6))
+
+    @torch.no_grad()
+    def step(self, optimizer: torch.optim.Adam) -> None:
+        """`optimizer.step()`, less its hooks, which cost more than a small network's arithmetic."""
+        group, state = optimizer.param_groups[0], optimizer.state.get(self.flat)
+        if not state:
+            group["fused"] = True
+            optimizer.step()
+            return
+        adam(
+            [self.flat],
+            [self.gradient],
+            [state["exp_avg"]],
+            [state["exp_avg_sq"]],
+            [],
+            [state["step"]],
+            fused=True,
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            **{name: group[name] for name in ("amsgrad", "lr", "weight_decay", "eps", "maximize")},
+        )
