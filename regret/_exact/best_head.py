@@ -8,18 +8,21 @@ from regret._exact.planning import (
     expected_next,
     optimal_state_values,
     policy_gradients,
+    policy_value,
     policy_values,
     uniform_value,
 )
 
 _ITERATIONS = 300
 _WORK_PER_ITERATION = 2_000_000
+_TRIES = 100
+_DECIDED = 1e-3  # A restart is over when its other actions have less than this share of the visits.
 
 
 def best_memoryless(
     model: FiniteModel, discount: float, rng: np.random.Generator, *, ceiling: float, greedy: bool
 ) -> tuple[Floats, float]:
-    """The best policy [O, A] found by gradient ascent with restarts, and its value.
+    """The best policy [O, A] found by local search and ascent with restarts, and its value.
 
     The problem is NP-hard in general, so this is a lower bound unless it meets `ceiling`, a value
     that no policy exceeds. With `greedy`, the policy is deterministic.
@@ -27,20 +30,21 @@ def best_memoryless(
     work = len(model.weights(discount)) * model.successor.size
     goal = ceiling - 1e-6 * abs(ceiling - uniform_value(model, discount))
     informed = _informed_logits(model, discount)
-    policies = _rounded(informed[None])
-    values = policy_values(model, policies, discount)
-    if values[0] < goal:
+    tries = _TRIES * _WORK_PER_ITERATION // work
+    # Ascent alone misses policies that pay only when followed at every step.
+    found = [_climb(model, _rounded(informed), discount, goal, tries)]
+    if found[0][1] < goal:
         restarts = int(np.clip(_WORK_PER_ITERATION // work, 2, 8))
         logits = rng.normal(size=(restarts, *informed.shape))
         logits[0], logits[1] = informed, 0
         iterations = int(np.clip(_ITERATIONS * _WORK_PER_ITERATION // work, 30, _ITERATIONS))
         ascended = _ascend(model, logits, discount, goal, iterations)
-        policies = np.concatenate([policies, _rounded(ascended), *([] if greedy else [ascended])])
-        values = policy_values(model, policies, discount)
-    policy, value = policies[values.argmax()], float(values.max())
-    if greedy and value < goal:
-        return _climb(model, policy, value, discount, tries=200 * _WORK_PER_ITERATION // work)
-    return policy, value
+        rounded = _rounded(ascended)
+        best = rounded[policy_values(model, rounded, discount).argmax()]
+        found.append(_climb(model, best, discount, goal, tries))
+        if not greedy:
+            found += zip(ascended, policy_values(model, ascended, discount).tolist(), strict=True)
+    return max(found, key=lambda pair: pair[1])
 
 
 def _informed_logits(model: FiniteModel, discount: float) -> Floats:
@@ -65,10 +69,11 @@ def _ascend(
     mean, square = np.zeros_like(logits), np.zeros_like(logits)
     for step in range(1, iterations + 1):
         policies = softmax(logits, -1)
-        values, gradient, _ = policy_gradients(model, policies, discount)
+        values, gradient, visits = policy_gradients(model, policies, discount)
         better = values > best_values
         best[better], best_values[better] = policies[better], values[better]
-        if values.max() >= goal:
+        undecided = (visits * (1 - policies.max(-1))).sum(-1) / visits.sum(-1)
+        if values.max() >= goal or undecided.max() < _DECIDED:
             break
         gradient = policies * (gradient - (policies * gradient).sum(-1, keepdims=True))
         # A short memory keeps the steps large as the softmax saturates.
@@ -80,14 +85,14 @@ def _ascend(
 
 
 def _climb(
-    model: FiniteModel, policy: Floats, value: float, discount: float, tries: int
+    model: FiniteModel, policy: Floats, discount: float, goal: float, tries: int
 ) -> tuple[Floats, float]:
     """Change the action of one observation at a time, while that helps."""
-    improved = True
-    while improved and tries > 0:
+    value, improved = policy_value(model, policy, discount), True
+    while improved and tries > 0 and value < goal:
         improved = False
         visits = policy_gradients(model, policy[None], discount)[2][0]
-        for observation in np.flatnonzero(visits)[:tries]:
+        for observation in np.flatnonzero(visits)[: max(tries // model.actions, 1)]:
             options = np.repeat(policy[None], model.actions, 0)
             options[:, observation] = np.eye(model.actions)
             values = policy_values(model, options, discount)

@@ -10,7 +10,8 @@ from regret._exact.model import NotFinite
 Outcome = TypeVar("Outcome")
 
 MAX_OUTCOMES = 2_000
-_MAX_DRAWS = 64
+_TOO_MANY = f"one reset or step has over {MAX_OUTCOMES:,} outcomes"
+_ROUNDING = 1e-13  # Cumulative sums may fall short of 1 by this much.
 
 
 def outcomes(step: Callable[["Script"], Outcome]) -> Iterator[tuple[float, Outcome]]:
@@ -25,7 +26,7 @@ def outcomes(step: Callable[["Script"], Outcome]) -> Iterator[tuple[float, Outco
             return
         if len(pending) > MAX_OUTCOMES:
             break
-    raise NotFinite(f"one reset or step has over {MAX_OUTCOMES:,} outcomes")
+    raise NotFinite(_TOO_MANY)
 
 
 class Script:
@@ -40,8 +41,8 @@ class Script:
         possible = [branch for branch, chance in enumerate(chances) if chance > 0]
         if len(possible) == 1:
             return possible[0]
-        if len(self._taken) >= _MAX_DRAWS:
-            raise NotFinite(f"one reset or step makes over {_MAX_DRAWS} random draws")
+        if len(self._taken) >= MAX_OUTCOMES:  # A loop that draws until it succeeds.
+            raise NotFinite(_TOO_MANY)
         if len(self._taken) < len(self._given):
             branch = self._given[len(self._taken)]
         else:
@@ -58,7 +59,7 @@ class Script:
         low, high = (0, low) if high is None else (low, high)
         count = int(high) - int(low) + more.get("endpoint", False)
         if count > MAX_OUTCOMES:
-            raise NotFinite(f"one draw has over {MAX_OUTCOMES:,} outcomes")
+            raise NotFinite(_TOO_MANY)
         return np.int64(low + self.fork([1 / count] * count))
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
@@ -89,16 +90,18 @@ class _Uniform:
     def __init__(self, script: Script, low: float, high: float) -> None:
         self._script, self._low, self._high = script, low, high
 
-    def __lt__(self, bound: float) -> bool:
+    def __lt__(self, bound: Any) -> Any:
+        if np.ndim(bound):
+            return np.array([self < each for each in bound])
         share = (float(bound) - self._low) / (self._high - self._low)
-        if not 0 < share < 1 - 1e-14:  # Cumulative sums may fall short of 1 by rounding.
+        if not self._low < bound < self._high - _ROUNDING:
             return share > 0
         below = self._script.fork([share, 1 - share]) == 0
         self._low, self._high = (self._low, bound) if below else (bound, self._high)
         return below
 
-    def __gt__(self, bound: float) -> bool:
-        return not self < bound
+    def __gt__(self, bound: Any) -> Any:
+        return np.logical_not(self < bound)
 
     __le__, __ge__ = __lt__, __gt__
     __float__ = __int__ = __bool__ = __add__ = __radd__ = __sub__ = __rsub__ = _continuous

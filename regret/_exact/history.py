@@ -34,9 +34,9 @@ def best_with_memory(model: FiniteModel, discount: float) -> Bound:
     live = model.shows[~model.final]
     if len(np.unique(live)) == len(live):
         return Bound(float(seeing[0] @ model.start), True)
-    graph = _Beliefs(model)
-    weights, searched = model.weights(discount), graph.searched
-    reward = model.expected_reward
+    weights, reward = model.weights(discount), model.expected_reward
+    graph = _Beliefs(model, len(weights))
+    searched = graph.searched
     belief_reward, frontier = graph.states[:searched] @ reward, graph.states[searched:]
     values = np.zeros(len(graph.beliefs))
     for t in reversed(range(len(weights))):
@@ -46,7 +46,7 @@ def best_with_memory(model: FiniteModel, discount: float) -> Bound:
             told = weights[t] * reward + expected_next(model, seeing[t + 1])
             values[searched:] = (frontier @ told).max(-1)
     value = sum(chance * values[belief] for belief, chance in graph.first)
-    return Bound(float(value), searched == len(values))
+    return Bound(float(value), graph.complete)
 
 
 def merge_close(model: FiniteModel) -> FiniteModel:
@@ -63,16 +63,16 @@ def merge_close(model: FiniteModel) -> FiniteModel:
 
 
 class _Beliefs:
-    """The beliefs that can arise, breadth first, and the chances of moving between them."""
+    """The beliefs that can arise in `steps`, breadth first, and the chances of moving between."""
 
-    def __init__(self, model: FiniteModel) -> None:
+    def __init__(self, model: FiniteModel, steps: int) -> None:
         self.beliefs: list[Belief] = []
         self._places: dict[Belief, int] = {}
         self._shows, self._final = model.shows.tolist(), model.final.tolist()
         self.first = self._split(dict(enumerate(model.start.tolist())))
         successor, probability = model.successor.tolist(), model.probability.tolist()
-        moves, self.searched = [], 0
-        while self.searched < len(self.beliefs) and len(self.beliefs) < MAX_BELIEFS:
+        moves, self.searched, level_end = [], 0, len(self.beliefs)
+        while self.searched < level_end and len(self.beliefs) < MAX_BELIEFS:
             for action in range(model.actions):
                 mass: dict[int, float] = defaultdict(float)
                 for s, weight in self.beliefs[self.searched]:
@@ -82,6 +82,9 @@ class _Beliefs:
                         mass[to] += weight * chance
                 moves.append(self._split(mass))
             self.searched += 1
+            if self.searched == level_end and (steps := steps - 1):
+                level_end = len(self.beliefs)
+        self.complete = self.searched == level_end
         self.moves = _matrix(moves, len(self.beliefs))
         self.states = _matrix(self.beliefs, len(model.start))
 

@@ -20,12 +20,13 @@ def recognised(model: FiniteModel, recognition: Recognition, device: str) -> Fin
     """
     model = prefiltered(model, recognition, device)
     filtered = as_batch(model.observations, device)
-    if callable(outcomes := getattr(recognition.encoder, "outcomes", None)):
+    if recognition.recurrent:
+        raise NotFinite("the encoder is recurrent")
+    outcomes = getattr(recognition.encoder, "outcomes", None)
+    if callable(outcomes) and is_pure(recognition.scaler, filtered[:_CHUNK]):  # It may mask.
         outputs, chances = (part.cpu() for part in outcomes(recognition.scaler(filtered)))
         chances = chances.double() / chances.double().sum(-1, keepdim=True)
         return model.seen_at_random(outputs.float().numpy(), chances.numpy())
-    if recognition.recurrent:
-        raise NotFinite("the encoder is recurrent")
     if not is_pure(recognition.encode_first, filtered[:_CHUNK]):
         raise NotFinite("the encoder is stochastic, or depends on the rest of its batch")
     features = torch.cat([recognition.encode_first(chunk) for chunk in filtered.split(_CHUNK)])

@@ -131,13 +131,14 @@ class _Search:
                 t, ended = t + 1, terminated or truncated
                 flags = [False, True] if t == model.horizon else [truncated]
                 reached = [self.places.get(self._state(seen, terminated, f), -1) for f in flags]
+                successors = model.successor[place, action]
                 fits = (
-                    np.isin(model.successor[place, action], reached)
+                    ((successors == reached[0]) | (successors == reached[-1]))
                     & (abs(model.reward[place, action] * scale - float(reward)) < 1e-6)
                     & (model.probability[place, action] > 0)
                 )
                 explained = fits.any() and (ended or t != model.horizon)
-                place = model.successor[place, action, fits.argmax()]
+                place = successors[fits.argmax()]
             if not explained:
                 raise NotFinite(
                     "real episodes differ from its table, so get_state misses something"

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from regret._agent import Agent, Decision, as_batch
 from regret._exact.best_head import best_memoryless
+from regret._exact.history import merge_close
 from regret._exact.model import FiniteModel, Floats
 from regret._exact.planning import policy_gradients
 from regret._judge import Judge
@@ -37,8 +38,9 @@ def fit_exactly(
     Ascent on the head alone often stops at a local optimum; a table has far fewer of them. Also
     returns the table's value.
     """
-    model, task = judge.seen, judge.arena.task
-    assert model is not None
+    assert judge.seen is not None
+    # Else the table would act on rounding errors, which no head can.
+    model, task = merge_close(judge.seen), judge.arena.task
     table, value = best_memoryless(model, task.discount, rng, ceiling=ceiling, greedy=task.greedy)
     visits = policy_gradients(model, table[None], task.discount)[2][0]
     features, curve, steps = as_batch(model.observations, task.device), Curve(), 0

@@ -1,18 +1,24 @@
-"""The heads that retraining starts from."""
+"""The heads that retraining starts from, and the last step of a new one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
 from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Agent, Decision
+from regret._judge import Judge
 from regret._layers import Standardize
 from regret._learning.sac import sac_head
 from regret._learning.sac_networks import Actor
 from regret._modules import private_copy
 from regret._networks import Critic, Space, build_decision, initial_log_std
+from regret._record import weights_of
 from regret._settings import PPO, SAC
+
+_SHARPNESS = (1, 3, 1000)
 
 
 @dataclass(frozen=True)
@@ -73,3 +79,28 @@ class HeadPlan:
             return Head("paper", decision, private_copy(agent._critic))
         scaler = Standardize(self.width)
         return Head("paper", decision, Critic(self.width, self.hidden, scaler), [scaler])
+
+
+@torch.no_grad()
+def sharpen(decision: Decision, judge: Judge) -> None:
+    """Make a new head less random, as far as that helps on the validation episodes.
+
+    Training leaves some exploration in a head, and what that costs is no fault of the encoder.
+    But where states look alike the best head may be a random one, so nothing is assumed.
+    """
+    if judge.arena.task.greedy or not isinstance(decision.head, nn.Sequential):
+        return
+    trained, values = weights_of(decision), {}
+
+    def set_to(factor: int) -> None:
+        decision.load_state_dict(trained)
+        if decision.log_std is not None:
+            decision.log_std -= math.log(factor)
+        else:
+            for weight in [*decision.head.children()][-1].parameters():
+                weight *= factor
+
+    for factor in _SHARPNESS:
+        set_to(factor)
+        values[factor] = judge.returns(decision, "validate").mean()
+    set_to(max(reversed(_SHARPNESS), key=values.__getitem__))  # A tie goes to the sharper.

@@ -16,7 +16,7 @@ from regret._exact.planning import uniform_value
 from regret._judge import Arena, Judge
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.exact_head import fit_exactly
-from regret._learning.heads import HeadPlan
+from regret._learning.heads import HeadPlan, sharpen
 from regret._learning.train import train_agent, train_head
 from regret._progress import Progress
 from regret._record import Record
@@ -82,6 +82,8 @@ def retrain(
             )
         else:  # Only now is it known that this ρ cannot be tabulated.
             return Record()
+        if candidate != "paper":
+            sharpen(decision, judge)
         record = Record(facts | _returns(judge, decision) | {"curve": dataclasses.asdict(curve)})
     _verify_frozen(agent, before)
     record.put("head", decision.state_dict())

@@ -67,7 +67,6 @@ class Split:
         values, name = seed.returns, self.name
         scale, train_scale = self.reference.scale, self.train_reference.scale
         train, test = values["V_train"], values["V_test"]
-        ceiling = np.array([seed.test["ceiling"]]) if "ceiling" in seed.test else None
         terms = values | {"R": _regret(train_scale, train)}
         if name == "GR":
             terms |= {"GE": _gap(scale, train, test), "GR": _regret(scale, test)}
@@ -77,7 +76,7 @@ class Split:
             retrained = values[f"V_retrained{suffix}"]
             terms[f"{name}_rec{suffix}"] = _regret(scale, retrained)
             terms[f"{name}_dec{suffix}"] = _gap(scale, retrained, test)
-        floor = _regret(scale, ceiling)
+        floor = _regret(scale, seed.ceiling)
         # A trained reference may lie below the ceiling, which makes no regret negative.
         trained = self.reference.trained is not None
         terms[f"{name}_rec_floor"] = floor.clip(min=0) if trained and floor is not None else floor

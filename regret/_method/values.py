@@ -31,6 +31,14 @@ class SeedValues:
         facts |= {key: self.candidates[name] if name else {} for key, name in heads.items()}
         return {key: np.array(f["score"]) if "score" in f else None for key, f in facts.items()}
 
+    @property
+    def ceiling(self) -> Returns | None:
+        """The most that any head could reach, where values are exact."""
+        if "ceiling" not in self.test:
+            return None
+        # The search takes close outputs as equal, and a head may yet have told them apart.
+        return np.maximum(self.candidates[self.winner]["score"], self.test["ceiling"])
+
 
 def finished_seeds(plan: Plan, outcomes: Outcomes) -> list[SeedValues]:
     return [seed for jobs in plan.seeds if (seed := _seed_values(plan, jobs, outcomes))]
