@@ -1,0 +1,69 @@
+"""The hand-built agents of the paper's worked examples. They read the three-state pictures."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regret._agent import Agent, Decision
+from regret.envs._three_states import DIGIT, STAMP, glyph
+
+BEST_ACTIONS = (1, 1, 0)
+
+
+class Recogniser(nn.Module):
+    """ρ(z | x) over the three states, as a one-hot vector. Listing its outcomes keeps it exact."""
+
+    def chances(self, pictures: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def outcomes(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.eye(3, device=pictures.device), self.chances(pictures)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        outputs, chances = self.outcomes(pictures)
+        return outputs[torch.multinomial(chances, 1)[:, 0]]
+
+
+class Shape(Recogniser):
+    """Reads the digit, but with probability δ guesses instead."""
+
+    def __init__(self, delta: float) -> None:
+        super().__init__()
+        self.delta = delta
+
+    def chances(self, pictures: Tensor) -> Tensor:
+        digit = _read(pictures[:, *DIGIT][:, ::2, ::2])[:, :3]
+        return (1 - self.delta) * digit + self.delta / 3
+
+
+class Colour(Recogniser):
+    """Looks for red, green or blue, and guesses if there is none."""
+
+    def chances(self, pictures: Tensor) -> Tensor:
+        found = ((pictures == 255) & (pictures.sum(-1, keepdim=True) == 255)).flatten(1, 2).any(1)
+        return torch.where(found.any(-1, keepdim=True), found.double(), 1 / 3)
+
+
+class Timestamp(Recogniser):
+    """Reports the state that the best policy is in at this time in training: 0, 1, 2, 1, 2, ..."""
+
+    def chances(self, pictures: Tensor) -> Tensor:
+        time = 0 * pictures[:, 0, 0, 0].long()
+        for digit in pictures[:, *STAMP].split(4, dim=2):
+            time = 10 * time + _read(digit[:, :, :3]).argmax(-1)
+        return nn.functional.one_hot(torch.where(time == 0, 0, 2 - time % 2), 3).double()
+
+
+def agent(recogniser: Recogniser, delta: float = 0.0) -> Agent:
+    """With the head that is best in training, which acts at random with probability δ."""
+    logits = 50 * torch.eye(2)[list(BEST_ACTIONS)]
+    head = nn.utils.skip_init(nn.Linear, 3, 2, bias=False)
+    head.weight = nn.Parameter(logits.T.contiguous())
+    return Agent(recogniser, Decision(head, random_actions=delta))
+
+
+def _read(patches: Tensor) -> Tensor:
+    """The digit in each patch [B, 5, 3, RGB], as a one-hot vector [B, 10]."""
+    font = torch.as_tensor(np.stack([glyph(digit) for digit in range(10)]), device=patches.device)
+    inked = (patches < 255).any(-1)
+    return (inked[:, None] == font).flatten(2).all(-1).double()

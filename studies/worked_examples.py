@@ -1,0 +1,158 @@
+"""The paper's three-state examples, computed exactly, beside its figures and two errata."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regret._environments.source import resolve
+from regret._errors import InputError
+from regret._exact.planning import policy_value
+from regret._exact.recognised import recognised
+from regret._exact.tabulate import tabulate
+from regret._method.options import flag, split_options
+from regret._method.store import store
+from regret._report.cells import Numeral
+from regret._report.exhibits import exhibit_files
+from regret._report.table import Table
+from regret._result import Result, Results
+from regret._runs.folder import claimed
+from regret._runs.schedule import Outcomes
+from regret._storage import to_json
+from regret._study import Study
+from regret._version import FORMAT
+from regret.studies._recognisers import Colour, Shape, Timestamp, agent
+
+DISCOUNT = 0.9
+DELTA = 0.1
+NOISY, COLOUR, TIMESTAMP = "Noisy recogniser and head", "Colour recogniser", "Timestamp recogniser"
+
+PRINTED = {
+    NOISY: {"V*": 4.263, "V_retrained": 3.992, "R_rec": 0.271, "V_train": 3.680, "R_dec": 0.312},
+    COLOUR: {
+        "V*": 4.737,
+        "V_test": 2.360,
+        "GR": 2.377,
+        "V_retrained": 2.989,
+        "GR_rec": 1.748,
+        "GR_dec": 0.629,
+    },
+    TIMESTAMP: {"V_test": 0.900, "GR": 3.837, "GR_rec": 0.0, "GR_dec": 3.837},
+}
+"""The figures of section 3.1 and appendix A, for comparison only."""
+
+ERRATA = {
+    NOISY: "Section 3.1 adds the recogniser's and the head's chances of a wrong action. They "
+    "compose instead: a head that acts at random also discards the recogniser's mistakes.",
+    COLOUR: "Appendix A values the best head, which always takes action 1, from state 0. The test "
+    "environment starts in state 1.",
+}
+_BUDGETS = ("preset", "steps", "head_steps", "episodes", "seeds", "seed", "device")
+
+
+class Figure(NamedTuple):
+    example: str
+    quantity: str
+    computed: float
+    printed: float
+    with_erratum: float | None
+    """What comes out if the paper's slip is repeated, where that changes the figure."""
+    erratum: str | None
+
+
+class Figures(Results):
+    """Rows of figures, where other studies have rows of splits."""
+
+    def __init__(self, figures: Sequence[Figure]) -> None:
+        super().__init__([])
+        self.figures = figures
+        header = ["Example", "Quantity", "Computed", "Printed", "With the slip"]
+        rows = [
+            [f.example, f.quantity, _precise(f.computed), f.printed, _precise(f.with_erratum)]
+            for f in figures
+        ]
+        caption = f"Discounted returns, not shares of the scale. γ = {DISCOUNT}, δ = {DELTA}."
+        self._tables = {
+            "worked-examples": Table(header, rows, caption),  # type: ignore[arg-type]
+            "errata": Table(["Example", "The paper's slip"], list(ERRATA.items())),
+        }
+        self._exhibits = self._tables
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, "rows": [figure._asdict() for figure in self.figures]}
+
+    def table(self, format: str = "text") -> str:
+        return self._tables["worked-examples"].render(format)
+
+
+class WorkedExamples(Study):
+    def run(self, **options: Any) -> Results:
+        given, how = split_options(options)
+        if fixed := sorted(given.keys() - set(_BUDGETS)):
+            raise InputError(
+                f"The worked examples are the paper's own, so {flag(fixed[0])} does not apply. To "
+                "vary them, run `regret decompose --train ThreeStatesTrain --test ThreeStatesTest`."
+            )
+        started = time.time()
+        with claimed(how.folder) as folder:
+            splits = super().run(**options | {"out": None, "tensorboard": False})
+            figures = Figures(list(_figures(dict(zip(PRINTED, splits, strict=True)))))
+            files = [*exhibit_files(figures._exhibits), ("result.json", to_json(figures.to_dict()))]
+            store(files, figures, folder, Outcomes(), replace(how, tensorboard=False), started)
+        return figures
+
+
+def _figures(results: Mapping[str, Result]) -> Iterator[Figure]:
+    slips = _slips()
+    for example, result in results.items():
+        computed, slipped = _in_returns(result, {}), _in_returns(result, slips.get(example, {}))
+        for quantity, printed in PRINTED[example].items():
+            value, other = computed[quantity], slipped[quantity]
+            slip = (None, None) if np.isclose(value, other) else (other, ERRATA[example])
+            yield Figure(example, quantity, value, printed, *slip)
+
+
+def _in_returns(result: Result, replaced: Mapping[str, float]) -> dict[str, float]:
+    """The result's values, and its regrets before they are divided by the scale."""
+    data = result.to_dict()
+    name, best = data["split"], data["reference"]["value"]
+    values = {key: each["mean"] for key, each in data["summary"].items() if key.startswith("V_")}
+    values |= replaced
+    own, retrained = values["V_test" if name == "GR" else "V_train"], values["V_retrained"]
+    regrets = {name: best - own, f"{name}_rec": best - retrained, f"{name}_dec": retrained - own}
+    return {"V*": best, **values, **regrets}
+
+
+def _slips() -> dict[str, dict[str, float]]:
+    """The two values that the paper gets wrong, computed its way."""
+    training = tabulate(resolve("ThreeStatesTrain").make())
+    model = recognised(training, agent(Shape(0)).recognition, "cpu")
+
+    def value(chance_of_action_1: Sequence[float]) -> float:
+        chance = model.observations @ np.array(chance_of_action_1)
+        return policy_value(model, np.stack([1 - chance, chance], -1), DISCOUNT)
+
+    wrong = DELTA * np.array([1 / 3, 1 / 3, 2 / 3]) + DELTA / 2
+    return {
+        NOISY: {"V_train": value([1 - wrong[0], 1 - wrong[1], wrong[2]])},
+        COLOUR: {"V_retrained": value([1, 1, 1])},
+    }
+
+
+def _precise(value: float | None) -> Numeral | None:
+    return None if value is None else Numeral(f"{value:z.4f}")
+
+
+STUDY = WorkedExamples(
+    "ThreeStatesTrain",
+    agents={
+        NOISY: {"agent": agent(Shape(DELTA), DELTA)},
+        COLOUR: {"agent": agent(Colour()), "test": "ThreeStatesTest"},
+        TIMESTAMP: {"agent": agent(Timestamp()), "test": "ThreeStatesTest"},
+    },
+    discount=DISCOUNT,
+    seeds=1,
+    head_steps=1,  # The exact head finds the best one, so PPO need not.
+)

@@ -1,0 +1,194 @@
+"""From made-up returns to verdicts and warnings: a real plan, with the training left out."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from exact.toys import Groups, head_with, random_pair
+
+import regret
+from regret._method.findings import findings
+from regret._method.places import Places
+from regret._method.plan import plans
+from regret._method.split import Split
+from regret._record import Record
+from regret._runs.schedule import Outcomes
+
+PAIR = random_pair(0)
+NOISE = np.tile([-0.02, 0.02], 8)
+RISING = np.linspace(0, 1, 11)
+
+
+@cache
+def plan_of(**options):
+    agent = regret.Agent(Groups((0,) * 8), head_with([[0, 0]]))
+    given = {"train": PAIR[0], "test": PAIR[1], "agent": agent, "sampled": True, "seeds": 3}
+    return plans(given | {"optimal": 1, "worst": 0} | options, Places())[0]
+
+
+def returns(value, *, select=None, curve=None, **more):
+    values = [value] * 11 if curve is None else list(value * curve)
+    return {
+        "score": list(value + NOISE),
+        "select": [value if select is None else select],
+        "curve": {"steps": list(range(11)), "values": values, "errors": [0] * 11},
+        "exact": False,
+        "why_sampled": None,
+        **more,
+    }
+
+
+def result(train=1.0, test=0.1, paper=0.1, fresh=1.0, random=0.0, reference=1.0, **options):
+    """Each value is a number, its job's facts, or a list with one of those for each seed."""
+    plan, outcomes = plan_of(**options), Outcomes()
+    for place, jobs in enumerate(plan.seeds):
+        made_up = [
+            (jobs.train, train),
+            (jobs.test, test),
+            (jobs.heads["paper"], paper),
+            (jobs.heads.get("fresh"), fresh),
+            (jobs.heads.get("exact"), fresh),
+            (jobs.random_train, random),
+            (jobs.random_test, random),
+            (jobs.reference_value, reference),
+        ]
+        for job, given in made_up:
+            value = given[place] if isinstance(given, list) else given
+            if job is not None and value is not None:
+                facts = value if isinstance(value, dict) else returns(value)
+                outcomes.records[job.identity] = Record(facts)
+    return findings(Split(plan, outcomes), outcomes).data
+
+
+def mean(data, key):
+    return data["summary"][key]["mean"]
+
+
+def warned(data, words):
+    return any(words in warning for warning in data["warnings"])
+
+
+def test_a_stuck_head_is_not_held_against_the_encoder():
+    data = result(paper=0.1, fresh=1.0)
+    assert (data["verdict"], data["verdict_paper"]) == ("over-specific", "under-specific")
+    assert (mean(data, "GR_rec"), mean(data, "GR_rec_paper")) == pytest.approx((0, 0.9))
+    assert data["overfit"]
+    assert data["warnings"] == []
+    assert data["next_step"].startswith("Keep the encoder")
+    assert ["failed retraining" in note for note in data["notes"]] == [True]
+
+
+def test_protocols_that_agree_need_no_note():
+    assert result(paper=0.98, fresh=1.0)["notes"] == []
+
+
+def test_the_papers_protocol_trains_only_its_own_head():
+    data = result(paper=0.3, protocol="paper")
+    assert {row["winner"] for row in data["seeds"]} == {"paper"}
+    assert mean(data, "GR_rec") == mean(data, "GR_rec_paper") == pytest.approx(0.7)
+
+
+def test_the_winner_is_chosen_on_other_episodes_than_it_is_scored_on():
+    data = result(paper=returns(0.9, select=0.5), fresh=returns(0.6, select=0.7))
+    assert mean(data, "V_retrained") == pytest.approx(0.6)
+
+
+def test_the_original_head_is_a_candidate():
+    data = result(test=0.5, paper=0.2, fresh=0.3)
+    assert (mean(data, "GR_dec"), data["verdict"]) == (0, "under-specific")
+
+
+def test_the_difference_of_the_two_regrets_is_paired_by_seed():
+    # GR runs from 0.3 to 0.9, and in every seed the head's share is larger by 0.1.
+    data = result(test=[0.7, 0.4, 0.1], fresh=[0.9, 0.75, 0.6])
+    assert data["summary"]["GR_rec"]["high"] > data["summary"]["GR_dec"]["mean"]
+    assert data["verdict"] == "over-specific"
+
+
+def test_the_threshold_is_adjustable():
+    assert result(test=0.8)["verdict"] == "over-specific"
+    assert result(test=0.8, threshold=0.3)["verdict"] == "generalizes"
+
+
+def test_seeds_that_disagree_ask_for_more():
+    data = result(fresh=[0.2, 0.6, 1.0])
+    assert data["verdict"] == "inconclusive"
+    assert "--seeds 6" in data["next_step"]
+
+
+def test_the_encoder_is_not_blamed_while_a_head_is_improving():
+    data = result(fresh=returns(0.4, curve=RISING))
+    assert data["verdict"] == "inconclusive"
+    assert warned(data, "still improving")
+    assert "--head-steps" in data["next_step"]
+    assert data["curves"][1]["values"] == pytest.approx(0.4 * RISING)
+
+
+def test_the_head_is_blamed_even_while_it_is_improving():
+    data = result(fresh=returns(0.8, curve=RISING))
+    assert data["verdict"] == "over-specific"
+    assert warned(data, "still improving")
+
+
+def test_a_floor_proves_the_encoders_fault_however_the_head_trains():
+    data = result(test=returns(0.1, ceiling=0.45), fresh=returns(0.4, curve=RISING))
+    assert (data["verdict"], mean(data, "GR_rec_floor")) == ("under-specific", pytest.approx(0.55))
+
+
+def test_a_table_of_actions_that_no_head_matched_withholds_the_blame():
+    data = result(fresh=returns(0.4, table=0.9), sampled=False)
+    assert data["verdict"] == "inconclusive"
+
+
+def test_heads_that_never_beat_a_random_policy_draw_a_warning():
+    assert warned(result(random=0.1, fresh=0.1), "No retrained head beat a random policy")
+
+
+def test_an_agent_near_random_is_untrained_and_not_overfitted():
+    data = result(train=0.92, random=0.92)
+    assert (data["untrained"], data["overfit"]) == (True, False)
+    assert warned(data, "never learned")
+
+
+def test_an_agent_that_is_poor_in_training_too_is_not_overfitted():
+    data = result(train=0.5)
+    assert (data["untrained"], data["overfit"]) == (False, False)
+
+
+def test_a_trained_reference_rises_to_the_best_value_seen():
+    data = result(optimal=None, reference=0.6, fresh=[0.7, 0.8, 0.7])
+    assert (data["reference"]["value"], data["reference"]["weak"]) == (pytest.approx(0.8), True)
+    assert min(row["GR_rec"] for row in data["seeds"]) == pytest.approx(0)
+    assert data["train_reference"]["source"] == "best seed"
+    assert warned(data, "reference is weak")
+
+
+def test_a_given_reference_that_is_beaten_leaves_the_negative_regret():
+    data = result(fresh=1.2)
+    assert (data["reference"]["value"], mean(data, "GR_rec")) == (1, pytest.approx(-0.2))
+    assert warned(data, "is too low")
+
+
+def test_a_scale_within_noise_gives_raw_values_only():
+    data = result(optimal=None, worst=None, reference=0.11, fresh=0.1, random=0.1)
+    assert (mean(data, "GR"), mean(data, "V_test")) == (None, pytest.approx(0.1))
+    assert data["verdict"] == "inconclusive"
+    assert warned(data, "within noise")
+
+
+def test_negative_returns_give_the_same_split():
+    data = result(-150, -1050, -1050, -400, -1150, optimal=-150, worst=None)
+    assert (mean(data, "GR_rec"), mean(data, "GR_dec")) == pytest.approx((0.25, 0.65))
+    assert data["reference"]["worst_source"] == "random"
+
+
+def test_one_seed_has_an_interval_over_its_episodes():
+    data = result(seeds=1)
+    assert data["summary"]["GR"]["high"] == pytest.approx(0.9 + 2.131 * 0.02 / 15**0.5, abs=1e-4)
+    assert "episode noise only" in data["interval"]
+
+
+def test_a_failed_seed_is_named_and_left_out():
+    data = result(fresh=[1.0, None, 1.0])
+    assert [row["seed"] for row in data["seeds"]] == [0, 2]
+    assert warned(data, "2 of 3 seeds")
