@@ -113,6 +113,7 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
         self.pixels, self.size, self.camera, self.render_mode = pixels, size, camera, render_mode
         self._frames: deque[NDArray[np.uint8]] = deque(maxlen=frames)
         self._control_steps, self._closed = 0, False
+        self._substeps = round(self._env.control_timestep() / self._env.physics.timestep())
 
         bounds = self._env.action_spec()
         low, high = (
@@ -137,18 +138,22 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
         self._env.task.random.seed(self.np_random.integers(2**32))
         self._control_steps = 0
         self._frames.clear()
-        return self._observe(self._env.reset()), {}
+        self._env.reset()
+        return self._observe(), {}
 
     def step(self, action: NDArray[Any]) -> Any:
-        reward = 0.0
+        # The suite's own step would also build an observation for every repeat.
+        task, physics, reward = self._env.task, self._env.physics, 0.0
         for _ in range(self.action_repeat):
-            moment = self._env.step(action)
-            reward += float(moment.reward)
+            task.before_step(action, physics)
+            physics.step(self._substeps)
+            task.after_step(physics)
+            reward += float(task.get_reward(physics))
             self._control_steps += 1
-            if ended := moment.last() or self._control_steps >= CONTROL_STEPS:
+            terminated = task.get_termination(physics) is not None
+            if ended := terminated or self._control_steps >= CONTROL_STEPS:
                 break
-        terminated = bool(moment.discount == 0)
-        return self._observe(moment), reward, terminated, ended and not terminated, {}
+        return self._observe(), reward, terminated, ended and not terminated, {}
 
     def render(self) -> Any:
         if os.environ.get("MUJOCO_GL") == _NO_RENDERER:
@@ -163,10 +168,10 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
             self._env.physics.free()
         self._closed = True
 
-    def _observe(self, moment: Any) -> NDArray[Any]:
+    def _observe(self) -> NDArray[Any]:
         if not self.pixels:
-            parts = [np.ravel(part) for part in moment.observation.values()]
-            return np.concatenate(parts, dtype=np.float32)
+            parts = self._env.task.get_observation(self._env.physics).values()
+            return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
         copies = 1 if self._frames else self._frames.maxlen or 1
         self._frames.extend([self.render()] * copies)
         return np.stack(self._frames)

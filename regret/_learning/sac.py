@@ -159,11 +159,9 @@ class SACTrainer:
         for name, tensors in self._replay.state().items():
             record.put(f"replay/{name}", tensors)
         record.put("temperature", {"log": self._learner.log_entropy_coefficient})
-        record.put_optimizer("policy", self._learner.policy_optimizer)
+        record.put("policy optimizer", self._learner.policy_optimizer.state_dict())
         for name, training in self._trainings().items():
-            record.put(f"{name}/weights", training.state_dict())
-            for loss, optimizer in training.optimizers.items():
-                record.put_optimizer(f"{name}/{loss}", optimizer)
+            record.put(name, training.state_dict())
         return record
 
     def restore(self, record: Record) -> bool:
@@ -177,11 +175,9 @@ class SACTrainer:
             **{name: record.group(f"replay/{name}") for name in self._replay.state()}
         )
         self._learner.log_entropy_coefficient.data.copy_(record.group("temperature")["log"])
-        record.restore_optimizer("policy", self._learner.policy_optimizer)
+        self._learner.policy_optimizer.load_state_dict(record.group("policy optimizer"))
         for name, training in self._trainings().items():
-            training.load_state_dict(record.group(f"{name}/weights"))
-            for loss, optimizer in training.optimizers.items():
-                record.restore_optimizer(f"{name}/{loss}", optimizer)
+            training.load_state_dict(record.group(name))
         return True
 
     def _replay_episodes(self, record: Record) -> bool:

@@ -1,12 +1,13 @@
 """Training one encoder by SAC's critic loss, by an objective, or by both."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from regret._learning.replay import Batch
+from regret._learning.sac_adam import Adam, Group
 from regret._learning.sac_networks import Encoder, TwinQ
 from regret._settings import SAC
 from regret.objectives import Objective
@@ -21,12 +22,6 @@ class NextAction(NamedTuple):
 
     action: Tensor
     bonus: Tensor
-
-
-def adam(*groups: tuple[Iterable[Tensor], dict[str, Any]]) -> torch.optim.Adam:
-    """Fused Adam over groups of parameters, each with its options."""
-    listed = [{"params": list(parameters), **options} for parameters, options in groups]
-    return torch.optim.Adam([group for group in listed if group["params"]], fused=True)
 
 
 class EncoderTraining(nn.Module):
@@ -52,25 +47,26 @@ class EncoderTraining(nn.Module):
         super().__init__()
         self.encoder, self.settings = encoder, settings
         self.target_encoder = target_copy(encoder)
-        width, rate = encoder.width, {"lr": settings.learning_rate * objective.rate_factor}
+        width, rate = encoder.width, settings.learning_rate * objective.rate_factor
         self.models = LatentLoss(objective, width, actions, action_repeat, settings.model_hidden)
         self.critic = None if critic_hidden is None else TwinQ(width, actions, critic_hidden)
         self.target_critic = None if self.critic is None else target_copy(self.critic)
         self.to(device)
 
-        self.optimizers: dict[str, torch.optim.Adam] = {}
+        self.optimizers: dict[str, Adam] = {}
         pairs: list[tuple[nn.Module, nn.Module, float]] = [
             (self.target_encoder, encoder, settings.encoder_polyak)
         ]
         if self.critic is not None and self.target_critic is not None:
             trained = [*encoder.parameters(), *self.critic.parameters()]
-            self.optimizers["critic"] = adam((trained, rate))
+            self.optimizers["critic"] = Adam(Group(trained, rate))
             pairs.append((self.target_critic, self.critic, settings.critic_polyak))
         if objective.has_loss:
-            decayed = {"lr": settings.learning_rate, "weight_decay": _MODEL_WEIGHT_DECAY}
-            self.optimizers["objective"] = adam(
-                (encoder.parameters(), rate), (self.models.parameters(), decayed)
-            )
+            groups = [Group(encoder.parameters(), rate)]
+            if models := list(self.models.parameters()):
+                groups.append(Group(models, settings.learning_rate, decay=_MODEL_WEIGHT_DECAY))
+            self.optimizers["objective"] = Adam(*groups)
+        self._saved_optimizers = nn.ModuleDict(self.optimizers)
         self._followers: list[tuple[list[Tensor], list[Tensor], float]] = [
             (list(target.parameters()), list(source.parameters()), polyak)
             for target, source, polyak in pairs
@@ -89,8 +85,10 @@ class EncoderTraining(nn.Module):
         losses = {}
         if self.critic is not None and self.target_critic is not None:
             soft_value = self.target_critic(next_target, ahead.action).amin(0) + ahead.bonus
-            goal = batch.rewards + self.settings.discount * (1 - batch.terminated) * soft_value
-            losses["critic"] = (self.critic(features, batch.actions) - goal).square().mean(1).sum()
+            ongoing = batch.terminated.logical_not()
+            goal = batch.rewards.addcmul(ongoing, soft_value, value=self.settings.discount)
+            values = self.critic(features, batch.actions)
+            losses["critic"] = 2 * F.mse_loss(values, goal.expand_as(values))  # Both heads' sum.
         if "objective" in self.optimizers:
             latents = Latents(features, next_features, target, next_target)
             losses["objective"] = self.models(latents, batch.actions, batch.rewards)
@@ -101,29 +99,8 @@ class EncoderTraining(nn.Module):
 
         All gradients are taken before any step, so that one forward pass serves them all.
         """
-        gradients = [
-            torch.autograd.grad(
-                loss, _parameters(self.optimizers[name]), retain_graph=True, allow_unused=True
-            )
-            for name, loss in losses.items()
-        ]
-        for name, gradient in zip(losses, gradients, strict=True):
-            _step(self.optimizers[name], gradient)
+        gradients = {name: self.optimizers[name].gradients(loss) for name, loss in losses.items()}
+        for name, gradient in gradients.items():
+            self.optimizers[name].step(gradient)
         for targets, sources, rate in self._followers:
             follow(targets, sources, rate)
-
-
-def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
-    """One step, working out only the gradients that this optimizer uses."""
-    _step(optimizer, torch.autograd.grad(loss, _parameters(optimizer)))
-
-
-def _parameters(optimizer: torch.optim.Optimizer) -> list[Tensor]:
-    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
-
-
-def _step(optimizer: torch.optim.Optimizer, gradients: Iterable[Tensor | None]) -> None:
-    for parameter, gradient in zip(_parameters(optimizer), gradients, strict=True):
-        # The fused step reads memory in order, and autograd may return another layout.
-        parameter.grad = None if gradient is None else gradient.contiguous()
-    optimizer.step()

@@ -139,10 +139,11 @@ class Actor(nn.Module):
         log_std = spread.tanh() * ((high - low) / 2) + (high + low) / 2
         noise = torch.randn_like(mean) if noise is None else noise
         raw = torch.addcmul(mean, log_std.exp(), noise)
-        log_density = -0.5 * (noise.square() + math.log(2 * math.pi)) - log_std
-        # ln(1 − tanh²u), in a form that stays finite as tanh saturates.
-        log_slope = 2 * (math.log(2) + raw - F.softplus(2 * raw))
-        return raw.tanh(), (log_density - log_slope).sum(-1)
+        # −ln π = ½ noise² + ln σ + ½ ln 2π + ln(1 − tanh²u). The last term is written as
+        # ln 4 + 2u − 2 softplus(2u), which stays finite as tanh saturates.
+        surprise = log_std.addcmul(noise, noise, value=0.5).add(raw, alpha=2)
+        surprise = surprise.sub(F.softplus(raw, beta=2), alpha=4).sum(-1)
+        return raw.tanh(), -self.actions * math.log(4 * math.sqrt(2 * math.pi)) - surprise
 
     def within_bounds(self, actions: Tensor) -> Tensor:
         return self.centre + self.reach * actions
@@ -159,11 +160,12 @@ class TwinQ(nn.Module):
             for size in sizes
         )
         self.biases = nn.ParameterList(torch.zeros(2, 1, outputs) for _, outputs in sizes)
+        self._layers = list(zip(self.weights, self.biases, strict=True))  # Faster to walk.
 
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
         """Q_1 and Q_2, [2, B]."""
         values = torch.cat([features, actions], -1).expand(2, -1, -1)
-        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+        for depth, (weight, bias) in enumerate(self._layers):
             values = torch.baddbmm(bias, values.relu_() if depth else values, weight)
         return values.squeeze(-1)
 

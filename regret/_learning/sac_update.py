@@ -13,10 +13,11 @@ from skrl.models.torch import Model
 from torch import Tensor
 
 from regret._learning.replay import Batch
-from regret._learning.sac_encoding import EncoderTraining, NextAction, adam, descend
+from regret._learning.sac_adam import Adam, Group
+from regret._learning.sac_encoding import EncoderTraining, NextAction
 from regret._learning.sac_isolated import learn_in_isolation
 from regret._learning.sac_networks import Actor, Encoder
-from regret._seeding import seeded
+from regret._seeding import derive
 from regret._settings import SAC
 from regret.objectives import Objective
 
@@ -30,6 +31,22 @@ def flushed_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(was_flushing)
+
+
+@contextmanager
+def _own_stream(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators for a moment. `seeded` would cost as much as an update."""
+    generators = [torch.default_generator]
+    if device.type == "cuda":
+        generators.append(torch.cuda.default_generators[device.index or 0])
+    states = [generator.get_state() for generator in generators]
+    for generator in generators:
+        generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        for generator, state in zip(generators, states, strict=True):
+            generator.set_state(state)
 
 
 class _Policy(Model):  # type: ignore[misc]
@@ -92,9 +109,9 @@ class MetricSAC(SkrlSAC):  # type: ignore[misc]
         )
         self._sample, self._seed = sample, seed
         self.encoder, self.actor = encoder, actor
-        trained, critic_encoder = list(actor.parameters()), encoder
+        self._actor_weights, critic_encoder = list(actor.parameters()), encoder
         if encoder.convolutional:
-            trained += encoder.projection.parameters()
+            self._actor_weights += encoder.projection.parameters()
             critic_encoder = Encoder(
                 encoder.trunk, copy.deepcopy(encoder.projection), encoder.width
             )
@@ -107,12 +124,9 @@ class MetricSAC(SkrlSAC):  # type: ignore[misc]
             critic_hidden=actor.hidden,
             device=device,
         )
-        self.policy_optimizer = adam(
-            (trained, {"lr": settings.learning_rate * objective.rate_factor}),
-            (
-                [self.log_entropy_coefficient],
-                {"lr": settings.temperature_rate, "betas": (0.5, 0.999)},
-            ),
+        self.policy_optimizer = Adam(
+            Group(self._actor_weights, settings.learning_rate * objective.rate_factor),
+            Group([self.log_entropy_coefficient], settings.temperature_rate, beta1=0.5),
         )
         self.isolated: dict[str, EncoderTraining] = {}
         self.losses: dict[str, Tensor] = {}
@@ -121,8 +135,8 @@ class MetricSAC(SkrlSAC):  # type: ignore[misc]
     def update(self, *, timestep: int, timesteps: int) -> None:
         """Update number `timestep`: critic, objective, actor and temperature on one batch."""
         batch = self._sample(self.cfg.batch_size)
-        temperature = self.log_entropy_coefficient.exp()
         with torch.no_grad():
+            temperature = self.log_entropy_coefficient.exp()
             next_features, next_seen = self._encode(batch.next_observations)
             next_action, log_prob = self.actor.draw(next_seen)
             ahead = NextAction(next_action, -temperature * log_prob)
@@ -133,12 +147,14 @@ class MetricSAC(SkrlSAC):  # type: ignore[misc]
         action, log_prob = self.actor.draw(seen)
         assert self.value.critic is not None
         value = self.value.critic(features.detach(), action).amin(0)
-        losses["actor"] = (temperature.detach() * log_prob - value).mean()
-        excess_entropy = -log_prob.detach().mean() - float(self._target_entropy)
-        descend(self.policy_optimizer, losses["actor"] + (temperature * excess_entropy).sum())
+        losses["actor"] = (temperature * log_prob - value).mean()
+        # The temperature's loss, α · excess entropy, is its own gradient in ln α.
+        excess_entropy = -float(self._target_entropy) - log_prob.detach().mean()
+        gradients = torch.autograd.grad(losses["actor"], self._actor_weights)
+        self.policy_optimizer.step([*gradients, temperature * excess_entropy])
 
         for name, training in self.isolated.items():
-            with seeded(self._seed, "isolated", name, timestep):
+            with _own_stream(derive(self._seed, "isolated", name, timestep), self.device):
                 losses[f"isolated {name!r}"] = learn_in_isolation(training, batch, ahead)
         self.losses = {name: loss.detach() for name, loss in losses.items()}
 

@@ -1,3 +1,4 @@
+import copy
 import json
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +15,7 @@ from regret._agent import Agent, Recognition
 from regret._errors import InputError, RunError
 from regret._evaluation import episode_returns
 from regret._learning.sac import SACTrainer, isolated_encoder, sac_agent, sac_head
+from regret._learning.sac_adam import Adam, Group
 from regret._learning.sac_isolated import ISOLATED
 from regret._learning.sac_networks import Actor
 from regret._record import Record, weights_of
@@ -88,7 +90,7 @@ def test_every_method_trains_from_pixels(method):
 @pytest.mark.parametrize("factory", [Targets, stacked_dots])
 def test_the_actor_never_trains_the_critic_s_encoder(factory):
     with training(task_of(factory)) as (agent, trainer):
-        trainer._learner.value.optimizers["critic"].param_groups[0]["lr"] = 0.0
+        trainer._learner.value.optimizers["critic"].groups[0].rate = 0.0
         before, everything = weights_of(trainer.encoder), weights_of(agent)
         run(trainer, 10)
     assert same(before, weights_of(trainer.encoder))
@@ -100,7 +102,7 @@ def test_the_actor_never_trains_the_critic_s_encoder(factory):
 @pytest.mark.parametrize("method", [name for name in OBJECTIVES if name != "none"])
 def test_an_objective_trains_the_encoder_without_the_critic(method):
     with training(task_of(Targets), method) as (_, trainer):
-        trainer._learner.value.optimizers["critic"].param_groups[0]["lr"] = 0.0
+        trainer._learner.value.optimizers["critic"].groups[0].rate = 0.0
         before = weights_of(trainer.encoder)
         run(trainer, 2)
     assert not same(before, weights_of(trainer.encoder))
@@ -172,6 +174,22 @@ def test_an_infinite_loss_names_the_environment_seed_and_step():
         pytest.raises(RunError, match=r"critic loss .* in Toy, with run seed 0, at step 8"),
     ):
         run(trainer, 1)
+
+
+def test_adam_equals_torch_s():
+    ours = nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    adam = Adam(Group([ours.weight], 0.1, decay=0.3), Group([ours.bias], 0.02, beta1=0.5))
+    reference = torch.optim.Adam([theirs.weight], 0.1, weight_decay=0.3)
+    reference.add_param_group(
+        {"params": [theirs.bias], "lr": 0.02, "betas": (0.5, 0.999), "weight_decay": 0}
+    )
+    for inputs in torch.randn(5, 4, 3):
+        adam.step(adam.gradients(ours(inputs).square().sum()))
+        reference.zero_grad()
+        theirs(inputs).square().sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_the_actor_s_density_is_that_of_a_squashed_gaussian():

@@ -1,0 +1,42 @@
+"""The speed of SAC's update on one thread, for each metric-learning method."""
+
+import time
+from dataclasses import replace
+
+from regret._environments.source import resolve
+from regret._environments.task import Task
+from regret._learning.sac import SACTrainer, sac_agent
+from regret._seeding import seeded
+from regret._settings import SAC
+from regret.envs._control_presets import presets
+from regret.objectives import OBJECTIVES, Objective
+
+UPDATES = 200
+
+
+def updates_per_second() -> dict[str, float]:
+    """Per second of CPU time, with DeepMind Control's `standard` networks for states."""
+    settings = presets(pixels=False)["standard"].learner
+    assert isinstance(settings, SAC)
+    return {name: _rate(objective, settings) for name, objective in OBJECTIVES.items()}
+
+
+def _rate(objective: Objective, settings: SAC) -> float:
+    # The updates owed for the warm-up come in one run, with no environment step between them.
+    settings = replace(settings, warm_up=2 * UPDATES)
+    task = Task(resolve("Pendulum-v1").changed(None, "gaussian-dimensions"))
+    with seeded(0, "benchmark"), task.open(settings.envs) as envs:
+        env = envs[0].env
+        agent = sac_agent(env.observation_space, env.action_space, settings, objective)
+        trainer = SACTrainer(agent, envs, settings, objective, seed=0)
+        while not trainer.updates:
+            trainer.advance()
+        first, started = trainer.updates, time.process_time()
+        while trainer.updates < first + UPDATES:
+            trainer.advance()
+        return (trainer.updates - first) / (time.process_time() - started)
+
+
+if __name__ == "__main__":
+    for method, rate in updates_per_second().items():
+        print(f"{method:12}{rate:6.0f} updates a second")

@@ -1,0 +1,66 @@
+"""Adam as one call of torch's fused kernel for each group of weights.
+
+With networks this small, the bookkeeping of `torch.optim.Adam` costs more than its arithmetic.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+class Group(nn.Module):
+    """Weights that share their settings. Its state dict holds Adam's state, and not the weights."""
+
+    steps: Tensor
+    moments: Tensor
+
+    def __init__(
+        self, weights: Iterable[Tensor], rate: float, *, beta1: float = 0.9, decay: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.weights, self.rate, self.beta1, self.decay = list(weights), rate, beta1, decay
+        sizes, device = [each.numel() for each in self.weights], self.weights[0].device
+        self.register_buffer("steps", torch.zeros((), device=device))
+        self.register_buffer("moments", torch.zeros(2, sum(sizes), device=device))
+        self._means, self._squares = (
+            [part.view_as(each) for part, each in zip(row.split(sizes), self.weights, strict=True)]
+            for row in self.moments
+        )
+
+    def step(self, gradients: list[Tensor]) -> None:
+        torch._fused_adam_(
+            self.weights,
+            gradients,
+            self._means,
+            self._squares,
+            [],
+            [self.steps.add_(1)] * len(gradients),
+            lr=self.rate,
+            beta1=self.beta1,
+            beta2=0.999,
+            weight_decay=self.decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+class Adam(nn.Module):
+    """Build it once the weights are on their device."""
+
+    def __init__(self, *groups: Group) -> None:
+        super().__init__()
+        self.groups, self._groups = nn.ModuleList(groups), groups
+        self._weights = [weight for group in groups for weight in group.weights]
+
+    def gradients(self, loss: Tensor) -> Sequence[Tensor]:
+        """Only those of its own weights. The graph is kept for other losses."""
+        return torch.autograd.grad(loss, self._weights, retain_graph=True, materialize_grads=True)
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        # The kernel reads memory in order, and autograd may return another layout.
+        ordered = map(Tensor.contiguous, gradients)
+        for group in self._groups:
+            group.step([next(ordered) for _ in group.weights])
