@@ -28,9 +28,17 @@ _PAPER = Preset(
     head_steps=3_200_000,
     episodes=1024,
 )
+# With the paper's entropy bonus and so short a budget, some seeds give up on one of the doors.
+_STANDARD = replace(
+    _PAPER,
+    learner=PPO(minibatches=1, learning_rate=2e-3, entropy_scale=0.05),
+    steps=600_000,
+    head_steps=400_000,
+    episodes=256,
+)
 _PRESETS = {
-    "quick": replace(_PAPER, steps=32_768, head_steps=16_384, episodes=32),
-    "standard": replace(_PAPER, steps=1_200_000, head_steps=800_000, episodes=256),
+    "quick": replace(_STANDARD, steps=32_768, head_steps=16_384, episodes=32),
+    "standard": _STANDARD,
     "paper": _PAPER,
 }
 
