@@ -34,8 +34,8 @@ class Arena:
         is reported.
         """
         count = {
-            "validate": max(self.episodes // 4, 8),
-            "select": max(self.episodes // 2, 8),
+            "validate": max(self.episodes // 4, min(self.episodes // 2, 8), 1),
+            "select": max(self.episodes // 2, min(self.episodes, 8)),
             "score": self.episodes,
         }[purpose]
         return episode_seeds(self.task.seed, count, purpose)
