@@ -3,7 +3,8 @@
 import copy
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -46,8 +47,8 @@ class _Reportable:
 class Result(_Reportable):
     """One agent's split. docs/run-folder.md lists the keys of `to_dict()`."""
 
-    def __init__(self, findings: Findings, agents: "Mapping[int, Agent] | None" = None) -> None:
-        self._findings, self._data, self._agents = [findings], findings.data, agents or {}
+    def __init__(self, findings: Findings, retrained: "Callable[[int], Agent]") -> None:
+        self._findings, self._data, self._retrained = [findings], findings.data, retrained
 
     @property
     def verdict(self) -> str:
@@ -71,14 +72,10 @@ class Result(_Reportable):
 
     def retrained_agent(self, seed: int | None = None) -> "Agent":
         """The frozen encoder with the best head found for it; by default the first seed's."""
-        if not self._agents:
-            raise InputError(
-                "A result read from a folder holds no networks. Load one from the folder's heads/ "
-                "with regret.load_agent."
-            )
-        if seed is not None and seed not in self._agents:
-            raise InputError(f"This result has the seeds {list(self._agents)}, not {seed!r}.")
-        return self._agents[next(iter(self._agents)) if seed is None else seed]
+        seeds = [row["seed"] for row in self._data["seeds"]]
+        if not seeds or (seed is not None and seed not in seeds):
+            raise InputError(f"This result has no such seed. Its finished seeds are {seeds}.")
+        return self._retrained(seeds[0] if seed is None else seed)
 
 
 class Results(_Reportable, Sequence[Result]):
@@ -124,7 +121,7 @@ def load_result(run_folder: str | os.PathLike[str]) -> Result | Results:
         raise InputError(f"There is no result.json in {path}. {advice}") from None
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Corrupt(
             f"{file} is damaged, or was not written by regret ({type(error).__name__}: {error}). "
             "Running its command again writes it anew, without retraining."
@@ -139,4 +136,12 @@ def _stored(data: dict[str, Any], folder: Path) -> Result:
         views = safetensors.numpy.load_file(folder / "views.safetensors")
     except (OSError, safetensors.SafetensorError):  # Only the pictures are missing then.
         views = {}
-    return Result(Findings(data, data.get("label") or data["settings"]["agent"], views))
+    findings = Findings(data, data.get("label") or data["settings"]["agent"], views)
+    _report.read_through(findings)
+    return Result(findings, partial(_saved_agent, folder.absolute()))
+
+
+def _saved_agent(folder: Path, seed: int) -> "Agent":
+    from regret._saved import load_saved  # Reports do not wait for torch.
+
+    return load_saved(folder / "heads" / f"seed-{seed}.safetensors")

@@ -32,11 +32,17 @@ def to_json(data: Any) -> str:
     return json.dumps(data, indent=1, allow_nan=False) + "\n"
 
 
+def raw_bytes(tensor: torch.Tensor) -> memoryview:
+    flat = tensor.detach().cpu().to_dense().contiguous().reshape(-1)
+    # With under two elements, a tensor counts as contiguous whatever its stride.
+    return flat.as_strided(flat.shape, (1,)).view(torch.uint8).numpy().data
+
+
 def checksum(record: Record) -> str:
     digest = hashlib.sha256(json.dumps(record.facts, sort_keys=True).encode())
     for name, tensor in sorted(record.tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy().data)
+        digest.update(raw_bytes(tensor))
     return digest.hexdigest()
 
 

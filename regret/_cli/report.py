@@ -19,8 +19,9 @@ def report(folders: list[str], format: str, out: Path | None) -> str:
     runs = _distinctly_labelled(folders)
     if out is None and format not in _IN_A_FOLDER:
         return _report.render(runs, format)
+    out = out or Path(folders[0], "tensorboard" if format == "tensorboard" else "figures")
     try:
-        return "".join(f"{path}\n" for path in _write(runs, format, out or Path(folders[0])))
+        return "".join(f"{path}\n" for path in _write(runs, format, out))
     except OSError as error:
         raise InputError(
             f"Could not write {error.filename or out} ({error.strerror}). Choose another --out."
@@ -41,9 +42,8 @@ def _distinctly_labelled(folders: list[str]) -> list[Findings]:
 
 def _write(runs: list[Findings], format: str, out: Path) -> list[Path]:
     if format == "tensorboard":
-        _report.write_tensorboard(runs, out)
-        return [out]
-    if format not in _report.FIGURE_FORMATS:
+        contents = {out / name: content for name, content in _report.event_files(runs)}
+    elif format not in _report.FIGURE_FORMATS:
         contents = {out: _report.render(runs, format).encode()}
     elif out.suffix == f".{format}":
         contents = {out: _report.figure_bytes(_report.plot(runs), format)}
@@ -55,4 +55,4 @@ def _write(runs: list[Findings], format: str, out: Path) -> list[Path]:
     for path, content in contents.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-    return list(contents)
+    return [out] if format == "tensorboard" else list(contents)

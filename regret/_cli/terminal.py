@@ -48,7 +48,7 @@ def perform(
     work: Callable[[], Any], show: Callable[[Any], None], *, as_json: bool, folder: Any = None
 ) -> None:
     """Do the work, then show its outcome, or as much of it as there is after a failure."""
-    outcome, error = None, None
+    outcome, error, saved = None, None, False
     try:
         with _quiet():
             outcome = work()
@@ -62,14 +62,22 @@ def perform(
         raise typer.Exit(INTERRUPT) from None
     if outcome is not None:
         (_show_json if as_json else show)(outcome)
-        if folder and Path(folder, "result.json").exists():
-            say(
-                f"\nSaved in {folder}" + ", with report.html" * Path(folder, "report.html").exists()
-            )
+        if saved := folder and _is_saved(outcome, Path(folder).expanduser()):
+            page = Path(folder, "report.html").expanduser()
+            say(f"\nSaved in {folder}" + ", with report.html" * page.exists())
     if error is not None:
-        traces = f" The tracebacks are in {Path(folder, 'log.json')}."
-        say(f"Error: {error}" + traces * bool(folder and getattr(error, "__notes__", None)))
+        traced = saved and getattr(error, "__notes__", None)
+        traces = f" The tracebacks are in {Path(folder, 'log.json')}." if traced else ""
+        say(f"Error: {error}{traces}")
         raise typer.Exit(FAILURE)
+
+
+def _is_saved(outcome: Any, folder: Path) -> bool:
+    """After a full disk, the folder holds no result or an earlier one."""
+    try:
+        return bool(json.loads((folder / "result.json").read_bytes()) == outcome.to_dict())
+    except (OSError, ValueError):
+        return False
 
 
 def _show_json(outcome: Any) -> None:

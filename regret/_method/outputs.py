@@ -1,6 +1,6 @@
 """Everything a run folder shows of one measurement."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import safetensors.numpy
@@ -17,7 +17,7 @@ from regret._seeding import episode_seeds, seeded
 from regret._storage import encode, to_json
 
 
-class Networks(Mapping[int, Agent]):
+class Networks:
     """Each seed's frozen encoder with its winning head, built when asked for."""
 
     def __init__(self, split: Split, outcomes: Outcomes) -> None:
@@ -25,18 +25,12 @@ class Networks(Mapping[int, Agent]):
         self._winners = {seed.seed: seed.winner for seed in split.seeds}
         self._jobs = {jobs.seed: jobs for jobs in split.plan.seeds}
 
-    def __getitem__(self, seed: int) -> Agent:
+    def retrained(self, seed: int) -> Agent:
         agent = self._frozen(seed)
         return private_copy(with_head(agent, self._head(seed, agent), "The result"))
 
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._winners)
-
-    def __len__(self) -> int:
-        return len(self._winners)
-
     def files(self) -> Iterator[tuple[str, bytes]]:
-        for seed in self:
+        for seed in self._winners:
             if (own := self._agent(seed)).facts:
                 yield f"agents/seed-{seed}.safetensors", encode(own)
             yield f"heads/seed-{seed}.safetensors", encode(self._head(seed, self._frozen(seed)))

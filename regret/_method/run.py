@@ -48,7 +48,7 @@ def run_one(plan: Plan, how: Execution) -> Result:
         with seeded(0, "findings"):
             split = Split(plan, outcomes)
             found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
-            result = Result(found, networks)
+            result = Result(found, networks.retrained)
             store(outputs.files(split, found, networks), result, folder, outcomes, how, started)
     return _unless_failed(result, outcomes, folder)
 
@@ -70,7 +70,7 @@ def run_many(
                 found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
                 labels = {"agent": found.label, "test": _test_label(row), "label": label}
                 found = Findings(found.data | labels | {"folder": name}, label, found.views)
-                results.append(Result(found, networks))
+                results.append(Result(found, networks.retrained))
                 parts.append((name, outputs.files(split, found, networks)))
             whole = Results(sorted(results, key=order) if order else results)
             if exhibits is not None and not outcomes.failures:
@@ -93,12 +93,13 @@ def dry_run(plans: Sequence[Plan], how: Execution) -> dict[str, Any]:
 def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
     schedule = Schedule((job for plan in plans for job in plan.jobs()), folder)
     steps = sum(job.steps for job in schedule.waiting)
-    return schedule.run(partial(_pool, how, steps), Display(how.progress))
+    display = Display(how.progress)
+    return schedule.run(partial(_pool, how, steps, display), display)
 
 
-def _pool(how: Execution, steps: int) -> Pool:
+def _pool(how: Execution, steps: int, display: Display) -> Pool:
     if how.scheduler is not None:
-        return DaskPool(how.scheduler)
+        return DaskPool(how.scheduler, display.say)
     if how.processes == 1 or (how.workers is None and steps < _WORTH_A_PROCESS):
         return SerialPool()
     return LocalPool(how.processes)
@@ -136,17 +137,16 @@ def _study_files(results: Results, parts: Sequence[tuple[str, Files]]) -> Files:
 
 
 def _unless_failed(result: Outcome, outcomes: Outcomes, folder: Folder) -> Outcome:
-    problems = [folder.unsaved()] if folder.unsaved() else []
-    if failed := [entry["job"] for entry in outcomes.log if "traceback" in entry]:
-        cause = next(iter(outcomes.failures.values()))
+    problems = [unsaved] if (unsaved := folder.unsaved()) else []
+    if failed := [entry for entry in outcomes.log if "error" in entry]:
         problems.append(
             f"{len(failed)} job{'s' * (len(failed) > 1)} failed; all other work is kept. "
-            f"{failed[0]}: {cause}"
+            f"{failed[0]['job']}: {failed[0]['error']}"
         )
     if not problems:
         return result
-    error = RunError(" ".join(map(str, problems)))
+    error = RunError(" ".join(problems))
     error.result = result
-    for trace in [entry["traceback"] for entry in outcomes.log if entry.get("traceback")][:1]:
-        error.add_note(trace)
+    if failed and failed[0]["traceback"]:
+        error.add_note(failed[0]["traceback"])
     raise error

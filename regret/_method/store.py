@@ -37,12 +37,15 @@ def store(
     for name, content in files:
         folder.write(name, content)
         written.add(name)
-    for kind in ("agents", "heads"):  # Of seeds that this result lacks; jobs/ still has them.
-        for path in folder.path.glob(f"{kind}/seed-*.safetensors"):
-            if (name := f"{kind}/{path.name}") not in written:
+    for part in {Path(name).parent for name in written if Path(name).name == "result.json"}:
+        # Of seeds that this result lacks. jobs/ still has their weights.
+        for path in (folder.path / part).glob("*/seed-*.safetensors"):
+            name = path.relative_to(folder.path).as_posix()
+            if path.parent.name in ("agents", "heads") and name not in written:
                 folder.remove(name)
     if how.tensorboard:
-        _report.write_tensorboard(result._findings, folder.path / "tensorboard")
+        for name, content in _report.event_files(result._findings):
+            folder.write(f"tensorboard/{name}", content)
     _log(folder, outcomes, how, started)
 
 

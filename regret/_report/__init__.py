@@ -5,9 +5,9 @@ Nothing here knows an agent or imports torch, and matplotlib and pandas load on 
 
 from regret._report import palette
 from regret._report.cells import plus_minus
-from regret._report.documents import render
+from regret._report.documents import read_through, render
 from regret._report.drawing import figures, plot
-from regret._report.events import write_tensorboard
+from regret._report.events import event_files
 from regret._report.style import (
     FIGURE_FORMATS,
     PAGE_WIDTH,
@@ -24,16 +24,17 @@ __all__ = [
     "FORMATS",
     "PAGE_WIDTH",
     "Table",
+    "event_files",
     "figure_bytes",
     "figure_text",
     "figures",
     "palette",
     "plot",
     "plus_minus",
+    "read_through",
     "render",
     "seeds_csv",
     "show",
     "styled_figure",
     "to_frame",
-    "write_tensorboard",
 ]

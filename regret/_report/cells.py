@@ -9,7 +9,6 @@ from numbers import Integral, Real
 Cell = str | float | None
 
 DASH = "–"
-ROUNDING_NOISE = 1e-6
 
 
 class Numeral(str):
@@ -26,7 +25,7 @@ def finite(value: object) -> float | None:
 
 
 def number(value: float | None) -> Numeral:
-    """Three decimals, fewer for large values. A small negative value keeps its sign."""
+    """Three decimals, fewer for large values."""
     if isinstance(value, Integral):
         return Numeral(value)
     value = finite(value)
@@ -36,7 +35,7 @@ def number(value: float | None) -> Numeral:
     if size >= 1e7:
         return Numeral(f"{value:.2e}")
     decimals = 3 - sum(size >= power for power in (10, 100, 1000))
-    return Numeral(f"{value if size >= ROUNDING_NOISE else 0:.{decimals}f}")
+    return Numeral(f"{value:z.{decimals}f}")
 
 
 def plus_minus(mean: float | None, margin: float | None) -> Numeral:

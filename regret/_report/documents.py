@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from regret._findings import Findings
 from regret._report.cells import as_latex, as_markdown
+from regret._report.charts import curve_chart
 from regret._report.run import Run, read, shared_remarks
 from regret._report.table import check_format, plain_text
-from regret._report.tables import comparison_tables, seeds_table, summary_table
+from regret._report.tables import candidates_table, comparison_tables, seeds_table, summary_table
 from regret._report.terminal import layout
 from regret._report.tidy import summary_csv
 
@@ -28,6 +29,14 @@ def render(runs: Sequence[Findings], format: str = "text") -> str:
             return page(read(runs))
         case _:
             return plain_text(layout(read(runs)))
+
+
+def read_through(findings: Findings) -> None:
+    """Touch every part that a report shows, so that damaged data raises here and not in one."""
+    run = Run(findings)
+    for reading in (Run.facts, Run.remarks, summary_table, seeds_table, candidates_table):
+        reading(run)
+    curve_chart(run)
 
 
 def _markdown(runs: Sequence[Run]) -> str:

@@ -1,10 +1,9 @@
 """Curves and final values as TensorBoard events."""
 
-import os
+import io
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
 from regret._findings import Findings
 from regret._report.cells import finite
@@ -16,8 +15,8 @@ Scalar = tuple[str, int, float | None]  # Tag, step and value.
 EVENT_FILE = "events.out.tfevents.regret"
 
 
-def write_tensorboard(runs: Sequence[Findings], folder: str | os.PathLike[str]) -> None:
-    """Write a TensorBoard run for each seed, and one for each summary, under `folder/LABEL/`."""
+def event_files(runs: Sequence[Findings]) -> Iterator[tuple[str, bytes]]:
+    """By name: a TensorBoard run for each seed, and one for each summary, under `LABEL/`."""
     taken: set[str] = set()
     for run in read(runs):
         name = re.sub(r"[^\w=.+-]+", "_", run.label)[:60].strip("._") or "run"
@@ -25,7 +24,7 @@ def write_tensorboard(runs: Sequence[Findings], folder: str | os.PathLike[str]) 
             name += "+"
         taken.add(name.casefold())
         for part, scalars in _scalars(run).items():
-            _write(Path(folder, name, part, EVENT_FILE), scalars)
+            yield f"{name}/{part}/{EVENT_FILE}", _events(scalars)
 
 
 def _scalars(run: Run) -> dict[str, list[Scalar]]:
@@ -42,16 +41,15 @@ def _scalars(run: Run) -> dict[str, list[Scalar]]:
     return parts
 
 
-def _write(path: Path, scalars: Iterable[Scalar]) -> None:
+def _events(scalars: Iterable[Scalar]) -> bytes:
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.summary.writer.record_writer import RecordWriter
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        writer = RecordWriter(file)
-        writer.write(Event(file_version="brain.Event:2").SerializeToString())
-        for tag, step, value in scalars:
-            if value is not None:
-                event = Event(step=step)
-                event.summary.value.add(tag=tag, simple_value=value)
-                writer.write(event.SerializeToString())
+    writer = RecordWriter(output := io.BytesIO())
+    writer.write(Event(file_version="brain.Event:2").SerializeToString())
+    for tag, step, value in scalars:
+        if value is not None:
+            event = Event(step=step)
+            event.summary.value.add(tag=tag, simple_value=value)
+            writer.write(event.SerializeToString())
+    return output.getvalue()

@@ -27,7 +27,9 @@ def _cell(key: str, value: float | None) -> Cell:
 def summary_table(run: Run) -> Table:
     rows: list[list[Cell]] = []
     for key in run.quantities():
-        estimate, spell = run.estimate(key), _formatter(key)
+        estimate = run.estimate(key)
+        # Beside a mean of ordinary size, a tiny deviation is rounding noise.
+        spell = _formatter(key) if abs(estimate.mean or 0) < 0.01 else number
         ends = estimate.interval()
         interval = Numeral(f"[{spell(ends[0])}, {spell(ends[1])}]") if ends else None
         meaning = MEANINGS.get(key, "")

@@ -1,9 +1,9 @@
 """The result in a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import rich.table
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.segment import Segment, Segments
 from rich.text import Text
 
@@ -13,7 +13,7 @@ from regret._report.run import Run, read, shared_remarks
 from regret._report.tables import comparison_tables, seeds_table, summary_table
 
 NAME_STYLES = {"Failed": "bold red", "Warning": "bold yellow"}
-NAME_WIDTH = len("Environment")
+INDENT = len("Environment  ")
 ASCII_SPELLINGS = str.maketrans({DASH: "-", "−": "-", "±": "+-"})
 
 
@@ -34,7 +34,7 @@ def layout(runs: Sequence[Run]) -> RenderableType:
     if len(runs) == 1:
         run = runs[0]
         sections = [
-            _named(run.facts().items()),
+            _Named([*run.facts().items()]),
             summary_table(run),
             seeds_table(run),
             _verdict(run),
@@ -44,7 +44,7 @@ def layout(runs: Sequence[Run]) -> RenderableType:
         sections = [*comparison_tables(runs)]
         remarks = shared_remarks(runs)
     if remarks:
-        sections.append(_named(remarks))
+        sections.append(_Named(remarks))
     return Group(*[part for section in sections for part in (section, Text())][:-1])
 
 
@@ -53,14 +53,19 @@ def _verdict(run: Run) -> RenderableType:
     for name, key in (("", "explanation"), ("Next step", "next_step")):
         if run.data.get(key):
             lines.append((name, one_line(run.data[key])))
-    return _named(lines)
+    return _Named(lines)
 
 
-def _named(lines: Iterable[tuple[str, str | Text]]) -> RenderableType:
+@dataclass(frozen=True)
+class _Named:
     """Sentences hanging beside their names. `Text` keeps Rich from reading them as markup."""
-    grid = rich.table.Table.grid(padding=(0, 2, 0, 0))
-    grid.add_column(width=NAME_WIDTH)
-    grid.add_column(overflow="fold")
-    for name, sentence in lines:
-        grid.add_row(Text(name, style=NAME_STYLES.get(name, "bold")), Text.assemble(sentence))
-    return grid
+
+    lines: Sequence[tuple[str, str | Text]]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for name, sentence in self.lines:
+            for line in Text.assemble(sentence).wrap(console, max(options.max_width - INDENT, 10)):
+                line.rstrip()
+                style = NAME_STYLES.get(name, "bold")
+                yield Text.assemble((name, style), " " * (INDENT - len(name)), line)
+                name = ""

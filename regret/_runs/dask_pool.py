@@ -2,43 +2,47 @@
 
 import logging
 import secrets
-import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
 from typing import Any
 
 import cloudpickle
 
 from regret._errors import InputError, RunError, describe, import_extra
-from regret._runs.fingerprint import is_users, own_code
-from regret._runs.job import Call, failure
-from regret._runs.pools import Deliver, run_parcel
+from regret._runs.fingerprint import own_code
+from regret._runs.job import Call, failure, library_versions
+from regret._runs.parcels import pack, pack_with_code, run_parcel
+from regret._runs.pools import Deliver
 
 _CONNECT_SECONDS = 10
+_ONE_THREAD = (
+    "The Dask worker {} has several threads, and jobs in one process would share random "
+    "generators. Start workers with --nthreads 1 --nworkers N."
+)
 
 
 class DaskPool:
-    def __init__(self, address: str) -> None:
-        distributed = import_extra("distributed", "cluster", "--scheduler")
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        try:
-            self._client = distributed.Client(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"No Dask scheduler answers at {address} ({error}). Start one with `dask "
-                "scheduler`, or leave out --scheduler to use this machine."
-            ) from error
+    """Each job is one Dask task. Its progress and checkpoints come back through a queue."""
+
+    def __init__(self, address: str, say: Callable[[str], None]) -> None:
+        self._dask = import_extra("distributed", "cluster", "--scheduler")
         self._name = f"regret-{secrets.token_hex(8)}"
-        self._messages = distributed.Queue(self._name, client=self._client)
-        self._futures: dict[str, Any] = {}
+        self._tasks: dict[str, tuple[str, Any]] = {}  # The job's key and its future, by task.
         self._started: set[str] = set()
-        if crowded := [name for name, threads in self._client.nthreads().items() if threads > 1]:
-            self.close()
-            raise InputError(
-                f"The Dask worker {crowded[0]} has several threads, and jobs in one process would "
-                "share random generators. Start workers with --nthreads 1 --nworkers N."
-            )
+        with ExitStack() as stack:
+            log = logging.getLogger("distributed")
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+            self._client = stack.enter_context(self._connect(address))
+            self._messages = self._dask.Queue(self._name, client=self._client)
+            workers = self._client.nthreads()
+            if crowded := [name for name, threads in workers.items() if threads > 1]:
+                raise InputError(_ONE_THREAD.format(crowded[0]))
+            self._resources = stack.pop_all()
+        if not workers:
+            say(f"The Dask scheduler at {address} has no workers yet. Waiting for one.")
 
     def size(self) -> int:
         # More than can run, so that a cluster that scales on demand sees the demand.
@@ -46,76 +50,100 @@ class DaskPool:
 
     def submit(self, key: str, call: Call, deliver: Deliver) -> None:
         try:
-            parcel = _with_users_modules(call)
+            parcel = _parcel(call)
         except Exception as error:
-            return deliver(key, "failed", failure(error))
-        name = f"{self._name}-{key}-{secrets.token_hex(2)}"
-        self._futures[key] = self._client.submit(
-            _run, parcel, key, self._name, own_code(), key=name
-        )
-        return None
+            deliver(key, "failed", failure(error))
+            return
+        self._check_connection()
+        task = f"regret-{secrets.token_hex(16)}"
+        self._tasks[task] = key, self._client.submit(_run, parcel, self._name, _build(), key=task)
 
     def wait(self, deliver: Deliver) -> None:
-        if self._client.status != "running":
-            raise RunError("The Dask scheduler was lost. Run the same command again to resume.")
-        finished = [key for key, future in self._futures.items() if future.done()]
-        for key, message in self._messages.get(batch=True):
-            kind, value = cloudpickle.loads(message)
-            if kind == "started":  # Dask gives a dead worker's job to another.
-                kind = "moved" if key in self._started else ""
-                self._started.add(key)
-            if kind and key in self._futures:
-                deliver(key, kind, value)
-        for key in finished:
-            try:
-                outcome = cloudpickle.loads(self._futures.pop(key).result())
-            except Exception as error:
-                outcome = "failed", (f"Dask could not run it ({describe(error)})", "")
-            deliver(key, *outcome)
+        self._check_connection()
+        finished = [task for task, (_, future) in self._tasks.items() if future.done()]
+        try:
+            messages = [cloudpickle.loads(sent) for sent in self._messages.get(batch=True)]
+            messages += [(task, *self._outcome(task)) for task in finished]
+        except (OSError, CancelledError) as error:
+            raise _disconnected() from error
+        for task, kind, value in messages:
+            if task not in self._tasks:
+                continue
+            key = self._tasks[task][0]
+            if kind == "started":
+                # Dask restarts a dead worker's task from its beginning; we have a checkpoint.
+                kind = "lost" if task in self._started else kind
+                self._started.add(task)
+            if kind in ("done", "failed", "lost"):
+                self._tasks.pop(task)[1].release()
+            deliver(key, kind, value)
         if not finished:
             time.sleep(0.1)
 
     def close(self) -> None:
-        self._futures.clear()
-        self._client.close()
+        self._tasks.clear()
+        self._resources.close()
+
+    def _connect(self, address: str) -> Any:
+        try:
+            return self._dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address} ({error}). Start one with `dask "
+                "scheduler`, or leave out --scheduler to use this machine."
+            ) from error
+
+    def _check_connection(self) -> None:
+        if self._client.status != "running":
+            raise _disconnected()
+
+    def _outcome(self, task: str) -> tuple[str, Any]:
+        future = self._tasks[task][1]
+        if (error := future.exception()) is None:
+            kind, value = cloudpickle.loads(future.result())
+            return kind, value
+        if isinstance(error, self._dask.KilledWorker):
+            return "lost", None
+        return "failed", (describe(error), "")
 
 
-def _with_users_modules(call: Call) -> bytes:
-    """Pickle users' code by value, since workers cannot import it."""
-    registered = cloudpickle.list_registry_pickle_by_value()
-    modules = [
-        module
-        for name, module in list(sys.modules.items())
-        if getattr(module, "__name__", None) == name and name not in registered
-        if vars(module).get("__file__") and is_users(module)
-    ]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
+def _disconnected() -> RunError:
+    return RunError("The Dask scheduler was lost. Run the same command again to resume.")
+
+
+def _parcel(call: Call) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(call))
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
+        return pack_with_code(call)
+    except Exception:  # A module holds what cannot travel, but workers may have it installed.
+        return pack(call)
 
 
-def _run(parcel: bytes, job: str, queue: str, code: str) -> bytes:
+def _build() -> dict[str, str]:
+    """What a job's key assumes of the process that runs it."""
+    releases = {name: version.partition("+")[0] for name, version in library_versions().items()}
+    return {"regret": own_code(), **releases}
+
+
+def _run(parcel: bytes, queue: str, build: dict[str, str]) -> bytes:
     import distributed
 
-    worker, task = distributed.get_worker(), distributed.get_worker().get_current_task()
-    if code != own_code():
-        raise RunError(f"the worker {worker.address} has another version of regret")
+    worker = distributed.get_worker()
+    if others := [name for name, version in _build().items() if version != build.get(name)]:
+        raise RunError(
+            f"The Dask worker {worker.address} has another version of {', '.join(others)}. "
+            "Install the same there, and restart it."
+        )
     if worker.state.nthreads > 1:
-        raise RunError(f"the worker {worker.address} was not started with --nthreads 1")
-    messages, last = distributed.Queue(queue), [b""]
+        raise RunError(_ONE_THREAD.format(worker.address))
+    task, messages, outcome = worker.get_current_task(), distributed.Queue(queue), list[bytes]()
 
     def send(kind: str, value: Any) -> None:
-        if kind in ("done", "failed"):
-            last[0] = cloudpickle.dumps((kind, value))
+        if kind in ("done", "failed", "unreadable"):
+            outcome.append(cloudpickle.dumps(("done" if kind == "done" else "failed", value)))
         elif worker.state.tasks[task].state == "cancelled":
             raise RunError("The command that asked for this job has ended.")
         else:
-            messages.put((job, cloudpickle.dumps((kind, value))))
+            messages.put(cloudpickle.dumps((task, kind, value)))
 
-    send("started", None)
     run_parcel(parcel, send)
-    return last[0]
+    return outcome[0]

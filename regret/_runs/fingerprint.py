@@ -21,6 +21,7 @@ import torch
 from gymnasium import spaces
 
 import regret
+from regret._storage import raw_bytes
 
 _PLAIN = (type(None), bool, int, float, complex, str, range, slice, type(...), torch.dtype)
 _CLASS_BOOKKEEPING = {"_abc_impl", "_is_protocol", "_is_runtime_protocol"}
@@ -118,8 +119,7 @@ class _Walk:
         elif kind in (set, frozenset):
             self.add("set", *sorted(map(fingerprint, value)))
         elif isinstance(value, torch.Tensor):
-            dense = value.detach().cpu().to_dense().contiguous().reshape(-1)
-            self.add(value.dtype, tuple(value.shape), dense.view(torch.uint8).numpy())
+            self.add(value.dtype, tuple(value.shape), bytes(raw_bytes(value)))
         elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
             self.add(str(value.dtype), value.shape, value.tobytes())
         elif isinstance(value, os.PathLike):

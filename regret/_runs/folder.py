@@ -10,16 +10,11 @@ import filelock
 
 from regret._errors import InputError, RunError
 from regret._record import Record
-from regret._storage import (
-    UNFINISHED,
-    encode,
-    read_record,
-    to_json,
-    write_atomically,
-)
+from regret._storage import UNFINISHED, encode, read_record, to_json, write_atomically
 from regret._version import FORMAT, Corrupt, check_format
 
 MARKER = "format.json"
+KEY_LENGTH = 32
 _LOCK = ".lock"
 _IGNORED = {_LOCK, f".{MARKER}{UNFINISHED}", ".DS_Store", ".gitkeep", "lost+found"}
 
@@ -41,16 +36,17 @@ class Folder:
         try:
             return read_record(file)
         except Corrupt as error:
-            self.incidents.append(f"{error} That work is done again.")
+            if (incident := f"{error} That work is done again.") not in self.incidents:
+                self.incidents.append(incident)
             return None
 
     def save(self, kind: str, key: str, record: Record) -> None:
-        if (
-            self.path is not None
-            and self.write(_name(kind, key), encode(record))
-            and kind == "jobs"
-        ):
-            self.remove(_name("checkpoints", key))
+        if self.path is None:
+            return
+        checkpoint = _name("checkpoints", key)
+        self._unwritten.pop(checkpoint, None)
+        if self.write(_name(kind, key), encode(record)) and kind == "jobs":
+            self.remove(checkpoint)
 
     def write(self, name: str, content: bytes | str) -> bool:
         """Where the disk refuses, keep the content and try again with each later write."""
@@ -120,7 +116,7 @@ def check_folder(path: Path) -> bool:
     stated = {name: _read_json(path / name) for name in (MARKER, "result.json")}
     marked = stated[MARKER].get("tool") == "regret"
     others = sorted(entry.name for entry in path.iterdir() if entry.name not in _IGNORED)
-    if others and not marked and not any(path.glob("jobs/*.safetensors")):
+    if others and not marked and not any(path.glob(_name("jobs", "[0-9a-f]" * KEY_LENGTH))):
         raise InputError(
             f"{path} is not a run folder, and holds other files ({', '.join(others[:3])}). "
             "Give --out a new or empty folder."

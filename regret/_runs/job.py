@@ -98,7 +98,8 @@ class Call:
     checkpoint_interval: float | None = None
 
     def run(self, send: Send) -> None:
-        """End by sending `("done", record)` or `("failed", (message, traceback))`."""
+        """Send `started`, and in the end `("done", record)` or `("failed", (message, trace))`."""
+        send("started", None)
         try:
             try:
                 record = self.attempt(Progress(send, self.saved, self.checkpoint_interval))

@@ -15,7 +15,8 @@ from typing import Any, Protocol
 import cloudpickle
 from joblib.externals.loky.backend import get_context
 
-from regret._runs.job import Call, Send, failure
+from regret._runs.job import Call
+from regret._runs.parcels import pack, pack_with_code, run_parcel
 
 Deliver = Callable[[str, str, Any], None]
 """Takes a job's key and a message: the job's own, or `lost` if its worker died."""
@@ -54,13 +55,27 @@ class _Worker:
     process: Any
     pipe: multiprocessing.connection.Connection
     key: str | None = None
+    call: Call | None = None
+    """The job, while it may yet have to be sent again with its code."""
+
+    def post(self, parcel: bytes) -> None:
+        # Sending blocks until the worker has started up, and others can start meanwhile.
+        threading.Thread(target=_post, args=(self.pipe, parcel), daemon=True).start()
+
+    def post_with_code(self) -> bool:
+        """For a module that was not imported from `sys.path`. False if that cannot help."""
+        call, self.call = self.call, None
+        with suppress(Exception):
+            if call is not None:
+                self.post(pack_with_code(call))
+                return True
+        return False
 
 
 class LocalPool:
     """A process for each slot, so that one that is killed takes only its own job with it.
 
-    loky starts them without importing the caller's script again, and cloudpickle carries lambdas
-    and notebook classes.
+    loky starts them without importing the caller's script again.
     """
 
     def __init__(self, count: int) -> None:
@@ -71,13 +86,12 @@ class LocalPool:
 
     def submit(self, key: str, call: Call, deliver: Deliver) -> None:
         try:
-            parcel = cloudpickle.dumps(call)
+            parcel = pack(call)
         except Exception:  # It holds something that exists only in this process.
             return call.run(partial(deliver, key))
         worker = next((w for w in self._workers if w.key is None), None) or self._start()
-        worker.key = key
-        # Sending blocks until the worker has started up, and others can start meanwhile.
-        return threading.Thread(target=_post, args=(worker.pipe, parcel), daemon=True).start()
+        worker.key, worker.call = key, call
+        return worker.post(parcel)
 
     def wait(self, deliver: Deliver) -> None:
         if not any(worker.key for worker in self._workers):
@@ -94,8 +108,12 @@ class LocalPool:
             except (EOFError, OSError):
                 kind, value = "lost", None
                 self._stop(worker)
+            if kind == "unreadable":
+                if worker.post_with_code():
+                    continue
+                kind = "failed"
             if kind in ("done", "failed"):
-                worker.key = None
+                worker.key = worker.call = None
             if key is not None:
                 deliver(key, kind, value)
 
@@ -126,16 +144,6 @@ class LocalPool:
                 os.kill(worker.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
         worker.process.join()
         worker.pipe.close()
-
-
-def run_parcel(parcel: bytes, send: Send) -> None:
-    """A worker's side of one job."""
-    try:
-        call = cloudpickle.loads(parcel)
-    except Exception as error:
-        send("failed", failure(error))
-    else:
-        call.run(send)
 
 
 def _post(pipe: multiprocessing.connection.Connection, parcel: bytes) -> None:

@@ -11,13 +11,13 @@ from typing import Any
 from regret._progress import CHECKPOINT_SECONDS
 from regret._record import Record
 from regret._runs.display import Display
-from regret._runs.folder import Folder
+from regret._runs.folder import KEY_LENGTH, Folder
 from regret._runs.job import Job
 from regret._runs.pools import Pool
 from regret._storage import checksum
 
 ATTEMPTS = 3
-"""How often a job may lose its worker before it counts as failed."""
+"""How often a job may lose its worker, with no checkpoint between, before it has failed."""
 
 
 @dataclass
@@ -51,11 +51,13 @@ class Schedule:
         self._announce()
         if self.waiting:
             with closing(open_pool()) as pool, display.showing(self.waiting, len(self.jobs)):
-                while (job := self._next()) or self._running:
-                    if job and len(self._running) < pool.size():
+                while True:
+                    if len(self._running) < pool.size() and (job := self._next()):
                         self._start(job, pool)
-                    else:
+                    elif self._running:
                         pool.wait(self._deliver)
+                    else:
+                        break
         return self.outcomes
 
     def _next(self) -> Job | None:
@@ -76,29 +78,42 @@ class Schedule:
         return pool.submit(key, call, self._deliver)
 
     def _deliver(self, key: str, kind: str, value: Any) -> None:
-        job, started = self._running[key]
-        if kind in ("lost", "moved"):
-            self.folder.incidents.append(f"A worker died during: {job.label}.")
-            self._losses[key] += 1
-        if kind == "progress":
-            self._display.advanced(job, value)
-        elif kind == "checkpoint":
-            self.folder.save("checkpoints", key, value)
-        elif kind == "lost" and self._losses[key] < ATTEMPTS:
-            self.waiting.append(self._running.pop(key)[0])
-        elif kind != "moved":
-            del self._running[key]
-            entry = {"job": job.label, "key": key, "seconds": round(time.monotonic() - started, 2)}
-            if kind == "done":
+        job = self._running[key][0]
+        match kind:
+            case "started":
+                self._running[key] = job, time.monotonic()
+                self._display.advanced(job, 0)
+            case "progress":
+                self._display.advanced(job, value)
+            case "checkpoint":
+                self.folder.save("checkpoints", key, value)
+                self._losses[key] = 0
+            case "done":
                 self.folder.save("jobs", key, value)
                 self._keep(job, value)
-            else:
-                died = f"Its worker died {ATTEMPTS} times. It may have run out of memory.", ""
-                self.outcomes.failures[job.identity], entry["traceback"] = value or died
-                self._display.say(f"Failed: {job.label}: {self.outcomes.failures[job.identity]}")
-            self.outcomes.log.append(entry)
-            self._display.finished(job)
+                self._finish(key)
+            case "failed":
+                self._fail(key, *value)
+            case "lost":
+                self.folder.incidents.append(f"A worker died during: {job.label}.")
+                self._losses[key] += 1
+                if self._losses[key] < ATTEMPTS:
+                    self.waiting.append(self._running.pop(key)[0])
+                else:
+                    self._fail(key, f"Its worker died {ATTEMPTS} times. It may lack memory.", "")
         self._announce()
+
+    def _fail(self, key: str, message: str, traceback: str) -> None:
+        job = self._running[key][0]
+        self.outcomes.failures[job.identity] = message
+        self._display.say(f"Failed: {job.label}: {message}")
+        self._finish(key, error=message, traceback=traceback)
+
+    def _finish(self, key: str, **facts: str) -> None:
+        job, started = self._running.pop(key)
+        seconds = round(time.monotonic() - started, 2)
+        self.outcomes.log.append({"job": job.label, "key": key, "seconds": seconds, **facts})
+        self._display.finished(job)
 
     def _announce(self) -> None:
         for incident in self.folder.incidents[self._announced :]:
@@ -118,4 +133,4 @@ class Schedule:
     def _key(self, job: Job) -> str:
         """By the content of what it needs, since a GPU may not train the same agent twice."""
         inputs = [job.identity, *(self._checksums[need.identity] for need in job.needs)]
-        return hashlib.sha256(" ".join(inputs).encode()).hexdigest()[:32]
+        return hashlib.sha256(" ".join(inputs).encode()).hexdigest()[:KEY_LENGTH]

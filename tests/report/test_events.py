@@ -2,7 +2,13 @@ import pytest
 from report.samples import AWKWARD_LABELS, every_shape, findings
 from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 
-from regret._report import write_tensorboard
+from regret._report import event_files
+
+
+def write_tensorboard(runs, folder):
+    for name, content in event_files(runs):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def read(folder):

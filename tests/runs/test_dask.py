@@ -1,0 +1,87 @@
+"""A real scheduler and two workers, which see neither the run folder nor the user's code."""
+
+import subprocess
+import threading
+
+import pytest
+from runs.helpers import decompose, has_ended, last_run, python, wait_until
+
+import regret
+
+distributed = pytest.importorskip("distributed")
+
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp"}
+WORKER = """
+import asyncio, sys, distributed
+
+async def main():
+    async with distributed.Worker(sys.argv[1], nthreads=1, host="127.0.0.1") as worker:
+        await worker.finished()
+
+asyncio.run(main())
+"""
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler with no workers. Its status pages are on 127.0.0.1 too."""
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, scheduler_kwargs=options, **LOCAL) as started:
+        yield started
+
+
+@pytest.fixture
+def workers(cluster, faults, tmp_path):
+    started = []
+    for name in ("one", "two"):
+        (home := tmp_path / name).mkdir()
+        address = cluster.scheduler_address
+        started.append(python("-c", WORKER, address, cwd=home, stderr=subprocess.DEVNULL))
+    try:
+        cluster.wait_for_workers(2, timeout=300)
+        yield started
+    finally:
+        for worker in started:
+            worker.kill()
+            worker.wait()
+
+
+@pytest.mark.usefixtures("checkpoint_always")
+def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(
+    cluster, workers, faults, tmp_path, undisturbed
+):
+    (faults / "die-once-1").touch()
+    out = tmp_path / "run"
+    assert decompose(out, scheduler=cluster.scheduler_address).to_dict() == undisturbed.to_dict()
+    assert sum(map(has_ended, workers)) == 1
+    assert "A worker died during: Train PPO in Signs, seed 1." in last_run(out)["incidents"]
+    assert [*(tmp_path / "one").iterdir(), *(tmp_path / "two").iterdir()] == []
+
+    (faults / "raise-0").touch()
+    with pytest.raises(regret.RunError, match="seed 0: ValueError: the simulator broke") as caught:
+        decompose(scheduler=cluster.scheduler_address)
+    assert caught.value.result.to_dict()["seeds"] == undisturbed.to_dict()["seeds"][1:]
+
+
+def test_a_worker_with_several_threads_is_refused(cluster):
+    cluster.new_spec["options"]["nthreads"] = 2
+    cluster.scale(1)
+    cluster.wait_for_workers(1, timeout=300)
+    with pytest.raises(regret.InputError, match="--nthreads 1"):
+        decompose(scheduler=cluster.scheduler_address)
+
+
+def test_a_scheduler_that_is_lost_or_absent_gets_a_message(cluster, monkeypatch, capsys):
+    def close_once_it_has_jobs():
+        wait_until(lambda: any(key.startswith("regret") for key in [*cluster.scheduler.tasks]))
+        cluster.close()
+
+    monkeypatch.setattr("regret._runs.dask_pool._CONNECT_SECONDS", 2)
+    address, closing = cluster.scheduler_address, threading.Thread(target=close_once_it_has_jobs)
+    closing.start()
+    with pytest.raises(regret.RunError, match="scheduler was lost"):
+        decompose(scheduler=address)
+    closing.join()
+    assert "no workers yet" in capsys.readouterr().err
+    with pytest.raises(regret.InputError, match="No Dask scheduler answers"):
+        decompose(scheduler=address)

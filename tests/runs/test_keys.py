@@ -1,0 +1,89 @@
+"""A training is reused only if everything that determines it is the same."""
+
+import threading
+
+import pytest
+import torch
+from runs.helpers import decompose, jobs_run
+from runs.toys import Signs
+from torch import nn
+
+import regret
+from regret._runs.fingerprint import fingerprint
+
+SCRIPT = """
+from runs.toys import Signs
+
+GAIN = 1
+
+class Paying(Signs):
+    def step(self, action):
+        shown, reward, *rest = super().step(action)
+        return shown, reward * bonus(self.steps), *rest
+
+def bonus(steps):
+    return 1 if steps < 60 else 1.5
+
+def scale(observations):
+    return observations * GAIN
+
+def unused():
+    return 0
+"""
+ONE = {"test": None, "seeds": 1, "protocol": "paper"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "retrained"),
+    [
+        ("GAIN = 1", "# A comment.\nGAIN = 1", False),
+        ("return 0", "return 1", False),
+        ("1.5", "1.25", True),  # Later than the first look at the environment reaches.
+        ("GAIN = 1", "GAIN = 2", True),
+        ("observations * GAIN", "observations + GAIN", True),
+    ],
+)
+def test_the_code_of_an_environment_and_a_prefilter_counts(old, new, retrained, tmp_path):
+    script, out = tmp_path / "mine.py", tmp_path / "run"
+    for source in (SCRIPT, SCRIPT.replace(old, new)):
+        script.write_text(source)
+        decompose(out, f"{script}:Paying", prefilter=f"{script}:scale", **ONE)
+    assert len(jobs_run(out, "Train")) == 2 * retrained
+
+
+def test_the_content_of_a_users_weights_counts(tmp_path):
+    encoder, head = nn.Linear(2, 3), nn.Linear(3, 2)
+    for change, trainings in ((0, 1), (0, 0), (1e-3, 1)):
+        with torch.no_grad():
+            encoder.weight[0, 0] += change
+        decompose(tmp_path, agent=regret.Agent(encoder, head), **ONE)
+        assert len(jobs_run(tmp_path, "Train")) == trainings
+
+
+def test_what_cannot_be_keyed_is_never_reused(tmp_path):
+    lock = threading.Lock()
+
+    def make():
+        with lock:
+            return Signs()
+
+    for _ in range(2):
+        result = decompose(tmp_path, make, **ONE)
+        assert len(jobs_run(tmp_path, "Train")) == 2
+    assert any("never reused" in note for note in result.to_dict()["notes"])
+
+
+def test_a_label_a_threshold_and_a_scale_retrain_nothing(copied):
+    decompose(copied, label="Mine", threshold=0.5, optimal=6)
+    assert jobs_run(copied) == []
+
+
+def test_a_closure_and_a_file_that_it_names_count(tmp_path):
+    def reading(path, rows):
+        return lambda: (path, rows)
+
+    (level := tmp_path / "level.txt").write_text("#..#")
+    keys = [fingerprint(reading(level, rows)) for rows in (1, 1, 2)]
+    level.write_text("#.##")
+    assert keys[0] == keys[1]
+    assert len({*keys, fingerprint(reading(level, 1))}) == 3

@@ -1,0 +1,108 @@
+"""Local worker processes, and a command that is killed."""
+
+import importlib.util
+import os
+import signal
+import sys
+
+import psutil
+import pytest
+from runs.helpers import (
+    DECOMPOSE,
+    TOYS,
+    command,
+    decompose,
+    has_ended,
+    jobs_run,
+    last_run,
+    numbers,
+    python,
+    wait_until,
+)
+
+import regret
+from regret._record import Record
+from regret._runs.display import Display
+from regret._runs.folder import Folder
+from regret._runs.job import Job
+from regret._runs.pools import LocalPool, SerialPool
+from regret._runs.schedule import ATTEMPTS, Schedule
+
+
+@pytest.mark.usefixtures("checkpoint_always")
+def test_workers_give_the_serial_numbers_though_one_dies(
+    tmp_path, faults, monkeypatch, undisturbed
+):
+    # Under a name that workers cannot import, so that its code has to be sent to them.
+    spec = importlib.util.spec_from_file_location("unlisted", TOYS)
+    monkeypatch.setitem(sys.modules, "unlisted", toys := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(toys)
+    (faults / "die-once-1").touch()
+    result = decompose(tmp_path / "run", toys.Signs, toys.flipped, workers=2)
+    assert result.to_dict() == undisturbed.to_dict()
+    assert last_run(tmp_path / "run")["incidents"] == [
+        "A worker died during: Train PPO in Signs, seed 1."
+    ]
+    assert not any("popen_loky" in " ".join(c.cmdline()) for c in psutil.Process().children())
+
+
+def test_a_job_that_keeps_killing_its_worker_fails_alone():
+    class Fatal(SerialPool):
+        def submit(self, key, call, deliver):
+            return super().submit(key, call, deliver) if call.seed else deliver(key, "lost", None)
+
+    def work(progress):
+        return Record({"worked": True})
+
+    jobs, folder = [Job(work, {}, seed, "Work") for seed in (0, 1)], Folder(None)
+    outcomes = Schedule(jobs, folder).run(Fatal, Display(visible=False))
+    assert outcomes.of(jobs[1]).facts == {"worked": True}
+    assert list(outcomes.failures) == [jobs[0].identity]
+    assert len(folder.incidents) == ATTEMPTS
+
+
+def test_a_job_that_cannot_travel_runs_in_this_process():
+    def work(progress, values):
+        return Record({"pid": os.getpid(), "first": next(values)})
+
+    class Unpicklable:
+        def __next__(self):
+            return 7
+
+        def __reduce__(self):
+            raise TypeError
+
+        def regret_key(self):
+            return "seven"
+
+    job = Job(work, {"values": Unpicklable()}, 0, "Work")
+    outcomes = Schedule([job], Folder(None)).run(lambda: LocalPool(2), Display(visible=False))
+    assert outcomes.of(job).facts == {"pid": os.getpid(), "first": 7}
+
+
+def test_a_killed_command_leaves_no_worker_and_resumes(tmp_path, faults, undisturbed):
+    (faults / "hang-1").touch()
+    out = tmp_path / "mes données"
+    arguments = [*DECOMPOSE, "--out", out]
+    running = python("-m", "regret", *arguments, "--workers=2")
+    try:
+        wait_until(lambda: (faults / "hanging").exists() and len([*out.glob("jobs/*")]) >= 5)
+        assert "Another command is running" in command(*arguments).stderr
+        children = running.children(recursive=True)
+    finally:
+        running.kill()
+        running.wait()
+    assert len(children) >= 2
+    wait_until(lambda: all(map(has_ended, children)))
+    kept = len([*out.glob("jobs/*.safetensors")])
+    (faults / "hang-1").unlink()
+    assert command(*arguments, "--workers=1").exit_code == 0
+    assert len(jobs_run(out)) == 14 - kept
+    assert numbers(regret.load_result(out)) == numbers(undisturbed)
+
+
+def test_ctrl_c_says_how_to_resume(tmp_path, monkeypatch):
+    monkeypatch.setattr(Folder, "save", lambda *given: signal.raise_signal(signal.SIGINT))
+    stopped = command(*DECOMPOSE, "--out", tmp_path)
+    assert (stopped.exit_code, stopped.stdout) == (130, "")
+    assert "Run the same command again" in stopped.stderr
