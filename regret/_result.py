@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 class _Reportable:
     _findings: list[Findings]
+    _saved_in: str | None = None
+    """The run folder, once everything is in it."""
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each seed of each measurement."""

@@ -69,8 +69,9 @@ class Study:
         overrides = {name: shared[name] for name in overrides if name in shared}
         places, rows = Places(), list[Row]()
         for agent_label, agent in self._agents or [(None, {})]:
+            label = agent_label or shared.get("label")
             for test_label, test in self._tests:
-                options = {**shared, "label": agent_label, **test, **agent, **overrides}
+                options = {**shared, "label": label, **test, **agent, **overrides}
                 rows += (Row(plan, test_label) for plan in plans(options, places))
         return rows, how
 

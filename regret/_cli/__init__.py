@@ -82,8 +82,7 @@ def decompose(**options: Any) -> None:
             return Study(**options)._dry_run({})
         return decompose(options.pop("train", None), **options)
 
-    folder = None if options.get("dry_run") else options["out"]
-    perform(work, _show, as_json=as_json, folder=folder)
+    perform(work, _show, as_json=as_json, resumable=not options.get("dry_run"))
 
 
 @app.command()
@@ -107,7 +106,7 @@ def recognition(**options: Any) -> None:
         encoder = encoders[0] if len(encoders) == 1 else encoders
         return recognition_regret(encoder, options.pop("env", None), **options)
 
-    perform(work, _show, as_json=as_json, folder=options["out"])
+    perform(work, _show, as_json=as_json, resumable=True)
 
 
 @app.command()
@@ -181,6 +180,7 @@ def study(
     regret study my_study.py --dry-run
     ```
     """
+    out = options["out"]
     options, as_json = _for_a_run(options, name.removesuffix(".py"))
     rehearse = options.pop("dry_run", False)
 
@@ -188,9 +188,10 @@ def study(
         from regret._cli.studies import find_study
 
         found = find_study(name)
+        options["out"] = out or found._options.get("out") or options["out"]
         return found._dry_run(options) if rehearse else found.run(**options)
 
-    perform(work, _show, as_json=as_json, folder=None if rehearse else options["out"])
+    perform(work, _show, as_json=as_json, resumable=not rehearse)
 
 
 @app.command()

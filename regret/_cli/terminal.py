@@ -45,10 +45,10 @@ def default_folder(parts: list[Any], options: Mapping[str, Any]) -> str:
 
 
 def perform(
-    work: Callable[[], Any], show: Callable[[Any], None], *, as_json: bool, folder: Any = None
+    work: Callable[[], Any], show: Callable[[Any], None], *, as_json: bool, resumable: bool = False
 ) -> None:
     """Do the work, then show its outcome, or as much of it as there is after a failure."""
-    outcome, error, saved = None, None, False
+    outcome, error, saved = None, None, None
     try:
         with _quiet():
             outcome = work()
@@ -58,26 +58,18 @@ def perform(
     except RunError as failure:
         outcome, error = failure.result, failure
     except KeyboardInterrupt:
-        say("Interrupted." + " Run the same command again to resume." * bool(folder))
+        say("Interrupted." + " Run the same command again to resume." * resumable)
         raise typer.Exit(INTERRUPT) from None
     if outcome is not None:
         (_show_json if as_json else show)(outcome)
-        if saved := folder and _is_saved(outcome, Path(folder).expanduser()):
-            page = Path(folder, "report.html").expanduser()
-            say(f"\nSaved in {folder}" + ", with report.html" * page.exists())
+        if saved := getattr(outcome, "_saved_in", None):
+            page = Path(saved, "report.html").expanduser()
+            say(f"\nSaved in {saved}" + ", with report.html" * page.exists())
     if error is not None:
         traced = saved and getattr(error, "__notes__", None)
-        traces = f" The tracebacks are in {Path(folder, 'log.json')}." if traced else ""
+        traces = f" The tracebacks are in {Path(str(saved), 'log.json')}." if traced else ""
         say(f"Error: {error}{traces}")
         raise typer.Exit(FAILURE)
-
-
-def _is_saved(outcome: Any, folder: Path) -> bool:
-    """After a full disk, the folder holds no result or an earlier one."""
-    try:
-        return bool(json.loads((folder / "result.json").read_bytes()) == outcome.to_dict())
-    except (OSError, ValueError):
-        return False
 
 
 def _show_json(outcome: Any) -> None:

@@ -47,6 +47,8 @@ def store(
         for name, content in _report.event_files(result._findings):
             folder.write(f"tensorboard/{name}", content)
     _log(folder, outcomes, how, started)
+    if not folder.unsaved():
+        result._saved_in = str(how.out)
 
 
 def _keep_earlier(path: Path, new: str, folder: Folder) -> None:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
+import torch
+
+from regret._errors import RunError
 from regret._progress import Progress
 from regret._record import Record
-from regret._runs.job import Job
+from regret._runs.job import Job, failure
 
 _SECONDS = 0.5
 
@@ -33,6 +35,7 @@ class _Stopwatch(Progress):
 def rehearse(jobs: Sequence[Job], waiting: Sequence[Job]) -> list[dict[str, Any]]:
     """A row for each job. Heads are timed on an untrained agent."""
     seconds: dict[str, float] = {}
+    torch.optim.SGD([torch.zeros(1)])  # The first optimiser takes seconds to import its parts.
     for job in waiting:
         if job.title not in seconds:
             seconds[job.title] = _estimate(job)
@@ -50,9 +53,12 @@ def rehearse(jobs: Sequence[Job], waiting: Sequence[Job]) -> list[dict[str, Any]
 
 def _estimate(job: Job) -> float:
     watch, started = _Stopwatch(), time.monotonic()
-    with suppress(_Enough):
+    try:
         job.bind(lambda need: None).attempt(watch)
-        return time.monotonic() - started
-    (first, first_steps), (last, last_steps) = watch.marks[0], watch.marks[-1]
-    pace = (last - first) / max(last_steps - first_steps, 1)
-    return last - started + pace * max(job.steps - last_steps, 0)
+    except _Enough:
+        (first, first_steps), (last, last_steps) = watch.marks[0], watch.marks[-1]
+        pace = (last - first) / max(last_steps - first_steps, 1)
+        return last - started + pace * max(job.steps - last_steps, 0)
+    except Exception as error:
+        raise RunError(f"{job.label}: {failure(error)[0]}") from error
+    return time.monotonic() - started

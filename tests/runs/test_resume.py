@@ -5,7 +5,16 @@ import json
 from pathlib import Path
 
 import pytest
-from runs.helpers import DECOMPOSE, command, decompose, jobs_run, last_run, numbers
+from runs.helpers import (
+    DECOMPOSE,
+    SAC,
+    SHORT_PENDULUM,
+    command,
+    decompose,
+    jobs_run,
+    last_run,
+    numbers,
+)
 from runs.toys import Signs
 
 import regret
@@ -41,17 +50,13 @@ def test_an_interrupt_at_every_write_loses_no_finished_job(tmp_path, monkeypatch
     assert len(jobs) == len(set(jobs)) == 7
 
 
-SAC = "sac:envs=1,batch=4,warm_up=8,hidden=4,encoder_hidden=4,model_hidden=4"
-SHORT_PENDULUM = {"train": "Pendulum-v1", "train_arg": {"max_episode_steps": 7}, "worst": -200}
-
-
 @pytest.mark.parametrize(
     "options",
     [
         {},
         {"recognition": "mico"},
         {"train": "FrozenLake-v1", "optimal": 1, "protocol": "paper"},
-        {**SHORT_PENDULUM},
+        SHORT_PENDULUM,
         {**SHORT_PENDULUM, "learner": SAC, "steps": 40, "head_steps": 40, "protocol": "paper"},
     ],
     ids=["live", "objective", "table", "continuous", "sac"],
