@@ -75,7 +75,7 @@ class Figures(Results):
         ]
         caption = f"Discounted returns, not shares of the scale. γ = {DISCOUNT}, δ = {DELTA}."
         self._tables = {
-            "worked-examples": Table(header, rows, caption),  # type: ignore[arg-type]
+            "worked-examples": Table(header, rows, caption),
             "errata": Table(["Example", "The paper's slip"], list(ERRATA.items())),
         }
         self._exhibits = self._tables

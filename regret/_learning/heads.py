@@ -95,10 +95,10 @@ def sharpen(decision: Decision, judge: Judge) -> None:
     def set_to(factor: int) -> None:
         decision.load_state_dict(trained)
         if decision.log_std is not None:
-            decision.log_std -= math.log(factor)
+            decision.log_std.sub_(math.log(factor))
         else:
             for weight in [*decision.head.children()][-1].parameters():
-                weight *= factor
+                weight.mul_(factor)
 
     for factor in _SHARPNESS:
         set_to(factor)

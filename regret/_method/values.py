@@ -37,7 +37,7 @@ class SeedValues:
         if "ceiling" not in self.test:
             return None
         # The search takes close outputs as equal, and a head may yet have told them apart.
-        return np.maximum(self.candidates[self.winner]["score"], self.test["ceiling"])
+        return np.array([max(*self.candidates[self.winner]["score"], self.test["ceiling"])])
 
 
 def finished_seeds(plan: Plan, outcomes: Outcomes) -> list[SeedValues]:

@@ -1,0 +1,177 @@
+"""How well sampled splits match the truth, on 35 problems where it is known."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regret import _report
+from regret._estimates import interval, verdict
+from regret._method.options import Execution
+from regret._method.run import Row
+from regret._report.exhibits import Exhibits
+from regret._report.table import Table
+from regret._result import Result, Results
+from regret._settings import PPO
+from regret._study import Study
+from regret.studies._calibration_problems import Problem, problems
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PROTOCOLS = {"tight": "", "paper": "_paper"}
+"""The suffix of each one's keys in a result."""
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Score:
+    """One protocol's answer to one problem, against the truth."""
+
+    problem: Problem
+    data: Mapping[str, Any]
+    suffix: str
+
+    @cached_property
+    def truth(self) -> dict[str, float]:
+        total, rec = map(self.problem.regret, (self.problem.own, self.problem.retrained))
+        return {"GR": total, "GR_rec": rec, "GR_dec": total - rec}
+
+    @property
+    def true_verdict(self) -> str:
+        total, rec, dec = (interval([value]) for value in self.truth.values())
+        lead = interval([dec.mean - rec.mean])
+        return verdict(total, rec, dec, lead, self.data["settings"]["threshold"])
+
+    @property
+    def verdict(self) -> str:
+        return str(self.data[f"verdict{self.suffix}"])
+
+    @property
+    def outcome(self) -> str:
+        """`mixed` is right wherever both regrets are above the threshold, since it says no more."""
+        _, rec, dec = self.truth.values()
+        both_high = min(rec, dec) > self.data["settings"]["threshold"]
+        if self.verdict == self.true_verdict or (self.verdict == "mixed" and both_high):
+            return "right"
+        if self.verdict == ("under-specific" if dec > rec else "over-specific"):
+            return "wrong half"
+        return "inconclusive" if self.verdict == "inconclusive" else "otherwise wrong"
+
+    def estimate(self, key: str) -> dict[str, float]:
+        """NaN where a budget was too small to find a scale."""
+        found = self.data["summary"][key if key == "GR" else key + self.suffix]
+        return {name: np.nan if value is None else value for name, value in found.items()}
+
+    @property
+    def error(self) -> float:
+        return self.estimate("GR_rec")["mean"] - self.truth["GR_rec"]
+
+    @property
+    def error_on_true_scale(self) -> float:
+        """Without the error in the two ends of the scale."""
+        return self.problem.regret(self.estimate("V_retrained")["mean"]) - self.truth["GR_rec"]
+
+    def covers(self, key: str) -> bool:
+        found = self.estimate(key)
+        return found["low"] - _ROUNDING <= self.truth[key] <= found["high"] + _ROUNDING
+
+
+Scores = Mapping[str, Mapping[str, Score]]
+"""By protocol, then by problem."""
+
+
+class Calibration(Study):
+    """Each problem is told nothing but its environments and its agent, so V* is trained too."""
+
+    @cached_property
+    def problems(self) -> dict[str, Problem]:
+        return problems()
+
+    def _rows(self, overrides: Mapping[str, Any]) -> tuple[list[Row], Execution]:
+        agents = {name: problem.options() for name, problem in self.problems.items()}
+        return Study(agents=agents, **self._options)._rows(overrides)
+
+    def _exhibits(self, results: Results) -> Exhibits:
+        scores = _scores(self.problems, results)
+        return {
+            "problems": _problems(scores),
+            "calibration": _summary(scores),
+            "errors": _plot(scores),
+        }
+
+
+def _scores(known: Mapping[str, Problem], results: Sequence[Result]) -> Scores:
+    data = [result.to_dict() for result in results]
+    return {
+        protocol: {row["agent"]: Score(known[row["agent"]], row, suffix) for row in data}
+        for protocol, suffix in PROTOCOLS.items()
+        if protocol in ("paper", data[0]["settings"]["protocol"])
+    }
+
+
+def _summary(scores: Scores) -> Table:
+    def measures(each: list[Score]) -> dict[str, float]:
+        errors, outcomes = np.array([s.error for s in each]), [s.outcome for s in each]
+        on_true_scale = np.array([s.error_on_true_scale for s in each])
+        kinds = ("right", "inconclusive", "wrong half", "otherwise wrong")
+        return {
+            "GR_rec: mean absolute error": abs(errors).mean(),
+            "GR_rec: mean error": errors.mean(),
+            "GR_rec: largest absolute error": abs(errors).max(),
+            "GR_rec: mean absolute error, given the true scale": abs(on_true_scale).mean(),
+            **{f"Verdicts: {kind}": outcomes.count(kind) for kind in kinds},
+            "Verdicts: share that is wrong": sum(map(outcomes.count, kinds[2:])) / len(each),
+            **{
+                f"Share of 95% intervals that cover {key}": sum(s.covers(key) for s in each)
+                / len(each)
+                for key in each[0].truth
+            },
+        }
+
+    columns = [measures(list(each.values())) for each in scores.values()]
+    rows: list[list[Any]] = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return Table(["Measure", *scores], rows, f"Over {len(scores['paper'])} problems.")
+
+
+def _problems(scores: Scores) -> Table:
+    header = ["Problem", "True GR", "True GR_rec", "True verdict"]
+    header += [f"{name}, {protocol}" for protocol in scores for name in ("GR_rec", "Verdict")]
+    rows = []
+    for name, first in scores["paper"].items():
+        row: list[Any] = [name, first.truth["GR"], first.truth["GR_rec"], first.true_verdict]
+        for each in scores.values():
+            rec = each[name].estimate("GR_rec")
+            row += [_report.plus_minus(rec["mean"], rec["high"] - rec["mean"]), each[name].verdict]
+        rows.append(row)
+    return Table(header, rows, "Estimates are means over seeds, with 95% intervals.")
+
+
+def _plot(scores: Scores) -> "Figure":
+    with _report.styled_figure(_report.PAGE_WIDTH, 3.2) as figure:
+        panels = figure.subplots(1, len(scores), sharex=True, sharey=True, squeeze=False)[0]
+        for axes, (protocol, each) in zip(panels, scores.items(), strict=True):
+            found = [score.estimate("GR_rec") for score in each.values()]
+            axes.axline((0, 0), slope=1, color=_report.palette.MUTED, linewidth=0.6)
+            axes.errorbar(
+                [score.truth["GR_rec"] for score in each.values()],
+                [rec["mean"] for rec in found],
+                [rec["high"] - rec["mean"] for rec in found],
+                fmt="o",
+                markersize=3,
+                elinewidth=0.7,
+            )
+            axes.set(title=f"The {protocol} protocol", xlabel="True GR_rec")
+        panels[0].set_ylabel("Estimated GR_rec")
+    return figure
+
+
+# The tasks are tiny, so batches and budgets are too: the whole study takes minutes.
+STUDY = Calibration(
+    learner=PPO(envs=64, rollout=4, epochs=4, minibatches=1, learning_rate=3e-3),
+    steps=10_240,
+    head_steps=10_240,
+    episodes=256,
+)
