@@ -1,5 +1,7 @@
 """The hand-built agents of the paper's worked examples. They read the three-state pictures."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,11 +12,12 @@ from regret.envs._three_states import DIGIT, STAMP, glyph
 BEST_ACTIONS = (1, 1, 0)
 
 
-class Recogniser(nn.Module):
+class Recogniser(nn.Module, ABC):
     """ρ(z | x) over the three states, as a one-hot vector. Listing its outcomes keeps it exact."""
 
+    @abstractmethod
     def chances(self, pictures: Tensor) -> Tensor:
-        raise NotImplementedError
+        """[B, 3]"""
 
     def outcomes(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         return torch.eye(3, device=pictures.device), self.chances(pictures)
@@ -48,7 +51,7 @@ class Timestamp(Recogniser):
     """Reports the state that the best policy is in at this time in training: 0, 1, 2, 1, 2, ..."""
 
     def chances(self, pictures: Tensor) -> Tensor:
-        time = 0 * pictures[:, 0, 0, 0].long()
+        time = pictures.new_zeros(len(pictures), dtype=torch.long)
         for digit in pictures[:, *STAMP].split(4, dim=2):
             time = 10 * time + _read(digit[:, :, :3]).argmax(-1)
         return nn.functional.one_hot(torch.where(time == 0, 0, 2 - time % 2), 3).double()
