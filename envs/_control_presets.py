@@ -11,22 +11,41 @@ _PAPER = Preset(
     head_steps=2_500_000,
     episodes=10,
 )
-_QUICK = SAC(envs=2, batch=16, warm_up=16, encoder_hidden=32, hidden=32, model_hidden=32)
-_SHORT = replace(_PAPER, arguments={"action_repeat": 8})  # Far fewer decisions to learn from.
-_STATE = {
-    "quick": replace(_SHORT, learner=_QUICK, steps=256, head_steps=256, episodes=2),
-    "standard": replace(
-        _SHORT,
-        learner=SAC(updates_per_step=0.5, encoder_hidden=128, hidden=128, model_hidden=128),
-        steps=20_000,
-        head_steps=15_000,
+_QUICK = replace(
+    _PAPER,
+    learner=SAC(envs=1, batch=16, warm_up=16, encoder_hidden=32, hidden=32, model_hidden=32),
+    steps=32,
+    head_steps=24,
+    episodes=2,
+    arguments={"action_repeat": 8, "max_episode_steps": 4},  # Whole episodes take minutes.
+)
+# An update's cost is mostly overhead, so these settings learn in few updates: long actions, a
+# short horizon, and high rates.
+_STANDARD = replace(
+    _PAPER,
+    learner=SAC(
+        envs=4,
+        warm_up=500,
+        updates_per_step=0.5,
+        learning_rate=3e-3,
+        discount=0.95,
+        temperature_rate=1e-3,
+        critic_polyak=0.05,
+        encoder_polyak=0.1,
+        features=16,
+        encoder_hidden=64,
+        hidden=64,
+        model_hidden=64,
     ),
-    "paper": _PAPER,
-}
+    steps=6_000,
+    head_steps=4_000,
+    arguments={"action_repeat": 8},
+)
+_STATE = {"quick": _QUICK, "standard": _STANDARD, "paper": _PAPER}
 
 _PAPER_PIXELS = replace(_PAPER, network=Network(encoder="nature", scaler=False, divisor=(255.0,)))
 _PIXELS = {
-    "quick": replace(_PAPER_PIXELS, learner=_QUICK, steps=64, head_steps=64, episodes=2),
+    "quick": replace(_QUICK, network=_PAPER_PIXELS.network),
     "standard": replace(
         _PAPER_PIXELS, learner=SAC(batch=64, hidden=256), steps=25_000, head_steps=15_000
     ),
