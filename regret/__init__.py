@@ -12,6 +12,7 @@ if _typing.TYPE_CHECKING:
     from regret._agents import denoising_factor, evaluate, load_agent
     from regret._api import decompose, recognition_regret
     from regret._environments.traits import Traits
+    from regret._metrics import exact_metric
     from regret._recurrent import Recurrent
     from regret._result import Result, Results, load_result
     from regret._study import Study
@@ -33,6 +34,7 @@ __all__ = [
     "decompose",
     "denoising_factor",
     "evaluate",
+    "exact_metric",
     "load_agent",
     "load_result",
     "recognition_regret",
@@ -44,6 +46,7 @@ _LAZY = {
     "_agents": ("denoising_factor", "evaluate", "load_agent"),
     "_api": ("decompose", "recognition_regret"),
     "_environments.traits": ("Traits",),
+    "_metrics": ("exact_metric",),
     "_recurrent": ("Recurrent",),
     "_result": ("Result", "Results", "load_result"),
     "_study": ("Study",),

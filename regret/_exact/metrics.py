@@ -163,21 +163,28 @@ def _couplings(chances: Floats, costs: Floats, pair: Indices) -> sparse.coo_arra
 
     support = [np.flatnonzero(row) for row in chances]
     mass = [row[where] for row, where in zip(chances, support, strict=True)]
-    columns, weights = [], []
-    for x, y in zip(*np.triu_indices(len(chances)), strict=True):
+    first, second = np.triu_indices(len(chances))
+    # Between two certain successors there is nothing to choose, and that is most pairs.
+    certain, likeliest = np.count_nonzero(chances, axis=1) == 1, chances.argmax(1)
+    settled = certain[first] & certain[second]
+    rows = [np.flatnonzero(settled)]
+    columns = [pair[likeliest[first[settled]], likeliest[second[settled]]]]
+    weights = [np.ones(len(rows[0]))]
+    for row in np.flatnonzero(~settled):
+        x, y = first[row], second[row]
         block = support[x][:, None], support[y]
         if x == y:
             plan = np.diag(mass[x])
         elif min(len(mass[x]), len(mass[y])) == 1:
-            plan = np.outer(mass[x], mass[y])  # A certain successor leaves no choice.
+            plan = np.outer(mass[x], mass[y])
         else:
             plan = ot.emd(mass[x], mass[y], costs[block], check_marginals=False, center_dual=False)
         used = plan > 0
+        rows.append(np.full(used.sum(), row))
         columns.append(pair[block][used])
         weights.append(plan[used])
-    rows = np.repeat(np.arange(len(columns)), [len(each) for each in columns])
-    entries = (np.concatenate(weights), (rows, np.concatenate(columns)))
-    return sparse.coo_array(entries, shape=(len(columns), len(columns)))
+    entries = (np.concatenate(weights), (np.concatenate(rows), np.concatenate(columns)))
+    return sparse.coo_array(entries, shape=(len(first), len(first)))
 
 
 def _fixed_point(contraction: Callable[[Floats], Floats], start: Floats) -> Floats:

@@ -1,0 +1,114 @@
+"""The true behavioural metric of a finite environment, to hold a learned one against."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regret._agent import Agent, as_batch
+from regret._api import one_environment
+from regret._errors import InputError
+from regret._exact import metrics
+from regret._exact.model import FiniteModel, Floats
+from regret._learning.blueprint import Subject
+from regret._loading import load_agent
+from regret._method.checks import checked_width
+from regret._method.options import Options, check_names
+from regret._method.places import Place, Places
+from regret._settings import check_choice
+from regret.objectives import euclidean_distance
+
+_ON_POLICY = {"on-policy": metrics.on_policy_metric, "mico": metrics.mico_metric}
+
+
+class ExactMetric:
+    """What `exact_metric` returns.
+
+    Attributes:
+        distances: [S, S], between the environment's states.
+        observations: [S, ...], what each state shows.
+    """
+
+    def __init__(self, finite: "_Finite", distances: Floats) -> None:
+        self._finite, self.distances = finite, distances
+        self.observations = finite.model.observations[finite.model.shows]
+
+    def agreement(
+        self, encoder: Any, distance: Callable[[Tensor, Tensor], Tensor] = euclidean_distance
+    ) -> metrics.Agreement:
+        """How an encoder's distances correlate with these.
+
+        Args:
+            encoder: An `Agent`, an encoder alone, or anything `load_agent` takes.
+            distance: Between latents; for a learned metric, its objective's `distance`.
+        """
+        agent, model = self._finite.meet(encoder)
+        return metrics.metric_agreement(model, agent.recognition, self.distances, distance)
+
+
+def exact_metric(
+    env: Any,
+    kind: str = "bisimulation",
+    *,
+    agent: Any = None,
+    reward_weight: float = 1.0,
+    transition_weight: float = 0.99,
+    **options: Any,
+) -> ExactMetric:
+    """The distance between every two states of an environment that declares itself finite.
+
+    Args:
+        kind: `bisimulation`, `on-policy` or `mico`.
+        agent: Whose sampled actions the last two follow. By default, uniformly random ones.
+        options: `shift`, `env_arg` and `obs_key`.
+    """
+    check_choice("metric", kind, ("bisimulation", *_ON_POLICY))
+    check_names(options, ["shift", "env_arg", "obs_key"])
+    finite = _Finite(Options.of({**one_environment(options), "train": env}))
+    weights = {"reward_weight": reward_weight, "transition_weight": transition_weight}
+    if kind in _ON_POLICY:
+        return ExactMetric(finite, _ON_POLICY[kind](*finite.policy(agent), **weights))
+    if agent is not None:
+        raise InputError(
+            "Bisimulation follows no policy. Leave out agent, or use kind='on-policy'."
+        )
+    return ExactMetric(finite, metrics.bisimulation_metric(finite.model, **weights))
+
+
+class _Finite:
+    """An environment's table, as it is and as an agent meets it."""
+
+    def __init__(self, options: Options) -> None:
+        self._places = Places()
+        self._place = self._places.pair(options)[0]
+        self.model = _table(self._place)
+
+    def meet(self, source: Any) -> tuple[Agent, FiniteModel]:
+        loaded = load_agent(source, make_env=self._place.source.make)
+        agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None)
+        place = self._places.behind(self._place, agent.recognition)
+        checked_width(agent, place.probe, "cpu")
+        if not np.array_equal(_table(place).successor, self.model.successor):
+            raise InputError("The agent's prefilter changes the environment's states.")
+        return agent, _table(place)
+
+    @torch.no_grad()
+    def policy(self, source: Any) -> tuple[FiniteModel, Floats]:
+        """A table, and π(a | o) for each of its observations."""
+        if source is None:
+            shape = (len(self.model.observations), self.model.actions)
+            return self.model, np.full(shape, 1 / self.model.actions)
+        agent, model = self.meet(source)
+        if agent.decision is None or agent.recognition.recurrent:
+            raise InputError("An on-policy metric needs an agent with a head and no memory.")
+        features = agent.recognition(as_batch(model.observations))
+        return model, agent.decision.probabilities(features, greedy=False).numpy()
+
+
+def _table(place: Place) -> FiniteModel:
+    if place.model is None:
+        reason = place.why_not_finite or "it does not declare regret.Traits(finite=True)"
+        raise InputError(f"{place.source.label} has no exact metric, because {reason}.")
+    return place.model
