@@ -20,6 +20,7 @@ def outcomes(step: Callable[["Script"], Outcome]) -> Iterator[tuple[float, Outco
     for _ in range(MAX_OUTCOMES):
         script = Script(pending.pop())
         outcome = step(script)
+        script.finished = True
         yield script.probability, outcome
         pending += script.untaken
         if not pending:
@@ -34,10 +35,12 @@ class Script:
 
     def __init__(self, branches: tuple[int, ...]) -> None:
         self._given, self._taken = branches, list[int]()
-        self.probability = 1.0
+        self.probability, self.finished = 1.0, False
         self.untaken: list[tuple[int, ...]] = []
 
     def fork(self, chances: Sequence[float]) -> int:
+        if self.finished:  # The branches of this draw would go unexplored.
+            raise NotFinite("it keeps np_random, or a draw from it, under another name")
         possible = [branch for branch, chance in enumerate(chances) if chance > 0]
         if len(possible) == 1:
             return possible[0]

@@ -4,10 +4,11 @@ import dataclasses
 import pickle
 import random
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces, wrappers
 from numpy.typing import NDArray
@@ -64,14 +65,24 @@ def _check_declaration(env: Env) -> None:
 
 
 def _other_generators(env: Env) -> tuple[Any, ...]:
-    kinds = (np.random.Generator, np.random.RandomState, random.Random)
+    """Their states. Spaces have generators too, which `action_space.sample()` draws from."""
     own = [
-        pickle.dumps(value)
+        state
         for layer in layers(env)
         for name, value in vars(layer).items()
-        if isinstance(value, kinds) and name != "_np_random"
+        if name != "_np_random"
+        for state in _generator_states(value, depth=3)
     ]
     return global_state(), own
+
+
+def _generator_states(value: Any, depth: int) -> Iterator[bytes]:
+    if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
+        yield pickle.dumps(value)
+    elif depth and not isinstance(value, gym.Env):
+        parts = value if isinstance(value, dict | list | tuple) else getattr(value, "__dict__", ())
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            yield from _generator_states(part, depth - 1)
 
 
 class _Search:
@@ -161,7 +172,10 @@ class _Search:
 
     def _reset(self, script: Script) -> int:
         self.core.np_random = script
-        return self._place(self.env.reset()[0], False, False)
+        observation = self.env.reset()[0]
+        if self.core.np_random is not script:
+            raise NotFinite("its reset replaces np_random even when given no seed")
+        return self._place(observation, False, False)
 
     def _step(self, state: _State, action: int, script: Script) -> tuple[int, float]:
         self.core.set_state(state.hidden)

@@ -1,4 +1,5 @@
 import itertools
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from regret._exact.planning import policy_gradients, policy_value, policy_values
 from regret.prefilters import Blind, HideDoor
 
 
-def aliased(seed, horizon=4):
-    model = table_of(random_process, seed=seed, horizon=horizon)
+@cache
+def aliased(seed):
+    model = table_of(random_process, seed=seed)
     return model.seen_as(model.observations % 3)
 
 

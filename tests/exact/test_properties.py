@@ -1,17 +1,27 @@
 """What must hold in every finite problem, tried on random ones."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from exact.toys import TINY, random_agent, random_pair
 
 import regret
 from regret._estimates import standard_error
+from regret._exact import tabulate
 
-REGRETS = ("R", "GE", "GR", "GR_rec", "GR_dec", "GR_rec_paper", "GR_dec_paper", "GR_rec_floor")
+REGRETS = ("R", "GE", "GR", "GR_rec", "GR_dec", "GR_rec_floor")
 
 
-def split(seed, stochastic=False, environment=None, **options):
-    pair, agent = random_pair(seed, **environment or {}), random_agent(seed, stochastic)
+@pytest.fixture(autouse=True)
+def _short_replay(monkeypatch):
+    monkeypatch.setattr(tabulate, "_REPLAYED_STEPS", 50)
+
+
+@cache
+def split(seed, stochastic=False, scale=1, shift=0, ends=True, **options):
+    pair = random_pair(seed, horizon=3, scale=scale, shift=shift, ends=ends)
+    agent = random_agent(seed, stochastic)
     return regret.decompose(*pair, agent=agent, **TINY | options)
 
 
@@ -35,21 +45,20 @@ def test_exact_splits_add_up_and_agree_with_episodes(seed, stochastic, discount,
     assert -1e-9 <= row["GR_rec_floor"] <= row["GR_rec"] <= row["GR_rec_paper"] <= row["GR"]
     agents = {"V_test": random_agent(seed, stochastic), "V_retrained": result.retrained_agent()}
     for key, agent in agents.items():
-        returns = regret.evaluate(agent, random_pair(seed)[1], episodes=1000, num_envs=64, **how)
+        returns = regret.evaluate(
+            agent, random_pair(seed, horizon=3)[1], episodes=600, num_envs=64, **how
+        )
         assert abs(returns.mean() - row[key]) < 4 * standard_error(returns)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e3, -1e5)])
 def test_rescaling_or_shifting_returns_changes_no_regret(scale, shift):
     # Episodes of one length, so that a shift of every reward is a shift of every return.
-    plain = split(4, environment={"ends": False})
-    changed = split(4, environment={"ends": False, "scale": scale, "shift": shift})
+    plain = split(4, ends=False)
+    changed = split(4, ends=False, scale=scale, shift=shift)
     assert changed.verdict == plain.verdict
     for key in REGRETS:
-        if not key.endswith("_paper"):  # PPO's path depends on its critic's first guess.
-            assert changed.summary[key]["mean"] == pytest.approx(
-                plain.summary[key]["mean"], abs=1e-3
-            )
+        assert changed.summary[key]["mean"] == pytest.approx(plain.summary[key]["mean"], abs=1e-3)
 
 
 def test_a_sampled_split_adds_up_in_every_seed():

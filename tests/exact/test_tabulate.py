@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -76,6 +77,13 @@ def test_taxi_has_its_300_starts():
     assert best_with_memory(model, 1).value == pytest.approx(7.93)
 
 
+def test_the_manuals_environment_is_solved_exactly():
+    page = Path(__file__).parents[2].joinpath("docs", "exact.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("result =")[0], names)
+    assert best_with_memory(table_of(names["Ledge"]), 1) == (pytest.approx(1, abs=1e-3), True)
+
+
 class Line(Finite):
     """Three steps to the end, each paying the action."""
 
@@ -130,6 +138,33 @@ class OwnGenerator(Line):
         return float(self.rng.random() < 1e-9)
 
 
+class SamplesAnAction(Line):
+    def __init__(self):
+        self.action_space = gym.spaces.Discrete(2)
+
+    def bonus(self):
+        return self.action_space.sample() if self.np_random.random() < 1e-9 else 0.0
+
+
+class RenamedGenerator(Line):
+    regret_traits = Line.regret_traits
+
+    def reset(self, *, seed=None, options=None):
+        first = super().reset(seed=seed)
+        self.rng = self.np_random
+        return first
+
+    def bonus(self):
+        return float(self.rng.random() > 1 - 1e-9)
+
+
+class Reseeds(Line):
+    regret_traits = Line.regret_traits
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed or 0)
+
+
 class Undeclared(Line):
     def step(self, action):
         return super().step(action)
@@ -147,6 +182,9 @@ def test_a_rare_event_counts_in_full():
         (Continuous, "continuous"),
         (GlobalGenerator, "other than np_random"),
         (OwnGenerator, "other than np_random"),
+        (SamplesAnAction, "other than np_random"),
+        (RenamedGenerator, "under another name"),
+        (Reseeds, "replaces np_random"),
         (Undeclared, "does not declare"),
         (lambda: gym.wrappers.StickyAction(Line(), 1e-9), "StickyAction"),
     ],
