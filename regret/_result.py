@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, overload
 
 import safetensors.numpy
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 class _Reportable:
     _findings: list[Findings]
+    _exhibits: Exhibits = MappingProxyType({})
     _saved_in: str | None = None
     """The run folder, once everything is in it."""
 
@@ -38,7 +40,7 @@ class _Reportable:
 
     def table(self, format: str = "text") -> str:
         """The report as `text`, `markdown`, `csv`, `latex` or `html`."""
-        return _report.render(self._findings, format)
+        return _report.render(self._findings, format, self._exhibits)
 
     def __str__(self) -> str:
         return self.table()
@@ -86,7 +88,6 @@ class Results(_Reportable, Sequence[Result]):
     def __init__(self, rows: Sequence[Result]) -> None:
         self._rows = list(rows)
         self._findings = [findings for row in rows for findings in row._findings]
-        self._exhibits: Exhibits = {}
 
     @overload
     def __getitem__(self, index: int) -> Result: ...

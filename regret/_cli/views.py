@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Console
 
 from regret import _report
+from regret._report.cells import Cell, Numeral
 from regret._runs.display import duration
 
 
@@ -14,7 +15,7 @@ def show(outcome: Any, console: Console) -> None:
         return _show_jobs(outcome, console)
     if outcome._findings:
         _report.show(outcome._findings, console)
-    for exhibit in getattr(outcome, "_exhibits", {}).values():
+    for exhibit in outcome._exhibits.values():
         if isinstance(exhibit, _report.Table):
             console.print("", exhibit)
     return None
@@ -24,17 +25,19 @@ def _show_jobs(rehearsal: dict[str, Any], console: Console) -> None:
     by_title = defaultdict(list)
     for job in rehearsal["jobs"]:
         by_title[job["job"]].append(job)
-    rows = [
-        [title, len(jobs), sum(job["done"] for job in jobs), f"{jobs[0]['steps']:,}", _time(jobs)]
+    rows: list[list[Cell]] = [
+        [
+            title,
+            len(jobs),
+            sum(job["done"] for job in jobs),
+            Numeral(f"{jobs[0]['steps']:,}") if jobs[0]["steps"] else None,
+            Numeral(duration(sum(job["seconds"] for job in jobs))),
+        ]
         for title, jobs in by_title.items()
     ]
     console.print(_report.Table(["Job", "Seeds", "Done", "Steps", "One core"], rows))
-    waiting = sum(not job["done"] for job in rehearsal["jobs"])
+    waiting, workers = sum(not job["done"] for job in rehearsal["jobs"]), rehearsal["workers"]
     console.print(
         f"\n{waiting} of {len(rehearsal['jobs'])} jobs to run: about "
-        f"{duration(rehearsal['seconds'])} with {rehearsal['workers']} workers."
+        f"{duration(rehearsal['seconds'])} with {workers} worker{'s' * (workers > 1)}."
     )
-
-
-def _time(jobs: list[dict[str, Any]]) -> str:
-    return duration(sum(job["seconds"] for job in jobs))

@@ -102,7 +102,7 @@ def _bar(run: Run, label: str) -> Bar:
     tight = run.settings.get("protocol") != "paper"
     return Bar(
         label=label,
-        verdict=run.verdict,
+        verdict=run.brief_verdict(),
         terms=terms,
         paper=run.estimate(f"{run.split}_rec_paper").mean if tight else None,
         floor=run.estimate(f"{run.split}_rec_floor").mean,

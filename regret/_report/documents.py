@@ -6,6 +6,7 @@ from dataclasses import replace
 from regret._findings import Findings
 from regret._report.cells import as_latex, as_markdown
 from regret._report.charts import curve_chart
+from regret._report.exhibits import Exhibits
 from regret._report.run import Run, read, shared_remarks
 from regret._report.table import check_format, plain_text
 from regret._report.tables import candidates_table, comparison_tables, seeds_table, summary_table
@@ -13,8 +14,8 @@ from regret._report.terminal import layout
 from regret._report.tidy import summary_csv
 
 
-def render(runs: Sequence[Findings], format: str = "text") -> str:
-    """One run in full, or several side by side, in one of `FORMATS`."""
+def render(runs: Sequence[Findings], format: str = "text", exhibits: Exhibits | None = None) -> str:
+    """One run in full, or several side by side. Only the HTML page shows the `exhibits`."""
     check_format(format)
     match format:
         case "csv":
@@ -26,7 +27,7 @@ def render(runs: Sequence[Findings], format: str = "text") -> str:
         case "html":
             from regret._report.page import page
 
-            return page(read(runs))
+            return page(read(runs), exhibits or {})
         case _:
             return plain_text(layout(read(runs)))
 

@@ -18,8 +18,11 @@ from PIL import Image
 from regret._report import charts, palette, tables
 from regret._report.cells import number
 from regret._report.charts import Span
+from regret._report.exhibits import Exhibits
 from regret._report.pictures import Array, View, views_of
 from regret._report.run import Run, shared_remarks
+from regret._report.style import figure_bytes
+from regret._report.table import Table
 
 # What keeps the page of a large study to a few megabytes.
 MOST_POINTS_PER_PAGE = 150_000
@@ -28,11 +31,17 @@ LONGEST_SIDE = 480
 CURVE_UNITS = 1000
 
 
-def page(runs: Sequence[Run]) -> str:
+def page(runs: Sequence[Run], exhibits: Exhibits) -> str:
     curve_count = sum(len(run.data.get("curves") or []) for run in runs)
     view_count = sum(len(run.views) for run in runs)
     return _template().render(
         runs=runs,
+        own_tables=[each for each in exhibits.values() if isinstance(each, Table)],
+        own_figures={
+            name: _png_url(figure_bytes(each, "png"))
+            for name, each in exhibits.items()
+            if not isinstance(each, Table)
+        },
         remarks=shared_remarks(runs),
         most_points=max(MOST_POINTS_PER_PAGE // max(curve_count, 1), 20),
         most_pixels=MOST_PIXELS_PER_PAGE // max(view_count, 1),
@@ -113,6 +122,10 @@ def _data_url(picture: Array, most_pixels: int) -> str:
         side = max(math.isqrt(most_pixels), 32)
         image.thumbnail((side, side))
         content = _png(image)
+    return _png_url(content)
+
+
+def _png_url(content: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(content).decode()}"
 
 

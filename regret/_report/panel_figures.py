@@ -58,9 +58,9 @@ def _draw_curves(axes: Axes, panel: CurvePanel) -> None:
         if level is not None:
             axes.axhline(level, color=palette.INK, linestyle=dashes, linewidth=0.8)
     axes.set(title=figure_text(panel.title), xlabel=panel.unit, xlim=panel.steps)
-    axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(lambda count, _: short_count(count))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.grid(axis="y")
 
 

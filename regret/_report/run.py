@@ -32,9 +32,7 @@ MEANINGS = {
 }
 
 SOURCES = {
-    "given": "given",
     "exact": "exact, by planning",
-    "declared": "declared",
     "trained": "a trained agent",
     "best seed": "the best seed",
     "random": "a random policy",
@@ -45,13 +43,6 @@ def in_display_order(keys: Iterable[str]) -> list[str]:
     """Each key once: the known ones first, then the others as they came."""
     present = dict.fromkeys(keys)
     return [key for key in MEANINGS if key in present] + [k for k in present if k not in MEANINGS]
-
-
-def raw_number(value: float | None) -> Numeral:
-    """A return. Its unit is the user's, so a tiny one must not be rounded to zero."""
-    if value is not None and 1e-9 < abs(value) < 5e-4:
-        return Numeral(f"{value:.1e}")
-    return number(finite(value))
 
 
 class Estimate(NamedTuple):
@@ -104,6 +95,18 @@ class Run:
         flags = [flag for flag in ("overfit", "untrained") if self.data.get(flag)]
         return f"{self.verdict} ({', '.join(flags)})" if flags else self.verdict
 
+    def brief_verdict(self) -> str:
+        """For a row. An untrained agent's verdict would mislead without that word."""
+        return f"{self.verdict} (untrained)" if self.data.get("untrained") else self.verdict
+
+    def spell(self, key: str, value: float | None) -> Numeral:
+        """Returns are in the user's unit, so where all are tiny they are not rounded to zero."""
+        value, ends = finite(value), [finite(self.reference.get(end)) for end in ("value", "worst")]
+        size = max(abs(each or 0) for each in (value, *ends))
+        if key.startswith("V") and value and size < 0.01:
+            return Numeral(f"{value:.2e}")
+        return number(value)
+
     def facts(self) -> dict[str, str]:
         """What was compared, and against what."""
         parts = [
@@ -119,8 +122,8 @@ class Run:
             "Train" if self.split == "GR" else "Environment": self.settings.get("train"),
             "Test": self.test if self.split == "GR" else None,
             "Method": ", ".join([_counted(len(self.seeds), "seed"), *parts]),
-            "Reference": _describe_scale(self.reference),
-            "In training": _describe_scale(train_reference or {}),
+            "Reference": self._scale(self.reference),
+            "In training": self._scale(train_reference or {}),
             "Best head": self._winners(),
             "Intervals": self.data.get("interval"),
         }
@@ -135,6 +138,16 @@ class Run:
             "Note": self.data.get("notes") or [],
         }
         return [(kind, one_line(text)) for kind, texts in kinds.items() for text in texts]
+
+    def _scale(self, reference: dict[str, Any]) -> str:
+        ends = []
+        for name, key, origin in (("V*", "value", "source"), ("worst", "worst", "worst_source")):
+            if finite(reference.get(key)) is not None:
+                source = reference.get(origin) or "source unknown"
+                weak = "; weak" if key == "value" and reference.get("weak") else ""
+                value = self.spell("V", reference[key])
+                ends.append(f"{name} {value} ({SOURCES.get(source, source)}{weak})")
+        return ", ".join(ends)
 
     def _winners(self) -> str:
         wins = Counter(seed["winner"] for seed in self.seeds if seed.get("winner"))
@@ -172,15 +185,3 @@ def shared_remarks(runs: Sequence[Run]) -> list[tuple[str, str]]:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def _describe_scale(reference: dict[str, Any]) -> str:
-    ends = []
-    for name, key, source_key in (("V*", "value", "source"), ("worst", "worst", "worst_source")):
-        if finite(reference.get(key)) is not None:
-            source = reference.get(source_key) or "source unknown"
-            weak = "; weak" if key == "value" and reference.get("weak") else ""
-            ends.append(
-                f"{name} {raw_number(reference[key])} ({SOURCES.get(source, source)}{weak})"
-            )
-    return ", ".join(ends)

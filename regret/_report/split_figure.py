@@ -60,7 +60,7 @@ def _draw_row(axes: Axes, row: int, bar: Bar, span: Span) -> None:
         if value is not None:
             axes.plot([value], [row + BAR_TOP - 0.06], clip_on=False, **look)
     beside = axes.get_yaxis_transform()
-    axes.text(1.02, middle, figure_text(bar.verdict), transform=beside, va="center")
+    axes.text(1.02, middle, figure_text(bar.verdict, 16), transform=beside, va="center")
     if not bar.terms:
         axes.text(0.5, middle, NO_SPLIT, ha="center", va="center", color=palette.MUTED)
 

@@ -1,35 +1,23 @@
 """The tables of one run, and of several side by side."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from regret._report.cells import Cell, Numeral, Symbol, finite, number
-from regret._report.run import (
-    MEANINGS,
-    Run,
-    in_display_order,
-    raw_number,
-    split_labels,
-    split_names,
-)
+from regret._report.cells import Cell, Numeral, Symbol, finite
+from regret._report.run import MEANINGS, Run, in_display_order, split_labels, split_names
 from regret._report.table import Table
 
 
-def _formatter(key: str) -> Callable[[float | None], Numeral]:
-    return raw_number if key.startswith("V_") else number
-
-
-def _cell(key: str, value: float | None) -> Cell:
-    return None if finite(value) is None else _formatter(key)(finite(value))
+def _cell(run: Run, key: str, value: float | None) -> Cell:
+    return None if finite(value) is None else run.spell(key, value)
 
 
 def summary_table(run: Run) -> Table:
     rows: list[list[Cell]] = []
     for key in run.quantities():
-        estimate = run.estimate(key)
-        # Beside a mean of ordinary size, a tiny deviation is rounding noise.
-        spell = _formatter(key) if abs(estimate.mean or 0) < 0.01 else number
+        estimate, spell = run.estimate(key), partial(run.spell, key)
         ends = estimate.interval()
         interval = Numeral(f"[{spell(ends[0])}, {spell(ends[1])}]") if ends else None
         meaning = MEANINGS.get(key, "")
@@ -44,7 +32,7 @@ def seeds_table(run: Run, keys: Sequence[str] | None = None) -> Table:
         split = run.split
         keys = ["V_train", "V_test", "V_retrained", split, f"{split}_rec", f"{split}_dec"]
     rows = [
-        [seed.get("seed"), *(_cell(key, seed.get(key)) for key in keys), seed.get("winner")]
+        [seed.get("seed"), *(_cell(run, key, seed.get(key)) for key in keys), seed.get("winner")]
         for seed in run.seeds
     ]
     header = ["Seed", *map(Symbol, keys), "Best head"]
@@ -59,7 +47,7 @@ def candidates_table(run: Run) -> Table:
             "best": (head["seed"], head["candidate"]) in winners,
             "still improving": head.get("improving"),
         }
-        scores = [raw_number(head.get(key)) for key in ("validation", "value")]
+        scores = [run.spell("V", head.get(key)) for key in ("validation", "value")]
         outcome = ", ".join(flag for flag, raised in flags.items() if raised)
         rows.append([head["seed"], head["candidate"], *scores, outcome])
     caption = "The candidate heads: the raw return each was chosen on, and its score."
@@ -92,7 +80,7 @@ def _split_table(runs: Sequence[Run]) -> Table:
         [
             label,
             *(run.estimate(run.split + term).brief() for term in ("", "_rec", "_dec")),
-            run.verdict,
+            run.brief_verdict(),
         ]
         for run, label in zip(runs, split_labels(runs), strict=True)
     ]
@@ -126,8 +114,8 @@ def _values_table(runs: Sequence[Run]) -> Table:
         [
             run.label,
             len(run.seeds),
-            *(_cell(key, run.estimate(key).mean) for key in keys),
-            *(_cell("V_", run.reference.get(end)) for end in ("worst", "value")),
+            *(_cell(run, key, run.estimate(key).mean) for key in keys),
+            *(_cell(run, "V", run.reference.get(end)) for end in ("worst", "value")),
             run.reference.get("source"),
         ]
         for run in runs

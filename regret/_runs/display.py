@@ -1,5 +1,6 @@
 """Progress on standard error: bars in a terminal, a line now and then in a log."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,7 +28,9 @@ class Display:
         self._small = _SMALL_JOB * sum(budgets) / len(budgets)
         self._work, self._done = sum(map(self._size, jobs)), dict[Job, float]()
         self._total, self._finished = total, total - len(jobs)
-        self._started = self._printed = time.monotonic()
+        self._printed = time.monotonic()
+        # The pace leaves out the workers' start, and the steps that checkpoints already held.
+        self._started, self._resuming, self._restored = math.inf, set[Job](), 0.0
         if self._visible and self._finished:
             self.say(f"Resuming: {self._finished} of {total} jobs are already done.")
         self._bars = Progress(
@@ -52,9 +55,17 @@ class Display:
             if self._live:
                 self._bars.stop()
 
-    def advanced(self, job: Job, steps: int) -> None:
+    def started(self, job: Job, *, resumed: bool) -> None:
+        self._started = min(self._started, time.monotonic())
         if job not in self._tasks:
             self._tasks[job] = self._bars.add_task(job.label, total=job.steps or None, left="")
+            if resumed:
+                self._resuming.add(job)
+
+    def advanced(self, job: Job, steps: int) -> None:
+        if job in self._resuming:
+            self._resuming.remove(job)
+            self._restored += steps
         self._bars.update(self._tasks[job], completed=steps)
         self._update(job, min(steps, job.steps))
 
@@ -73,9 +84,10 @@ class Display:
     def _update(self, job: Job, done: float) -> None:
         self._done[job] = done
         total, now = sum(self._done.values()), time.monotonic()
-        left = (now - self._started) * (self._work - total) / max(total, 1e-9)
-        count = f"{self._finished} of {self._total} jobs"
-        remaining = f"about {duration(left)} left" if total > 0.01 * self._work else ""
+        count, remaining = f"{self._finished} of {self._total} jobs", ""
+        if (fresh := total - self._restored) > 0.03 * self._work and now > self._started:
+            left = (now - self._started) * (self._work - total) / fresh
+            remaining = f"about {duration(left)} left"
         self._bars.update(self._overall, completed=total, description=count, left=remaining)
         if self._visible and not self._live and now - self._printed >= _LINE_SECONDS:
             self.say(", ".join(filter(None, [count, f"{total / self._work:.0%}", remaining])))

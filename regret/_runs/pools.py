@@ -3,9 +3,7 @@
 import multiprocessing.connection
 import os
 import signal
-import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +14,8 @@ import cloudpickle
 from joblib.externals.loky.backend import get_context
 
 from regret._runs.job import Call
-from regret._runs.parcels import pack, pack_with_code, run_parcel
+from regret._runs.parcels import pack, pack_with_code
+from regret._runs.worker import serve
 
 Deliver = Callable[[str, str, Any], None]
 """Takes a job's key and a message: the job's own, or `lost` if its worker died."""
@@ -124,7 +123,7 @@ class LocalPool:
     def _start(self) -> _Worker:
         context = get_context("loky")
         ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, os.getpid()), env=_ONE_THREAD)
+        process = context.Process(target=serve, args=(theirs, os.getpid()), env=_ONE_THREAD)
         # Ignored from birth, so that Ctrl-C prints no traceback from a worker that is starting.
         interruptible = threading.current_thread() is threading.main_thread()
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if interruptible else None
@@ -149,19 +148,3 @@ class LocalPool:
 def _post(pipe: multiprocessing.connection.Connection, parcel: bytes) -> None:
     with suppress(OSError):  # `wait` notices a dead worker.
         pipe.send_bytes(parcel)
-
-
-def _serve(pipe: multiprocessing.connection.Connection, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    with suppress(EOFError, OSError):
-        while True:
-            run_parcel(pipe.recv_bytes(), lambda *sent: pipe.send_bytes(cloudpickle.dumps(sent)))
-            sys.stdout.flush()
-
-
-def _end_with(parent: int) -> None:
-    """Leave no worker behind, even after SIGKILL."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)

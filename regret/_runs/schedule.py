@@ -33,6 +33,13 @@ class Outcomes:
         return None if job is None else self.records.get(job.identity)
 
 
+@dataclass
+class _Running:
+    job: Job
+    resumed: bool
+    since: float = field(default_factory=time.monotonic)
+
+
 class Schedule:
     """On creation it takes from the folder whatever is finished; `waiting` is the rest."""
 
@@ -43,7 +50,7 @@ class Schedule:
         self.jobs, self.folder, self.outcomes = list(distinct.values()), folder, Outcomes()
         self._checksums: dict[str, str] = {}
         self.waiting = [job for job in self.jobs if not self._reuse(job)]
-        self._running: dict[str, tuple[Job, float]] = {}
+        self._running: dict[str, _Running] = {}
         self._losses = Counter[str]()
 
     def run(self, open_pool: Callable[[], Pool], display: Display) -> Outcomes:
@@ -74,15 +81,16 @@ class Schedule:
         if self.folder.path is not None:
             call.saved = self.folder.load("checkpoints", key)
             call.checkpoint_interval = CHECKPOINT_SECONDS
-        self._running[key] = job, time.monotonic()
+        self._running[key] = _Running(job, resumed=call.saved is not None)
         return pool.submit(key, call, self._deliver)
 
     def _deliver(self, key: str, kind: str, value: Any) -> None:
-        job = self._running[key][0]
+        running = self._running[key]
+        job = running.job
         match kind:
             case "started":
-                self._running[key] = job, time.monotonic()
-                self._display.advanced(job, 0)
+                running.since = time.monotonic()
+                self._display.started(job, resumed=running.resumed)
             case "progress":
                 self._display.advanced(job, value)
             case "checkpoint":
@@ -98,22 +106,23 @@ class Schedule:
                 self.folder.incidents.append(f"A worker died during: {job.label}.")
                 self._losses[key] += 1
                 if self._losses[key] < ATTEMPTS:
-                    self.waiting.append(self._running.pop(key)[0])
+                    self.waiting.append(self._running.pop(key).job)
                 else:
                     self._fail(key, f"Its worker died {ATTEMPTS} times. It may lack memory.", "")
         self._announce()
 
     def _fail(self, key: str, message: str, traceback: str) -> None:
-        job = self._running[key][0]
+        job = self._running[key].job
         self.outcomes.failures[job.identity] = message
         self._display.say(f"Failed: {job.label}: {message}")
         self._finish(key, error=message, traceback=traceback)
 
     def _finish(self, key: str, **facts: str) -> None:
-        job, started = self._running.pop(key)
-        seconds = round(time.monotonic() - started, 2)
-        self.outcomes.log.append({"job": job.label, "key": key, "seconds": seconds, **facts})
-        self._display.finished(job)
+        ended = self._running.pop(key)
+        seconds = round(time.monotonic() - ended.since, 2)
+        entry = {"job": ended.job.label, "key": key, "seconds": seconds, "resumed": ended.resumed}
+        self.outcomes.log.append(entry | facts)
+        self._display.finished(ended.job)
 
     def _announce(self) -> None:
         for incident in self.folder.incidents[self._announced :]:

@@ -67,8 +67,14 @@ def test_an_ascii_terminal_gets_ascii():
 
 def test_tiny_and_huge_returns_stay_readable():
     run = findings()
-    run.data["seeds"][0] |= {"V_train": 2.5e-6, "V_test": -1234.56, "V_retrained": 3e9}
-    assert re.search(r"0 +2.5e-06 +-1235 +3.00e\+09", render([run]))
+    run.data["seeds"][0] |= {"V_train": -2.5e-6, "V_test": -1234.56, "V_retrained": 3e9}
+    assert re.search(r"0 +0.000 +-1235 +3.00e\+09", render([run]))
+    run.data["reference"]["value"] = 1e-5
+    assert re.search(r"0 +-2.50e-06 +-1235", render([run]))
+
+
+def test_a_row_says_that_its_agent_is_untrained():
+    assert "| over-specific (untrained) |" in render([findings(untrained=True)] * 2, "markdown")
 
 
 @pytest.mark.parametrize("runs", [[findings()], every_shape()])

@@ -55,6 +55,8 @@ def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(
     assert decompose(out, scheduler=cluster.scheduler_address).to_dict() == undisturbed.to_dict()
     assert sum(map(has_ended, workers)) == 1
     assert "A worker died during: Train PPO in Signs, seed 1." in last_run(out)["incidents"]
+    resumed = [job["job"] for job in last_run(out)["jobs"] if job["resumed"]]
+    assert resumed == ["Train PPO in Signs, seed 1"]
     assert [*(tmp_path / "one").iterdir(), *(tmp_path / "two").iterdir()] == []
 
     (faults / "raise-0").touch()

@@ -100,6 +100,7 @@ def test_a_study_keeps_its_own_folder_and_writes_its_own_tables(copied, tmp_path
     assert "Rows counted" in command("study", script, "--tensorboard").stdout
     assert jobs_run(copied) == []
     assert (copied / "count.csv").read_text() == "Rows\n1\n"
+    assert "Rows counted" in (copied / "report.html").read_text()
     assert len([*copied.glob("tensorboard/*/*/events.*")]) == 3
 
 

@@ -1,0 +1,29 @@
+"""A local worker process. This module imports nothing slow, so that it can end at any moment."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import cloudpickle
+
+
+def serve(pipe: Connection, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    from regret._runs.parcels import run_parcel
+
+    with suppress(EOFError, OSError):
+        while True:
+            run_parcel(pipe.recv_bytes(), lambda *sent: pipe.send_bytes(cloudpickle.dumps(sent)))
+            sys.stdout.flush()
+
+
+def _end_with(parent: int) -> None:
+    """Leave no worker behind, even after SIGKILL."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
