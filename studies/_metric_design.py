@@ -1,0 +1,80 @@
+"""What the metric-learning studies share: methods, tasks, noise and seeds for each preset."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from regret._method.options import Execution
+from regret._method.run import Row
+from regret._report.exhibits import Exhibits
+from regret._result import Results
+from regret._settings import check_choice
+from regret._study import Study
+
+METHODS = {
+    "DeepMDP": "deepmdp",
+    "DBC": "dbc",
+    "DBC-normed": "dbc-normed",
+    "MICo": "mico",
+    "SimSR": "simsr",
+    "RAP": "rap",
+}
+
+_TEST_NOISE = 3
+"""The test environment's noise, as a multiple of the training one's."""
+
+# No step pays more than 1, and a pole that starts upright can be kept there. The other tasks
+# cannot reach 1000, so all the methods share one trained reference.
+_OPTIMAL = {"cartpole-balance": 1000}
+
+
+@dataclass(frozen=True)
+class Design:
+    tasks: tuple[str, ...]
+    """The benchmark's. The other studies use the first."""
+    dimensions: int
+    std: float
+    options: Mapping[str, Any]
+
+    def noisy(self, task: str, noise: str = "gaussian-dimensions") -> dict[str, Any]:
+        """The options of a task that is trained under this noise and tested under more of it."""
+        shift = f"{noise}:dimensions={self.dimensions},std="
+        return {
+            "train": f"dmc/{task}",
+            "train_shift": f"{shift}{self.std:g}",
+            "test_shift": f"{shift}{_TEST_NOISE * self.std:g}",
+            "optimal": _OPTIMAL.get(task),
+        }
+
+
+_CARTPOLES = ("cartpole-balance", "cartpole-swingup")
+_DESIGNS = {
+    "quick": Design(_CARTPOLES, 8, 0.1, {"seeds": 1, "protocol": "paper"}),
+    # Simulating is half the cost, so few episodes are scored and one head is retrained.
+    "standard": Design(_CARTPOLES, 8, 0.1, {"seeds": 3, "protocol": "paper", "episodes": 4}),
+    # Luo et al. name only these five of their twenty tasks.
+    "paper": Design(
+        ("cartpole-swingup", "cheetah-run", "finger-spin", "point_mass-easy", "reacher-easy"),
+        dimensions=32,
+        std=1.0,
+        options={"seeds": 12},
+    ),
+}
+
+
+class MetricStudy(Study):
+    """A study whose rows depend on the preset, with tables and figures of its own."""
+
+    def __init__(
+        self, declare: Callable[[Design], Study], exhibits: Callable[[Results], Exhibits]
+    ) -> None:
+        super().__init__()
+        self._declare, self._draw = declare, exhibits
+
+    def _rows(self, overrides: Mapping[str, Any]) -> tuple[list[Row], Execution]:
+        preset = overrides.get("preset") or "standard"
+        check_choice("--preset", preset, _DESIGNS)
+        return self._declare(_DESIGNS[preset])._rows(overrides)
+
+    def _exhibits(self, results: Results) -> Exhibits:
+        return self._draw(results)

@@ -1,0 +1,87 @@
+"""The tables and figures of the metric-learning studies, from `Results.to_frame()`."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+from regret._report import PAGE_WIDTH, Table, figure_text, palette, plus_minus, styled_figure
+from regret._report.cells import Cell, Symbol
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+Columns = Mapping[str, str]
+"""The heading of each quantity."""
+
+DENOISING = {key: Symbol(key) for key in ("DF", "DF_ood")}
+SPLIT = {key: Symbol(key) for key in ("GR", "GR_rec", "GR_dec")}
+RETURN = {"V_train": "Return"}
+
+_MARKERS = "osD^vPX<>"
+
+
+def means_table(runs: "DataFrame", columns: Columns, caption: str) -> Table:
+    """A line for each agent in each setting."""
+    several = runs["test"].nunique() > 1
+    rows: list[list[Cell]] = [
+        [
+            *[str(setting)] * several,
+            str(agent),
+            *(plus_minus(seeds[key].mean(), seeds[key].std()) for key in columns),
+        ]
+        for setting, within in runs.groupby("test", sort=False)
+        for agent, seeds in within.groupby("agent", sort=False)
+    ]
+    count = runs["seed"].nunique()
+    spread = f"Mean ± standard deviation over {count} seeds." if count > 1 else "One seed."
+    return Table([*["Setting"] * several, "Method", *columns.values()], rows, f"{caption} {spread}")
+
+
+def correlation_table(runs: "DataFrame") -> Table:
+    rows: list[list[Cell]] = []
+    for setting, within in runs.groupby("test", sort=False):
+        ranks = within[[*DENOISING, "GR_rec"]].corr("spearman")["GR_rec"]
+        rows.append([str(setting), len(within), *(ranks[key] for key in DENOISING)])
+    caption = (
+        "Spearman's correlation with GR_rec, over all methods and seeds. It is negative if better "
+        "denoising goes with lower recognition regret."
+    )
+    return Table(["Setting", "Encoders", *DENOISING.values()], rows, caption)
+
+
+def denoising_figure(runs: "DataFrame") -> "Figure":
+    """The denoising factor against GR_rec: a panel for each setting, a point for each seed."""
+    settings = list(runs.groupby("test", sort=False))
+    with styled_figure(min(PAGE_WIDTH, 2.4 + 2.6 * len(settings)), 2.9) as figure:
+        panels = figure.subplots(1, len(settings), squeeze=False)[0]
+        for axes, (setting, within) in zip(panels, settings, strict=True):
+            agents = within.groupby("agent", sort=False)
+            for (agent, seeds), colour, marker in zip(
+                agents, cycle(palette.SERIES), cycle(_MARKERS)
+            ):
+                look = {"color": colour, "marker": marker, "label": figure_text(str(agent))}
+                axes.plot(seeds["DF"], seeds["GR_rec"], ls="", ms=5, alpha=0.85, **look)
+            axes.set(title=figure_text(str(setting)), xlabel="Denoising factor")
+            axes.grid()
+        panels[0].set_ylabel("Recognition regret, GR_rec")
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def seeds_figure(runs: "DataFrame", columns: Columns) -> "Figure":
+    """A panel for each quantity and a line for each agent, with its seeds and their mean."""
+    agents = runs.groupby("agent", sort=False)
+    with styled_figure(PAGE_WIDTH, 0.8 + 0.26 * len(agents)) as figure:
+        panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+        for axes, (key, heading) in zip(panels, columns.items(), strict=True):
+            means = agents[key].mean()
+            axes.plot(runs[key], agents.ngroup(), "o", ms=4, alpha=0.6, label="One seed")
+            axes.plot(means, range(len(means)), "|", ms=11, color=palette.INK, label="Mean")
+            axes.set_xlabel(heading)
+            axes.locator_params("x", nbins=4)
+            axes.grid(axis="y")
+        panels[0].set_yticks(range(len(agents)), [figure_text(str(name)) for name, _ in agents])
+        panels[0].set_ylim(len(agents) - 0.5, -0.5)
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure

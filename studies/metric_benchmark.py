@@ -1,0 +1,28 @@
+"""Seven metric-learning methods under noise: does denoising predict recognition regret?"""
+
+from regret._report.exhibits import Exhibits
+from regret._result import Results
+from regret._study import Study
+from regret.studies import _metric_exhibits as show
+from regret.studies._metric_design import METHODS, Design, MetricStudy
+
+
+def _declare(design: Design) -> Study:
+    return Study(
+        test={task: design.noisy(task) for task in design.tasks},
+        agents={label: {"recognition": name} for label, name in {"SAC": "none", **METHODS}.items()},
+        **design.options,
+    )
+
+
+def _exhibits(results: Results) -> Exhibits:
+    runs, columns = results.to_frame(), show.RETURN | show.DENOISING | show.SPLIT
+    caption = "Return under the training noise, and regret under stronger noise."
+    return {
+        "benchmark": show.means_table(runs, columns, caption),
+        "correlation": show.correlation_table(runs),
+        "denoising": show.denoising_figure(runs),
+    }
+
+
+STUDY = MetricStudy(_declare, _exhibits)

@@ -1,0 +1,35 @@
+"""Encoders that learn from one SAC agent's batches and never act, each by one kind of loss."""
+
+from regret._report.exhibits import Exhibits
+from regret._result import Results
+from regret._study import Study
+from regret.studies import _metric_exhibits as show
+from regret.studies._metric_design import Design, MetricStudy
+
+_BASELINES = ("critic-loss", "self-prediction", "reward-prediction", "deepmdp")
+_METRICS = ("dbc", "dbc-normed", "mico", "simsr", "simsr:self_prediction=1")
+
+
+def _declare(design: Design) -> Study:
+    task = design.tasks[0]
+    return Study(
+        test={task: design.noisy(task)},
+        recognition="none:normalisation=layernorm",
+        isolated=_BASELINES + _METRICS,
+        **design.options,
+    )
+
+
+def _exhibits(results: Results) -> Exhibits:
+    runs = results.to_frame()
+    runs["agent"] = runs["agent"].str.removesuffix(" (isolated)")
+    columns = show.DENOISING | {"V_retrained": "New head's return", "GR_rec": show.SPLIT["GR_rec"]}
+    caption = f"Isolated encoders in {runs['test'][0]}, frozen and tested under stronger noise."
+    return {
+        "isolated": show.means_table(runs, columns, caption),
+        "correlation": show.correlation_table(runs),
+        "denoising": show.denoising_figure(runs),
+    }
+
+
+STUDY = MetricStudy(_declare, _exhibits)
