@@ -19,9 +19,7 @@ def _declare(design: Design) -> Study:
             "DeepMDP": {"recognition": "deepmdp"},
             "DeepMDP with LayerNorm": {"recognition": "deepmdp:normalisation=layernorm"},
             "SimSR": {"recognition": "simsr"},
-            "SimSR without self-prediction": {
-                "recognition": "simsr:self_prediction=0,successor=observed"
-            },
+            "SimSR without self-prediction": {"recognition": "simsr:self_prediction=0"},
             "SimSR, projected": {"recognition": "simsr", **projected},
         },
         **design.options,
