@@ -1,0 +1,91 @@
+"""What Tables 1 and 3 show: regrets, each prefilter's picture, and the similarity matrices."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regret._agent import Recognition
+from regret._report import PAGE_WIDTH, Table, figure_text, styled_figure
+from regret._report.cells import Cell
+from regret._report.exhibits import Exhibits
+from regret._result import Results
+from regret.envs._minigrid import draw
+from regret.studies import _similarity as similarity
+from regret.studies._comparison import comparison
+from regret.studies._published import MAZE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Matrices = dict[str, similarity.Matrix]
+
+_TITLES = {"all": "All mazes", "colour": "By colour", "door": "By door"}
+_TICKS = {
+    "all": [f"{colour} {door[0].upper()}" for colour, door in similarity.MAZES],
+    "colour": list(similarity.COLOURS),
+    "door": list(similarity.DOORS),
+}
+_MEASURES = {"similarity": similarity.while_solving, "similarity-released": similarity.at_the_start}
+
+
+def maze_exhibits(name: str, results: Results) -> Exhibits:
+    encoders = {
+        row.to_dict()["agent"]: [
+            row.retrained_agent(seed).recognition.cpu() for seed in row.to_frame()["seed"]
+        ]
+        for row in results
+    }
+    exhibits: dict[str, Table | Figure] = {
+        name: comparison(results, MAZE, "The key-door maze, tested in grey."),
+        "split": results.plot(),
+    }
+    distances = {}
+    for measure, between in _MEASURES.items():
+        found = {agent: similarity.matrices(seeds, between) for agent, seeds in encoders.items()}
+        exhibits[measure] = _figure(found, {agent: seeds[0] for agent, seeds in encoders.items()})
+        distances[measure] = found
+    return exhibits | {"distances": _distance_table(distances)}
+
+
+def _distance_table(distances: dict[str, dict[str, Matrices]]) -> Table:
+    colours, doors = (np.equal.outer(part, part) for part in np.array(similarity.MAZES).T)
+    pairs = (doors & ~colours, colours & ~doors, ~colours & ~doors)
+    rows: list[list[Cell]] = [
+        [measure, agent, *(float(found["all"][chosen].mean()) for chosen in pairs)]
+        for measure, agents in distances.items()
+        for agent, found in agents.items()
+    ]
+    header = ["Figure", "Agent", "Colour differs", "Door differs", "Both differ"]
+    return Table(header, rows, "Mean distance between two mazes, as a share of the largest.")
+
+
+def _figure(matrices: dict[str, Matrices], encoders: dict[str, Recognition]) -> "Figure":
+    with styled_figure(PAGE_WIDTH, 0.7 + 1.45 * len(matrices)) as figure:
+        grid = figure.subplots(len(matrices), 1 + len(_TITLES), squeeze=False)
+        for (picture, *panels), (agent, found) in zip(grid, matrices.items(), strict=True):
+            _draw_prefilter(picture, encoders[agent])
+            picture.set_ylabel(figure_text(agent, 16))
+            for axes, (grouping, matrix) in zip(panels, found.items(), strict=True):
+                image = axes.imshow(matrix, vmin=0, vmax=1, cmap="viridis_r")
+                names, size = _TICKS[grouping], 5.5 if grouping == "all" else 7
+                below = names if axes in grid[-1] else [""] * len(names)
+                axes.set_xticks(range(len(names)), below, rotation=90, fontsize=size)
+                axes.set_yticks(range(len(names)), names, fontsize=size)
+                axes.tick_params(length=0)
+                axes.spines[:].set_visible(False)
+        for axes, title in zip(grid[0], ["After the prefilter", *_TITLES.values()], strict=True):
+            axes.set_title(title)
+        figure.colorbar(image, ax=grid, shrink=0.5, aspect=30, label="Distance (0 is identical)")
+    return figure
+
+
+def _draw_prefilter(axes: "Axes", recognition: Recognition) -> None:
+    view = similarity.views(recognition, ("red", "north"), [similarity.RIGHT])[-1]
+    if (picture := draw(view.numpy())) is None:
+        shape = "×".join(map(str, view.shape))
+        axes.text(0.5, 0.5, f"{shape}\nvalues", ha="center", va="center")
+    else:
+        axes.imshow(picture)
+    axes.set(xticks=[], yticks=[], box_aspect=1)
+    axes.spines[:].set_visible(False)

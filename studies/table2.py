@@ -1,0 +1,36 @@
+"""Table 2: four Pong agents under unseen starts and under new distractions."""
+
+from regret._report import figures
+from regret._report.exhibits import Exhibits
+from regret._result import Results
+from regret._study import Study
+from regret.studies._built_in import BuiltInStudy
+from regret.studies._comparison import comparison
+from regret.studies._published import NEW_DISTRACTIONS, UNSEEN_STARTS
+
+_SEEDS = {"quick": 1, "standard": 3, "paper": 5}
+
+
+def _declare(preset: str) -> Study:
+    return Study(
+        "PongTrain",
+        {"unseen starts": "PongUnseenStarts", "new distractions": "PongNewDistractions"},
+        prefilters=("Identity", "NoCounter", "JustGameField", "JustCounter"),
+        seeds=_SEEDS[preset],
+    )
+
+
+def _exhibits(results: Results) -> Exhibits:
+    starts, distractions = results[::2], results[1::2]
+    return {
+        "unseen-starts": comparison(starts, UNSEEN_STARTS, "Pong from unseen starts."),
+        "new-distractions": comparison(distractions, NEW_DISTRACTIONS, "Pong, new distractions."),
+        "split": results.plot(),
+        "views": figures(distractions._findings)["views"],
+    }
+
+
+STUDY = BuiltInStudy(_declare, _exhibits)
+
+if __name__ == "__main__":
+    print(STUDY.run())
