@@ -1,7 +1,7 @@
 """What the metric-learning studies share: methods, tasks, noise and seeds for each preset."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from regret._method.options import Execution
@@ -23,10 +23,6 @@ METHODS = {
 _TEST_NOISE = 3
 """The test environment's noise, as a multiple of the training one's."""
 
-# No step pays more than 1, and a pole that starts upright can be kept there. The other tasks
-# cannot reach 1000, so all the methods share one trained reference.
-_OPTIMAL = {"cartpole-balance": 1000}
-
 
 @dataclass(frozen=True)
 class Design:
@@ -35,6 +31,8 @@ class Design:
     dimensions: int
     std: float
     options: Mapping[str, Any]
+    optimal: Mapping[str, float] = field(default_factory=dict)
+    """V* by task. In any other, all the methods share one trained reference."""
 
     def noisy(self, task: str, noise: str = "gaussian-dimensions") -> dict[str, Any]:
         """The options of a task that is trained under this noise and tested under more of it."""
@@ -43,15 +41,28 @@ class Design:
             "train": f"dmc/{task}",
             "train_shift": f"{shift}{self.std:g}",
             "test_shift": f"{shift}{_TEST_NOISE * self.std:g}",
-            "optimal": _OPTIMAL.get(task),
+            "optimal": self.optimal.get(task),
         }
 
 
 _CARTPOLES = ("cartpole-balance", "cartpole-swingup")
 _DESIGNS = {
-    "quick": Design(_CARTPOLES, 8, 0.1, {"seeds": 1, "protocol": "paper"}),
+    # Its episodes last 32 control steps, and no step pays more than 1.
+    "quick": Design(
+        _CARTPOLES,
+        dimensions=8,
+        std=0.1,
+        options={"seeds": 1, "protocol": "paper"},
+        optimal=dict.fromkeys(_CARTPOLES, 32),
+    ),
     # Simulating is half the cost, so few episodes are scored and one head is retrained.
-    "standard": Design(_CARTPOLES, 8, 0.1, {"seeds": 3, "protocol": "paper", "episodes": 4}),
+    "standard": Design(
+        _CARTPOLES,
+        dimensions=8,
+        std=0.1,
+        options={"seeds": 3, "protocol": "paper", "episodes": 4},
+        optimal={"cartpole-balance": 1000},  # Only a pole that starts upright can be paid in full.
+    ),
     # Luo et al. name only these five of their twenty tasks.
     "paper": Design(
         ("cartpole-swingup", "cheetah-run", "finger-spin", "point_mass-easy", "reacher-easy"),
