@@ -23,13 +23,14 @@ from regret._settings import PPO, SAC, Network
 from regret._storage import read_record
 from regret.objectives import Objective
 
+_SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight")
+"""The switches of an objective that shape the network; the rest only shape its training."""
+
 
 def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
     """An agent that was trained here. `prefilter` is as the user gave it."""
-    blueprint, part = (
-        subject.source,
-        f"isolated {subject.isolated}" if subject.isolated else "agent",
-    )
+    blueprint = subject.source
+    part = f"isolated {subject.isolated}" if subject.isolated else "agent"
     assert isinstance(blueprint, Blueprint)
     categories = blueprint.categories
     facts = {
@@ -39,7 +40,7 @@ def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
         "actions": _space_facts(blueprint.actions),
         "network": dataclasses.asdict(blueprint.network),
         "learner": learner_facts(blueprint.learner),
-        "objective": {k: v for k, v in vars(blueprint.objective).items() if not callable(v) and v},
+        "objective": {key: getattr(blueprint.objective, key) for key in _SHAPING},
         "action_repeat": blueprint.action_repeat,
         "random_actions": blueprint.random_actions,
         "masking": subject.masking,
@@ -80,26 +81,22 @@ def is_saved(source: Any) -> bool:
 
 def load_saved(path: Any, prefilter: Any = None) -> Agent:
     """The agent in a run folder's `agents/` or `heads/` file."""
-    return agent_from(read_record(Path(path)), prefilter, path)
-
-
-def agent_from(record: Record, prefilter: Any, name: object) -> Agent:
+    record = read_record(Path(path))
     if "agent" not in record.facts:
         raise InputError(
-            f"{name} holds no encoder. If it is a head retrained for your own agent, give that "
+            f"{path} holds no encoder. If it is a head retrained for your own agent, give that "
             "agent with --agent and this file with --head."
         )
     facts = record.facts["agent"]
     if custom := [each["label"] for each in facts["prefilters"] if each["name"] is None]:
         if not one_or_many(prefilter):
             raise InputError(
-                f"{name} was trained behind {', '.join(custom)}, and a saved file never brings "
+                f"{path} was trained behind {', '.join(custom)}, and a saved file never brings "
                 "code with it. Give the same prefilters again with --prefilter."
             )
         own, prefilter = prefilter, None
     else:
         own = [each["name"] for each in facts["prefilters"]]
-    switches = {key: facts["objective"][key] for key in _SHAPING if key in facts["objective"]}
     blueprint = Blueprint(
         prefilters=tuple(resolve_prefilters(own)),
         shape=tuple(facts["shape"]),
@@ -107,7 +104,7 @@ def agent_from(record: Record, prefilter: Any, name: object) -> Agent:
         actions=_space(facts["actions"]),
         network=Network(**facts["network"]),
         learner=_learner(facts["learner"]),
-        objective=Objective(**switches),
+        objective=Objective(**facts["objective"]),
         action_repeat=facts["action_repeat"],
         random_actions=facts["random_actions"],
     )
@@ -115,9 +112,9 @@ def agent_from(record: Record, prefilter: Any, name: object) -> Agent:
         with seeded(0, "load"):
             agent = Subject(blueprint, facts["masking"], facts["isolated"]).frozen(record)
     except RuntimeError as error:
-        raise InputError(f"{name} does not fit these prefilters ({describe(error)}).") from error
+        raise InputError(f"{path} does not fit these prefilters ({describe(error)}).") from error
     if "head" in record.facts:
-        agent = with_head(agent, record, name)
+        agent = with_head(agent, record, path)
     loaded = Agent(agent.recognition, agent.decision, prefilter=prefilter)
     loaded._critic = agent._critic
     return loaded
@@ -149,10 +146,6 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
 
 def learner_facts(learner: PPO | SAC) -> dict[str, Any]:
     return {"name": type(learner).__name__.lower(), **dataclasses.asdict(learner)}
-
-
-_SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight")
-"""The switches of an objective that shape the network; the rest only shape its training."""
 
 
 def _learner(facts: dict[str, Any]) -> PPO | SAC:

@@ -51,24 +51,19 @@ def encode(record: Record) -> bytes:
     return safetensors.torch.save(record.tensors, {"regret": json.dumps(header)})
 
 
-def decode(content: bytes, name: object = "The record") -> Record:
-    try:
-        tensors = safetensors.torch.load(content)
-        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])[
-            "__metadata__"
-        ]
-        header = json.loads(metadata["regret"])
-        format, record = header["format"], Record(header["facts"], tensors)
-    except Exception as error:
-        raise Corrupt(f"{name} is damaged, or was not written by regret ({error}).") from error
-    check_format(format, name)
-    if header.get("checksum") != checksum(record):
-        raise Corrupt(f"{name} is damaged: its content does not match its checksum.")
-    return record
-
-
 def read_record(path: Path) -> Record:
     try:
-        return decode(path.read_bytes(), path)
+        content = path.read_bytes()
     except OSError as error:
         raise Corrupt(f"Could not read {path} ({error.strerror}).") from error
+    try:
+        tensors = safetensors.torch.load(content)
+        contents = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        header = json.loads(contents["__metadata__"]["regret"])
+        format, record = header["format"], Record(header["facts"], tensors)
+    except Exception as error:
+        raise Corrupt(f"{path} is damaged, or was not written by regret ({error}).") from error
+    check_format(format, path)
+    if header.get("checksum") != checksum(record):
+        raise Corrupt(f"{path} is damaged: its content does not match its checksum.")
+    return record

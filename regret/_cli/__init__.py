@@ -212,9 +212,9 @@ def report(
     regret report runs/a runs/b --format latex
     ```
     """
-    from regret._cli.report import report
+    from regret._cli.report import print_document, report
 
-    perform(partial(report, folders, format, out), sys.stdout.write, as_json=False)  # type: ignore[arg-type]
+    perform(partial(report, folders, format, out), print_document, as_json=False)
 
 
 @app.command("list")

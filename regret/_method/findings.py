@@ -188,11 +188,8 @@ def _views(plan: Plan) -> dict[str, NDArray[Any]]:
 def _most_telling(samples: list[NDArray[Any]]) -> int:
     """The moment at which the shift and the prefilters both show; of those, the most detailed."""
     first, count = samples[0], len(samples[0])
-    differing = sum(
-        (other != first).reshape(count, -1).any(-1)
-        for other in samples
-        if other.shape == first.shape
-    )
+    alike = [other for other in samples if other.shape == first.shape]
+    differing = np.sum([(other != first).reshape(count, -1).any(-1) for other in alike], axis=0)
     edges = [np.diff(first, axis=axis).reshape(count, -1) != 0 for axis in range(1, first.ndim)]
     detail = sum((edge.sum(-1) for edge in edges), np.zeros(count))
     return int(np.lexsort((detail, differing))[-1])

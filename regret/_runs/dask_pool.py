@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import cloudpickle
@@ -37,6 +37,7 @@ class DaskPool:
             log.setLevel(logging.CRITICAL)
             self._client = stack.enter_context(self._connect(address))
             self._messages = self._dask.Queue(self._name, client=self._client)
+            stack.callback(self._messages.close)
             workers = self._client.nthreads()
             if crowded := [name for name, threads in workers.items() if threads > 1]:
                 raise InputError(_ONE_THREAD.format(crowded[0]))
@@ -145,5 +146,6 @@ def _run(parcel: bytes, queue: str, build: dict[str, str]) -> bytes:
         else:
             messages.put(cloudpickle.dumps((task, kind, value)))
 
-    run_parcel(parcel, send)
+    with closing(messages):
+        run_parcel(parcel, send)
     return outcome[0]

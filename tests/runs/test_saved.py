@@ -9,6 +9,7 @@ from runs.toys import Signs, flipped
 from torch import nn
 
 import regret
+from regret.objectives import Objective
 
 
 def value(agent, env, seed=0, episodes=8, **options):
@@ -29,7 +30,7 @@ def test_each_seeds_agent_and_head_repeat_its_values(finished, undisturbed):
 @pytest.mark.parametrize(
     "options",
     [
-        {"train": Signs, "recognition": "dbc-normed"},
+        {"train": Signs, "recognition": Objective(normalisation="max-norm", transition_weight=0)},
         {"train": Signs, "recognition": "simsr", "random_actions": 0.3},
         {"train": Signs, "masking": 0.5},
         {"train": "FrozenLake-v1", "optimal": 1, "sampled": True, "episodes": 64},
