@@ -1,0 +1,78 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import regret
+from regret._method.options import parse_count
+
+QUICK = "--preset quick --seeds 1 --steps 512 --head-steps 512 --json"
+OWN_PACKAGE = """
+import gymnasium as gym
+
+def plain():
+    return gym.make("Pendulum-v1", max_episode_steps=20)
+
+def negated():
+    return gym.wrappers.TransformObservation(plain(), lambda seen: -seen, None)
+
+def no_speed(observations):
+    return observations[:, :2]
+"""
+
+
+def result_of(outcome):
+    assert outcome.exit_code == 0, outcome.stderr
+    return json.loads(outcome.stdout)
+
+
+def test_help_has_examples_and_does_not_import_torch():
+    line = [sys.executable, "-X", "importtime", "-m", "regret", "decompose", "--help"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert "regret decompose --train KeyDoorTrain" in done.stdout
+    assert " torch\n" not in done.stderr
+
+
+def test_list_names_what_the_options_take(command):
+    names = result_of(command("list --json"))
+    assert {"KeyDoorTrain", "PongTrain"} <= names["environments"].keys()
+    assert {"Identity", "HideColors", "HideDoor", "Blind", "OneHot"} <= names["prefilters"].keys()
+    assert {"table1", "calibration", "metric-maze"} <= names["studies"].keys()
+
+
+@pytest.mark.parametrize("written", ["3.2e6", "3_200_000", "3.2M", "3,200,000", "3200k", 3.2e6])
+def test_budgets_can_be_written_in_any_usual_way(written):
+    assert parse_count("--steps", written) == 3_200_000
+
+
+def test_the_json_is_the_stored_result_and_pythons(command):
+    found = result_of(command(f"decompose --train keydoortrain --test KeyDoorTest {QUICK} --out a"))
+    (seed,) = found["seeds"]
+    assert found == json.loads(Path("a/result.json").read_text())
+    assert found["format"] == 1
+    assert seed["GR"] == pytest.approx(seed["GR_rec"] + seed["GR_dec"])
+    assert seed["GR"] == pytest.approx((0.919 - seed["V_test"]) / 0.919)
+    assert seed["GE"] == pytest.approx((seed["V_train"] - seed["V_test"]) / 0.919)
+    budgets = {"preset": "quick", "seeds": 1, "steps": 512, "head_steps": 512}
+    assert regret.decompose("KeyDoorTrain", "KeyDoorTest", **budgets).to_dict()["seeds"] == [seed]
+
+
+def test_a_users_envs_package_and_prefilter_with_a_trained_reference(command):
+    Path("envs").mkdir()
+    Path("envs/__init__.py").touch()
+    Path("envs/mine.py").write_text(OWN_PACKAGE)
+    names = "--train envs.mine:plain --test envs.mine:negated --prefilter envs.mine:no_speed"
+    found = result_of(command(f"decompose {names} {QUICK}"))
+    assert found["reference"]["source"] == "trained"
+    assert found["settings"]["prefilter"] == ["envs.mine:no_speed"]
+    assert found["seeds"][0]["V_test"] < 0
+
+
+def test_without_a_test_environment_the_split_is_of_r(command):
+    found = result_of(command(f"decompose --train MiniGrid-Empty-5x5-v0 {QUICK}"))
+    (seed,) = found["seeds"]
+    assert found["reference"]["value"] == pytest.approx(1 - 0.9 * 5 / 100)
+    assert seed["R"] == pytest.approx(seed["R_rec"] + seed["R_dec"])
+    assert seed.get("GR") is None
