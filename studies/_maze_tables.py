@@ -26,7 +26,7 @@ _TICKS = {
     "colour": list(similarity.COLOURS),
     "door": list(similarity.DOORS),
 }
-_MEASURES = {"similarity": similarity.while_solving, "similarity-released": similarity.at_the_start}
+_MEASURES = {"solving": similarity.while_solving, "opening": similarity.at_the_start}
 
 
 def maze_exhibits(name: str, results: Results) -> Exhibits:
@@ -43,7 +43,8 @@ def maze_exhibits(name: str, results: Results) -> Exhibits:
     distances = {}
     for measure, between in _MEASURES.items():
         found = {agent: similarity.matrices(seeds, between) for agent, seeds in encoders.items()}
-        exhibits[measure] = _figure(found, {agent: seeds[0] for agent, seeds in encoders.items()})
+        first = {agent: seeds[0] for agent, seeds in encoders.items()}
+        exhibits[f"similarity-{measure}"] = _figure(found, first)
         distances[measure] = found
     return exhibits | {"distances": _distance_table(distances)}
 
@@ -56,12 +57,12 @@ def _distance_table(distances: dict[str, dict[str, Matrices]]) -> Table:
         for measure, agents in distances.items()
         for agent, found in agents.items()
     ]
-    header = ["Figure", "Agent", "Colour differs", "Door differs", "Both differ"]
+    header = ["Views", "Agent", "Colour differs", "Door differs", "Both differ"]
     return Table(header, rows, "Mean distance between two mazes, as a share of the largest.")
 
 
 def _figure(matrices: dict[str, Matrices], encoders: dict[str, Recognition]) -> "Figure":
-    with styled_figure(PAGE_WIDTH, 0.7 + 1.45 * len(matrices)) as figure:
+    with styled_figure(PAGE_WIDTH, 0.7 + 1.25 * len(matrices)) as figure:
         grid = figure.subplots(len(matrices), 1 + len(_TITLES), squeeze=False)
         for (picture, *panels), (agent, found) in zip(grid, matrices.items(), strict=True):
             _draw_prefilter(picture, encoders[agent])
