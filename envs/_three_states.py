@@ -8,15 +8,22 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from regret._environments.traits import Traits
-from regret._settings import check_count
+from regret._settings import PPO, Network, Preset, check_count, check_number
 
 SIZE = 20
 DIGIT = np.s_[8:18, 3:9]
 STAMP = np.s_[1:6, 8:19]
-STAMP_DIGITS = 3
 
+_STAMP_DIGITS = 3
 _SUCCESSOR = ((0, 1), (0, 2), (1, 0))  # [state][action]
 _FONT = (0x7B6F, 0x2C97, 0x73E7, 0x73CF, 0x5BC9, 0x79CF, 0x79EF, 0x7249, 0x7BEF, 0x7BCF)
+_STANDARD = Preset(  # An agent has learned the task after half of this.
+    network=Network(encoder="small-cnn", width=256),
+    learner=PPO(envs=16, epochs=3, minibatches=4, shuffle=True, learning_rate=5e-4),
+    steps=20_000,
+    head_steps=20_000,
+    episodes=64,
+)
 
 
 def glyph(digit: int) -> NDArray[np.bool_]:
@@ -47,12 +54,15 @@ class ThreeStates(gym.Env[NDArray[np.uint8], int]):
         render_mode: str | None = None,
     ) -> None:
         check_count("start", start, 0, 2)
-        check_count("max_steps", max_steps, 1, 10**STAMP_DIGITS - 1)
+        check_count("max_steps", max_steps, 1, 10**_STAMP_DIGITS - 1)
+        check_number("noise", noise, 0)
         self.start, self.grey, self.noise, self.max_steps = start, grey, noise, max_steps
         self.render_mode = render_mode
         self.observation_space = spaces.Box(0, 255, (SIZE, SIZE, 3), np.uint8)
         self.action_space = spaces.Discrete(2)  # type: ignore[assignment]
-        self.regret_traits = Traits(finite=not noise, max_steps=max_steps, worst=0.0)
+        self.regret_traits = Traits(
+            finite=not noise, max_steps=max_steps, worst=0.0, presets={"standard": _STANDARD}
+        )
         self.state, self.time = start, 0
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
@@ -75,7 +85,7 @@ class ThreeStates(gym.Env[NDArray[np.uint8], int]):
         picture = np.full((SIZE, SIZE, 3), 255, np.uint8)
         ink = 128 if self.grey else 255 * np.eye(3)[self.state]
         picture[DIGIT][glyph(self.state).repeat(2, 0).repeat(2, 1)] = ink
-        for place, digit in enumerate(f"{self.time:0{STAMP_DIGITS}}"):
+        for place, digit in enumerate(f"{self.time:0{_STAMP_DIGITS}}"):
             picture[STAMP][:, 4 * place : 4 * place + 3][glyph(int(digit))] = 0
         return picture
 
