@@ -69,7 +69,8 @@ def exact_metric(
     finite = _Finite(Options.of({**one_environment(options), "train": env}))
     weights = {"reward_weight": reward_weight, "transition_weight": transition_weight}
     if kind in _ON_POLICY:
-        return ExactMetric(finite, _ON_POLICY[kind](*finite.policy(agent), **weights))
+        model, policy = finite.policy(agent)
+        return ExactMetric(finite, _ON_POLICY[kind](model, policy, **weights))
     if agent is not None:
         raise InputError(
             "Bisimulation follows no policy. Leave out agent, or use kind='on-policy'."

@@ -20,9 +20,6 @@ METHODS = {
     "RAP": "rap",
 }
 
-_TEST_NOISE = 3
-"""The test environment's noise, as a multiple of the training one's."""
-
 
 @dataclass(frozen=True)
 class Design:
@@ -30,6 +27,7 @@ class Design:
     """The benchmark's. The other studies use the first."""
     dimensions: int
     std: float
+    test_std: float
     options: Mapping[str, Any]
     optimal: Mapping[str, float] = field(default_factory=dict)
     """V* by task. In any other, all the methods share one trained reference."""
@@ -40,7 +38,7 @@ class Design:
         return {
             "train": f"dmc/{task}",
             "train_shift": f"{shift}{self.std:g}",
-            "test_shift": f"{shift}{_TEST_NOISE * self.std:g}",
+            "test_shift": f"{shift}{self.test_std:g}",
             "optimal": self.optimal.get(task),
         }
 
@@ -52,6 +50,7 @@ _DESIGNS = {
         _CARTPOLES,
         dimensions=8,
         std=0.1,
+        test_std=1.0,
         options={"seeds": 1, "protocol": "paper"},
         optimal=dict.fromkeys(_CARTPOLES, 32),
     ),
@@ -60,6 +59,7 @@ _DESIGNS = {
         _CARTPOLES,
         dimensions=8,
         std=0.1,
+        test_std=1.0,
         options={"seeds": 3, "protocol": "paper", "episodes": 4},
         optimal={"cartpole-balance": 1000},  # Only a pole that starts upright can be paid in full.
     ),
@@ -68,6 +68,7 @@ _DESIGNS = {
         ("cartpole-swingup", "cheetah-run", "finger-spin", "point_mass-easy", "reacher-easy"),
         dimensions=32,
         std=1.0,
+        test_std=8.0,
         options={"seeds": 12},
     ),
 }

@@ -29,8 +29,8 @@ def _exhibits(results: Results) -> Exhibits:
         for row in results
         for seed in row.to_frame()["seed"]
     ]
-    columns = {"R": Symbol("R"), **show.SPLIT, "GR_rec_paper": Symbol("GR_rec_paper")}
-    columns |= {"agreement": "Agreement"}
+    symbols = {key: Symbol(key) for key in ("R", *show.SPLIT, "GR_rec_paper")}
+    columns = {**symbols, "agreement": "Agreement"}
     caption = (
         "PPO in the key-door maze. Agreement is Spearman's correlation between Euclidean latent "
         "distance and the exact bisimulation metric of the training maze."
