@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 PROTOCOLS = {"tight": "", "paper": "_paper"}
 """The suffix of each one's keys in a result."""
+_QUICK = {"seeds": 1, "steps": 512, "head_steps": 512, "episodes": 32}
 _ROUNDING = 1e-6
 
 
@@ -92,7 +93,8 @@ class Calibration(Study):
 
     def _rows(self, overrides: Mapping[str, Any]) -> tuple[list[Row], Execution]:
         agents = {name: problem.options() for name, problem in self.problems.items()}
-        return Study(agents=agents, **self._options)._rows(overrides)
+        budgets = _QUICK if overrides.get("preset") == "quick" else {}
+        return Study(agents=agents, **self._options | budgets)._rows(overrides)
 
     def _exhibits(self, results: Results) -> Exhibits:
         scores = _scores(self.problems, results)
