@@ -1,0 +1,86 @@
+import csv
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+import regret
+from regret._method.places import Places
+from regret._method.plan import plans
+from regret.studies import _similarity as similarity
+from regret.studies import figure3, table1, table2, table3, width
+
+TINY = {"preset": "quick", "seeds": 1, "steps": 64, "head_steps": 64, "episodes": 2, "workers": 1}
+TINY |= {"protocol": "paper", "learner": "ppo:envs=2,rollout=32,epochs=1,minibatches=1"}
+
+
+def rows(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize(("door", "best"), [("north", 0.910), ("center", 0.928), ("south", 0.919)])
+def test_the_routes_behind_the_matrices_are_the_shortest(door, best):
+    env = gym.make("regret/KeyDoorTrain-v0", pairs=[("red", door)])
+    env.reset(seed=0)
+    assert sum(env.step(action)[1] for action in similarity.SOLUTIONS[door]) == pytest.approx(best)
+
+
+def test_a_hidden_feature_leaves_no_distance():
+    def matrix(prefilter, distances):
+        encoder = regret.Agent(torch.nn.Flatten(), prefilter=prefilter).recognition
+        return similarity.matrices([encoder], distances)["all"]
+
+    colours, doors = (np.equal.outer(part, part) for part in np.array(similarity.MAZES).T)
+    assert np.array_equal(matrix("HideColors", similarity.while_solving) == 0, doors)
+    assert np.array_equal(matrix("HideDoor", similarity.at_the_start) == 0, colours)
+    assert np.array_equal(matrix("Identity", similarity.while_solving) == 0, colours & doors)
+
+
+def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
+    results = table1.STUDY.run(out=tmp_path, **TINY)
+    published, ours = rows(tmp_path / "table1.csv")[:2]
+    assert (published["Source"], published["GR"]) == ("published", "0.911 (0.171)")
+    assert ours["GR_rec"] == f"{results[0].summary['GR_rec_paper']['mean']:.3f} (0.000)"
+    assert {"table1.md", "table1.tex", "similarity-solving.pdf"} <= {
+        file.name for file in tmp_path.iterdir()
+    }
+
+
+@pytest.mark.parametrize(
+    ("study", "table", "count"),
+    [(table2, "unseen-starts", 8), (figure3, "regrets", 8), (width, "widths", 3)],
+)
+def test_a_study_writes_its_table(study, table, count, tmp_path):
+    study.STUDY.run(out=tmp_path, **TINY)
+    assert len(rows(tmp_path / f"{table}.csv")) == count
+
+
+def test_table3_has_the_published_budget_and_both_hidden_doors():
+    planned = [row.plan for row in table3.STUDY._rows({"preset": "paper"})[0]]
+    assert [plan.entry.label for plan in planned][3::2] == ["HideDoor", "HideDoor, released"]
+    budgets = {(p.preset.steps, p.preset.head_steps, len(p.seeds)) for p in planned}
+    assert budgets == {(3_200_000, 3_200_000, 5)}
+
+
+@pytest.mark.parametrize(
+    ("env", "shape", "steps"),
+    [("PongTrain", (4, 164, 82), 3_200_000), ("PongFull", (4, 80, 80), 6_400_000)],
+)
+def test_pongs_paper_preset_is_the_published_one(env, shape, steps):
+    (plan,) = plans({"train": env, "preset": "paper", "seeds": 1}, Places())
+    assert plan.train.probe.observations.shape[1:] == shape
+    assert plan.preset.network == regret.Network(encoder="nature", width=512, head=(64, 64))
+    assert (plan.preset.steps, plan.preset.learner) == (steps, regret.PPO(schedule="kl"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"train": "PongTrain"}, {"train": "PongFull", "train_arg": {"max_episode_steps": 20}}],
+)
+def test_pongs_paper_preset_runs_for_a_few_updates(options):
+    few = {"preset": "paper", "learner": "ppo:envs=2,rollout=8,epochs=1", "steps": 32}
+    result = regret.decompose(**options | TINY | few | {"head_steps": 32}).to_dict()
+    assert result["settings"]["features"] == 512
+    assert {curve["steps"][-1] for curve in result["curves"]} == {32}
