@@ -2,7 +2,9 @@
 
 import subprocess
 import threading
+from contextlib import suppress
 
+import psutil
 import pytest
 from runs.helpers import decompose, has_ended, last_run, python, wait_until
 
@@ -11,19 +13,23 @@ import regret
 distributed = pytest.importorskip("distributed")
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp"}
-WORKER = """
-import asyncio, sys, distributed
+# One process imports for both, since that takes longer than their work.
+TWO_WORKERS = """
+import asyncio, os, sys, distributed, regret._api, torch._dynamo
 
-async def main():
+async def serve():
     async with distributed.Worker(sys.argv[1], nthreads=1, host="127.0.0.1") as worker:
         await worker.finished()
 
-asyncio.run(main())
+if os.fork() and os.fork():
+    os.wait(), os.wait()
+else:
+    asyncio.run(serve())
 """
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster():
     """A scheduler with no workers. Its status pages are on 127.0.0.1 too."""
     options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=0, scheduler_kwargs=options, **LOCAL) as started:
@@ -32,18 +38,16 @@ def cluster(tmp_path):
 
 @pytest.fixture
 def workers(cluster, faults, tmp_path):
-    started = []
-    for name in ("one", "two"):
-        (home := tmp_path / name).mkdir()
-        address = cluster.scheduler_address
-        started.append(python("-c", WORKER, address, cwd=home, stderr=subprocess.DEVNULL))
+    (home := tmp_path / "node").mkdir()
+    node = python("-c", TWO_WORKERS, cluster.scheduler_address, cwd=home, stderr=subprocess.DEVNULL)
     try:
-        cluster.wait_for_workers(2, timeout=300)
-        yield started
+        wait_until(lambda: len(cluster.scheduler.workers) == 2)
+        yield node.children()
     finally:
-        for worker in started:
-            worker.kill()
-            worker.wait()
+        for process in (*node.children(), node):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        node.wait()
 
 
 @pytest.mark.usefixtures("checkpoint_always")
@@ -57,7 +61,7 @@ def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(
     assert "A worker died during: Train PPO in Signs, seed 1." in last_run(out)["incidents"]
     resumed = [job["job"] for job in last_run(out)["jobs"] if job["resumed"]]
     assert resumed == ["Train PPO in Signs, seed 1"]
-    assert [*(tmp_path / "one").iterdir(), *(tmp_path / "two").iterdir()] == []
+    assert not any((tmp_path / "node").iterdir())
 
     (faults / "raise-0").touch()
     with pytest.raises(regret.RunError, match="seed 0: ValueError: the simulator broke") as caught:
@@ -68,7 +72,7 @@ def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(
 def test_a_worker_with_several_threads_is_refused(cluster):
     cluster.new_spec["options"]["nthreads"] = 2
     cluster.scale(1)
-    cluster.wait_for_workers(1, timeout=300)
+    cluster.wait_for_workers(1, timeout=120)
     with pytest.raises(regret.InputError, match="--nthreads 1"):
         decompose(scheduler=cluster.scheduler_address)
 

@@ -30,7 +30,7 @@ def scale(observations):
 def unused():
     return 0
 """
-ONE = {"test": None, "seeds": 1, "protocol": "paper"}
+ONE = {"test": None, "seeds": 1, "protocol": "paper", "steps": 128, "head_steps": 64, "episodes": 2}
 
 
 @pytest.mark.parametrize(

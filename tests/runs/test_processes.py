@@ -1,20 +1,17 @@
 """Local worker processes, and a command that is killed."""
 
-import importlib.util
 import os
 import signal
 import sys
+from types import ModuleType
 
 import psutil
 import pytest
 from runs.helpers import (
     DECOMPOSE,
-    TOYS,
     command,
-    decompose,
     has_ended,
     jobs_run,
-    last_run,
     numbers,
     python,
     wait_until,
@@ -28,22 +25,30 @@ from regret._runs.job import Job
 from regret._runs.pools import LocalPool, SerialPool
 from regret._runs.schedule import ATTEMPTS, Schedule
 
+FRAGILE = """
+import os, signal
+from regret._record import Record
+
+def work(progress):
+    if progress.saved is None:
+        progress.report(1, lambda: Record({"first": os.getpid()}))
+        os.kill(os.getpid(), signal.SIGKILL)
+    return Record(progress.saved.facts | {"second": os.getpid()})
+"""
+
 
 @pytest.mark.usefixtures("checkpoint_always")
-def test_workers_give_the_serial_numbers_though_one_dies(
-    tmp_path, faults, monkeypatch, undisturbed
-):
-    # Under a name that workers cannot import, so that its code has to be sent to them.
-    spec = importlib.util.spec_from_file_location("unlisted", TOYS)
-    monkeypatch.setitem(sys.modules, "unlisted", toys := importlib.util.module_from_spec(spec))
-    spec.loader.exec_module(toys)
-    (faults / "die-once-1").touch()
-    result = decompose(tmp_path / "run", toys.Signs, toys.flipped, workers=2)
-    assert result.to_dict() == undisturbed.to_dict()
-    assert last_run(tmp_path / "run")["incidents"] == [
-        "A worker died during: Train PPO in Signs, seed 1."
-    ]
-    assert not any("popen_loky" in " ".join(c.cmdline()) for c in psutil.Process().children())
+def test_a_dead_workers_job_goes_on_in_another(tmp_path, monkeypatch):
+    # Workers cannot import this module, so its code has to be sent to them.
+    monkeypatch.setitem(sys.modules, "unlisted", module := ModuleType("unlisted"))
+    module.__file__ = str(tmp_path / "unlisted.py")
+    exec(FRAGILE, vars(module))
+    job, folder = Job(module.work, {}, 0, "Work"), Folder(tmp_path)
+    outcomes = Schedule([job], folder).run(lambda: LocalPool(2), Display(visible=False))
+    workers = outcomes.of(job).facts.values()
+    assert len({*workers, os.getpid()}) == 3
+    assert not any(map(psutil.pid_exists, workers))
+    assert folder.incidents == ["A worker died during: Work, seed 0."]
 
 
 def test_a_job_that_keeps_killing_its_worker_fails_alone():

@@ -54,16 +54,16 @@ def test_an_interrupt_at_every_write_loses_no_finished_job(tmp_path, monkeypatch
     "options",
     [
         {},
-        {"recognition": "mico"},
+        {"recognition": "mico", "protocol": "paper"},
         {"train": "FrozenLake-v1", "optimal": 1, "protocol": "paper"},
-        SHORT_PENDULUM,
-        {**SHORT_PENDULUM, "learner": SAC, "steps": 40, "head_steps": 40, "protocol": "paper"},
+        {**SHORT_PENDULUM, "protocol": "paper"},
+        {**SHORT_PENDULUM, "learner": SAC, "steps": 24, "head_steps": 24, "protocol": "paper"},
     ],
     ids=["live", "objective", "table", "continuous", "sac"],
 )
 @pytest.mark.usefixtures("checkpoint_always")
 def test_every_training_goes_on_exactly_from_its_checkpoint(options, tmp_path, monkeypatch):
-    options = {"test": None, "seeds": 1, "episodes": 2, **options}
+    options = {"test": None, "seeds": 1, "episodes": 2, "steps": 192, **options}
     updates, advance, save, stopped = itertools.count(), fit._advance, Folder.save, set()
 
     def stop_at_each_first_checkpoint(folder, kind, key, record):

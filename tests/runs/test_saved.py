@@ -10,6 +10,9 @@ from torch import nn
 
 import regret
 from regret.objectives import Objective
+from regret.prefilters import HideColors, OneHot
+
+LAKE = {"desc": ["SF", "HG"], "max_episode_steps": 9}
 
 
 def value(agent, env, seed=0, episodes=8, **options):
@@ -33,12 +36,11 @@ def test_each_seeds_agent_and_head_repeat_its_values(finished, undisturbed):
         {"train": Signs, "recognition": Objective(normalisation="max-norm", transition_weight=0)},
         {"train": Signs, "recognition": "simsr", "random_actions": 0.3},
         {"train": Signs, "masking": 0.5},
-        {"train": "FrozenLake-v1", "optimal": 1, "sampled": True, "episodes": 64},
-        {"train": "KeyDoorTest", "prefilter": ["HideDoor", "OneHot"], "sampled": True},
+        {"train": "FrozenLake-v1", "optimal": 1, "sampled": True, "train_arg": LAKE},
         SHORT_PENDULUM,
         {**SHORT_PENDULUM, "learner": SAC, "steps": 12, "head_steps": 12, "recognition": "mico"},
     ],
-    ids=["normalised", "random", "masked", "discrete", "prefilters", "continuous", "sac"],
+    ids=["normalised", "random", "masked", "discrete", "continuous", "sac"],
 )
 def test_any_kind_of_agent_is_rebuilt_from_its_file(options, tmp_path):
     options = {"test": None, "seeds": 1, "steps": 64, "head_steps": 64, "episodes": 2, **options}
@@ -63,6 +65,16 @@ def test_a_head_for_a_users_agent_needs_that_agent(tmp_path):
         regret.load_agent(other, head=head)
     with pytest.raises(regret.InputError, match="--head"):
         regret.load_agent(head)
+
+
+def test_built_in_prefilters_come_back_with_the_agent(tmp_path):
+    short = {"train_arg": {"max_episode_steps": 2}, "steps": 1, "head_steps": 1, "episodes": 2}
+    given = {"prefilter": ["HideColors", OneHot()], "sampled": True, "protocol": "paper"}
+    result = decompose(tmp_path, "KeyDoorTrain", None, seeds=1, **short, **given)
+    loaded = regret.load_agent(tmp_path / "agents/seed-0.safetensors").recognition
+    keys = torch.tensor([5.0, 2.0, 0.0]).expand(1, 7, 7, 3)
+    assert [type(each) for each in loaded.prefilters] == [HideColors, OneHot]
+    assert torch.equal(loaded(keys), result.retrained_agent().recognition(keys))
 
 
 def test_a_users_prefilter_must_be_given_again(tmp_path):
