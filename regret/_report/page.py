@@ -40,7 +40,7 @@ def page(runs: Sequence[Run], exhibits: Exhibits) -> str:
         own_figures={
             name: _png_url(figure_bytes(each, "png"))
             for name, each in exhibits.items()
-            if not isinstance(each, Table)
+            if not isinstance(each, Table) and name != "split"  # The page draws that itself.
         },
         remarks=shared_remarks(runs),
         most_points=max(MOST_POINTS_PER_PAGE // max(curve_count, 1), 20),

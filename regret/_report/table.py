@@ -124,9 +124,10 @@ class Table:
         header, *rows = spelt = self._spelt(as_text)
         numeric = self._numeric()
         widths = [max(map(cell_len, column)) for column in zip(*spelt, strict=True)]
+        keys = _key_columns(rows, numeric)
         if self.caption:
             yield Text(as_text(self.caption), style="italic")
-        for count, block in enumerate(_fit(widths, numeric, options.max_width)):
+        for count, block in enumerate(_fit(widths, numeric, keys, options.max_width)):
             if count:
                 yield Text()
             yield Text("\n".join(_lines(header, block, numeric)), style="bold")
@@ -154,8 +155,14 @@ def _wrapped(text: str, width: int) -> list[str]:
     return [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)]
 
 
-def _fit(widths: list[int], numeric: list[bool], room: int) -> Iterator[dict[int, int]]:
-    """Group columns into blocks that fit, as {column: width}. Each block repeats the first column.
+def _key_columns(rows: list[list[str]], numeric: list[bool]) -> int:
+    """How many leading columns tell the rows apart: the first, and if need be a second of text."""
+    repeated = len({row[0] for row in rows}) < len(rows)
+    return 2 if repeated and len(numeric) > 1 and not numeric[1] else 1
+
+
+def _fit(widths: list[int], numeric: list[bool], keys: int, room: int) -> Iterator[dict[int, int]]:
+    """Group columns into blocks that fit, as {column: width}. Each repeats the first `keys`.
 
     Text wraps to make room. Numbers never do, so what is still too wide moves to the next block.
     """
@@ -173,9 +180,9 @@ def _fit(widths: list[int], numeric: list[bool], room: int) -> Iterator[dict[int
 
     block: dict[int, int] = {}
     for index, width in enumerate(least):
-        if len(block) > 1 and spare(block) < width + COLUMN_GAP:
+        if len(block) > keys and spare(block) < width + COLUMN_GAP:
             yield widened(block)
-            block = {0: least[0]}
+            block = dict(enumerate(least[:keys]))
         block[index] = width
     if block:
         yield widened(block)

@@ -59,6 +59,12 @@ def test_a_narrow_terminal_gets_every_number_whole():
     assert max(map(len, console.file.getvalue().splitlines())) <= 40
 
 
+def test_each_part_of_a_wide_table_tells_its_rows_apart():
+    rows = [["PPO", source, *[plus_minus(0.5, 0.25)] * 6] for source in ("ours", "printed")]
+    text = Table(["Agent", "Source", *"abcdef"], rows).render()
+    assert len(re.findall("PPO +printed", text)) == text.count("Agent") == 2
+
+
 def test_an_ascii_terminal_gets_ascii():
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True)
     show([findings("données"), unscaled()], Console(file=stream, width=100))
