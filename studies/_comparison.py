@@ -48,7 +48,8 @@ def _rows(
         yield [data["agent"], "published", *cells, published.verdict]
     for protocol, ending in protocols(data).items():
         ours = [_spread(per_seed(data, quantity, ending)) for quantity in quantities]
-        yield [data["agent"], f"ours, {protocol}", *ours, data[f"verdict{ending}"]]
+        verdict = data[f"verdict{ending}"] + " (untrained)" * data["untrained"]
+        yield [data["agent"], f"ours, {protocol}", *ours, verdict]
 
 
 def _spread(values: list[float]) -> Cell:

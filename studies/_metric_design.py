@@ -1,15 +1,8 @@
 """What the metric-learning studies share: methods, tasks, noise and seeds for each preset."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-
-from regret._method.options import Execution
-from regret._method.run import Row
-from regret._report.exhibits import Exhibits
-from regret._result import Results
-from regret._settings import check_choice
-from regret._study import Study
 
 METHODS = {
     "DeepMDP": "deepmdp",
@@ -44,7 +37,7 @@ class Design:
 
 
 _CARTPOLES = ("cartpole-balance", "cartpole-swingup")
-_DESIGNS = {
+DESIGNS = {
     # Its episodes last 32 control steps, and no step pays more than 1.
     "quick": Design(
         _CARTPOLES,
@@ -54,13 +47,12 @@ _DESIGNS = {
         options={"seeds": 1, "protocol": "paper"},
         optimal=dict.fromkeys(_CARTPOLES, 32),
     ),
-    # Simulating is half the cost, so few episodes are scored and one head is retrained.
     "standard": Design(
         _CARTPOLES,
         dimensions=8,
         std=0.1,
         test_std=1.0,
-        options={"seeds": 3, "protocol": "paper", "episodes": 4},
+        options={"seeds": 3},
         optimal={"cartpole-balance": 1000},  # Only a pole that starts upright can be paid in full.
     ),
     # Luo et al. name only these five of their twenty tasks.
@@ -72,21 +64,3 @@ _DESIGNS = {
         options={"seeds": 12},
     ),
 }
-
-
-class MetricStudy(Study):
-    """A study whose rows depend on the preset, with tables and figures of its own."""
-
-    def __init__(
-        self, declare: Callable[[Design], Study], exhibits: Callable[[Results], Exhibits]
-    ) -> None:
-        super().__init__()
-        self._declare, self._draw = declare, exhibits
-
-    def _rows(self, overrides: Mapping[str, Any]) -> tuple[list[Row], Execution]:
-        preset = overrides.get("preset") or "standard"
-        check_choice("--preset", preset, _DESIGNS)
-        return self._declare(_DESIGNS[preset])._rows(overrides)
-
-    def _exhibits(self, results: Results) -> Exhibits:
-        return self._draw(results)

@@ -4,10 +4,12 @@ from regret._report.exhibits import Exhibits
 from regret._result import Results
 from regret._study import Study
 from regret.studies import _metric_exhibits as show
-from regret.studies._metric_design import Design, MetricStudy
+from regret.studies._built_in import BuiltInStudy
+from regret.studies._metric_design import DESIGNS
 
 
-def _declare(design: Design) -> Study:
+def _declare(preset: str) -> Study:
+    design = DESIGNS[preset]
     task = design.tasks[0]
     projected = design.noisy(task, "random-projection")
     return Study(
@@ -35,4 +37,4 @@ def _exhibits(results: Results) -> Exhibits:
     }
 
 
-STUDY = MetricStudy(_declare, _exhibits)
+STUDY = BuiltInStudy(_declare, _exhibits)

@@ -4,10 +4,12 @@ from regret._report.exhibits import Exhibits
 from regret._result import Results
 from regret._study import Study
 from regret.studies import _metric_exhibits as show
-from regret.studies._metric_design import METHODS, Design, MetricStudy
+from regret.studies._built_in import BuiltInStudy
+from regret.studies._metric_design import DESIGNS, METHODS
 
 
-def _declare(design: Design) -> Study:
+def _declare(preset: str) -> Study:
+    design = DESIGNS[preset]
     return Study(
         test={task: design.noisy(task) for task in design.tasks},
         agents={label: {"recognition": name} for label, name in {"SAC": "none", **METHODS}.items()},
@@ -25,4 +27,4 @@ def _exhibits(results: Results) -> Exhibits:
     }
 
 
-STUDY = MetricStudy(_declare, _exhibits)
+STUDY = BuiltInStudy(_declare, _exhibits)

@@ -4,13 +4,15 @@ from regret._report.exhibits import Exhibits
 from regret._result import Results
 from regret._study import Study
 from regret.studies import _metric_exhibits as show
-from regret.studies._metric_design import Design, MetricStudy
+from regret.studies._built_in import BuiltInStudy
+from regret.studies._metric_design import DESIGNS
 
 _BASELINES = ("critic-loss", "self-prediction", "reward-prediction", "deepmdp")
 _METRICS = ("dbc", "dbc-normed", "mico", "simsr", "simsr:self_prediction=1")
 
 
-def _declare(design: Design) -> Study:
+def _declare(preset: str) -> Study:
+    design = DESIGNS[preset]
     task = design.tasks[0]
     return Study(
         test={task: design.noisy(task)},
@@ -32,4 +34,4 @@ def _exhibits(results: Results) -> Exhibits:
     }
 
 
-STUDY = MetricStudy(_declare, _exhibits)
+STUDY = BuiltInStudy(_declare, _exhibits)

@@ -6,13 +6,15 @@ from regret._report.exhibits import Exhibits
 from regret._result import Results
 from regret._study import Study
 from regret.studies import _metric_exhibits as show
-from regret.studies._metric_design import METHODS, Design, MetricStudy
+from regret.studies._built_in import BuiltInStudy
+from regret.studies._metric_design import DESIGNS, METHODS
 
 _TRAIN = "KeyDoorTrain"
 _TABLE_1 = ("Identity", "HideColors", "HideDoor")
 
 
-def _declare(design: Design) -> Study:
+def _declare(preset: str) -> Study:
+    design = DESIGNS[preset]
     return Study(
         _TRAIN,
         "KeyDoorTest",
@@ -39,4 +41,4 @@ def _exhibits(results: Results) -> Exhibits:
     return {"maze": show.means_table(runs, columns, caption), "split": results.plot()}
 
 
-STUDY = MetricStudy(_declare, _exhibits)
+STUDY = BuiltInStudy(_declare, _exhibits)
