@@ -78,6 +78,8 @@ class Options:
             parsed[name] = parse_count(flag(name), parsed[name])
         for name in ("train_arg", "test_arg"):
             parsed[name] = _arguments(parsed.get(name))
+        if "seed" in parsed and isinstance(parsed.get("seeds"), Iterable):
+            raise InputError("The seeds are listed, so --seed cannot apply. Give --seeds N too.")
         options = cls(**parsed)
         options._check_ranges()
         options._check_combinations()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 OWN = """
-import gymnasium as gym, numpy as np, torch
+import gymnasium as gym, regret, torch
 
 class Endless(gym.Env):
     observation_space, action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(2)
@@ -22,6 +22,7 @@ class Buttons(Endless):
     action_space = gym.spaces.MultiBinary(3)
 
 encoder = torch.nn.Linear(4, 8)
+STUDY = regret.Study("CartPole-v1", seeds=[3, 5])
 """
 POLE = "decompose --train CartPole-v1"
 
@@ -63,6 +64,7 @@ POLE = "decompose --train CartPole-v1"
         ("recognition --env CartPole-v1", ["--encoder"]),
         ("study tabel1", ["table1"]),
         ("study table1 --preset fast", ["quick"]),
+        ("study own.py --seed 7", ["--seed", "--seeds"]),
         ("report nowhere", ["nowhere"]),
     ],
 )
