@@ -25,12 +25,20 @@ PAPER = Preset(
     head_steps=3_200_000,
     episodes=256,
 )
-LEARNER = PPO(epochs=3, minibatches=16, shuffle=True, learning_rate=5e-4)
+LEARNER = PPO(
+    envs=32,
+    epochs=3,
+    minibatches=8,
+    shuffle=True,
+    learning_rate=7e-4,
+    schedule="linear",
+    entropy_scale=0.003,
+)
 STANDARD = Preset(
     network=Network(encoder="small-cnn", width=256, head=(64, 64)),
     learner=LEARNER,
-    steps=500_000,
-    head_steps=500_000,
+    steps=250_000,
+    head_steps=150_000,
     episodes=128,
 )
 QUICK = replace(

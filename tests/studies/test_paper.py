@@ -53,7 +53,8 @@ def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
     [(table2, "unseen-starts", 8), (figure3, "regrets", 8), (width, "widths", 3)],
 )
 def test_a_study_writes_its_table(study, table, count, tmp_path):
-    study.STUDY.run(out=tmp_path, **TINY)
+    short = {"train_arg": {"max_episode_steps": 12}} if study is figure3 else {}
+    study.STUDY.run(out=tmp_path, **TINY, **short)
     assert len(rows(tmp_path / f"{table}.csv")) == count
 
 
