@@ -1,0 +1,85 @@
+"""Time regret beside stock skrl and Stable-Baselines3. Run it with nothing else running."""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import scaling
+import with_regret
+import with_sb3
+import with_skrl
+from sac import updates_per_second
+from workloads import WORKLOADS, Advance, Workload
+
+from regret._report import Table
+from regret.envs._pong_emulator import shared_emulator
+
+LIBRARIES: dict[str, Callable[[Workload, ExitStack], Advance]] = {
+    "regret": with_regret.prepare,
+    "skrl": with_skrl.prepare,
+    "sb3": with_sb3.prepare,
+}
+EXTRAS = {"scaling": scaling.measure, "sac": updates_per_second}
+
+
+def timed(advance: Advance, count: int) -> list[float]:
+    seconds = []
+    for _ in range(count):
+        start = time.perf_counter()
+        advance()
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def seconds_per_update(workload: Workload, library: str) -> float:
+    shared_emulator.cache_clear()  # No library inherits the Pong steps that another paid for.
+    with ExitStack() as stack:
+        advance = LIBRARIES[library](workload, stack)
+        if workload.updates is not None:
+            return statistics.median(timed(advance, 1 + workload.updates)[1:])
+        preset = workload.plan.preset
+        return statistics.fmean(timed(advance, preset.steps // preset.learner.batch))
+
+
+def compare(workload: Workload) -> dict[str, Any]:
+    print(f"Timing {workload.name}", file=sys.stderr)
+    seconds = {library: seconds_per_update(workload, library) for library in LIBRARIES}
+    ratio = min(seconds["skrl"], seconds["sb3"]) / seconds["regret"]
+    return {"name": workload.name, "ratio": ratio, "target": workload.target, "seconds": seconds}
+
+
+def main() -> None:
+    names = [*(workload.name for workload in WORKLOADS), *EXTRAS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(names)}")
+    parser.add_argument("--json", action="store_true", help="by default, the comparisons alone")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(names):
+        parser.error(f"{', '.join(unknown)} is none of {', '.join(names)}")
+    wanted = given.names or [name for name in names if not (given.json and name in EXTRAS)]
+    rows = [compare(workload) for workload in WORKLOADS if workload.name in wanted]
+    if rows and not given.json:
+        header = ["Name", *(f"{library}, ms" for library in LIBRARIES), "Ratio", "Target"]
+        cells = [
+            [row["name"], *(1000 * s for s in row["seconds"].values()), row["ratio"], row["target"]]
+            for row in rows
+        ]
+        print(Table(header, cells, "One rollout and its PPO update.").render(), flush=True)
+    for name in (name for name in EXTRAS if name in wanted):
+        rows.append({"name": name, "figures": (figures := EXTRAS[name]())})
+        if not given.json:
+            print(Table([name, ""], [*map(list, figures.items())]).render(), flush=True)
+    if given.json:
+        print(json.dumps(rows, indent=2))
+
+
+if __name__ == "__main__":
+    main()
