@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from regret._errors import InputError
 
-__all__ = ["SHIFTS", "Affine", "Color", "Grayscale", "Mask", "Noise", "Permute"]
+__all__ = ["Affine", "Color", "Grayscale", "Mask", "Noise", "Permute"]
 
 _Env = gym.Env[Any, Any]
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
@@ -285,8 +285,3 @@ def _channel_axis(shape: tuple[int, ...]) -> int:
     if len(shape) < 3 or shape[-1] == 3:
         return -1
     return -3 if shape[-3] == 3 or shape[-3] < shape[-1] else -1
-
-
-SHIFTS: dict[str, Any] = {
-    shift.__name__.lower(): shift for shift in (Noise, Mask, Affine, Permute, Color, Grayscale)
-}

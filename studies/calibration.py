@@ -21,14 +21,14 @@ from regret.studies._calibration_problems import Problem, problems
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PROTOCOLS = {"tight": "", "paper": "_paper"}
+_PROTOCOLS = {"tight": "", "paper": "_paper"}
 """The suffix of each one's keys in a result."""
 _QUICK = {"seeds": 1, "steps": 512, "head_steps": 512, "episodes": 32}
 _ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Score:
+class _Score:
     """One protocol's answer to one problem, against the truth."""
 
     problem: Problem
@@ -80,11 +80,11 @@ class Score:
         return found["low"] - _ROUNDING <= self.truth[key] <= found["high"] + _ROUNDING
 
 
-Scores = Mapping[str, Mapping[str, Score]]
+_Scores = Mapping[str, Mapping[str, _Score]]
 """By protocol, then by problem."""
 
 
-class Calibration(Study):
+class _Calibration(Study):
     """Each problem is told nothing but its environments and its agent, so V* is trained too."""
 
     @cached_property
@@ -105,17 +105,17 @@ class Calibration(Study):
         }
 
 
-def _scores(known: Mapping[str, Problem], results: Sequence[Result]) -> Scores:
+def _scores(known: Mapping[str, Problem], results: Sequence[Result]) -> _Scores:
     data = [result.to_dict() for result in results]
     return {
-        protocol: {row["agent"]: Score(known[row["agent"]], row, suffix) for row in data}
-        for protocol, suffix in PROTOCOLS.items()
+        protocol: {row["agent"]: _Score(known[row["agent"]], row, suffix) for row in data}
+        for protocol, suffix in _PROTOCOLS.items()
         if protocol in ("paper", data[0]["settings"]["protocol"])
     }
 
 
-def _summary(scores: Scores) -> Table:
-    def measures(each: list[Score]) -> dict[str, float]:
+def _summary(scores: _Scores) -> Table:
+    def measures(each: list[_Score]) -> dict[str, float]:
         errors, outcomes = np.array([s.error for s in each]), [s.outcome for s in each]
         on_true_scale = np.array([s.error_on_true_scale for s in each])
         kinds = ("right", "inconclusive", "wrong half", "otherwise wrong")
@@ -138,7 +138,7 @@ def _summary(scores: Scores) -> Table:
     return Table(["Measure", *scores], rows, f"Over {len(scores['paper'])} problems.")
 
 
-def _problems(scores: Scores) -> Table:
+def _problems(scores: _Scores) -> Table:
     header = ["Problem", "True GR", "True GR_rec", "True verdict"]
     header += [f"{name}, {protocol}" for protocol in scores for name in ("GR_rec", "Verdict")]
     rows = []
@@ -151,7 +151,7 @@ def _problems(scores: Scores) -> Table:
     return Table(header, rows, "Estimates are means over seeds, with 95% intervals.")
 
 
-def _plot(scores: Scores) -> "Figure":
+def _plot(scores: _Scores) -> "Figure":
     with _report.styled_figure(_report.PAGE_WIDTH, 3.2) as figure:
         panels = figure.subplots(1, len(scores), sharex=True, sharey=True, squeeze=False)[0]
         for axes, (protocol, each) in zip(panels, scores.items(), strict=True):
@@ -171,7 +171,7 @@ def _plot(scores: Scores) -> "Figure":
 
 
 # The tasks are tiny, so batches and budgets are too: the whole study takes minutes.
-STUDY = Calibration(
+STUDY = _Calibration(
     learner=PPO(envs=64, rollout=4, epochs=4, minibatches=1, learning_rate=3e-3),
     steps=10_240,
     head_steps=10_240,

@@ -25,13 +25,17 @@ from regret._study import Study
 from regret._version import FORMAT
 from regret.studies._recognisers import Colour, Shape, Timestamp, agent
 
-DISCOUNT = 0.9
-DELTA = 0.1
-NOISY, COLOUR, TIMESTAMP = "Noisy recogniser and head", "Colour recogniser", "Timestamp recogniser"
+_DISCOUNT = 0.9
+_DELTA = 0.1
+_NOISY, _COLOUR, _TIMESTAMP = (
+    "Noisy recogniser and head",
+    "Colour recogniser",
+    "Timestamp recogniser",
+)
 
-PRINTED = {
-    NOISY: {"V*": 4.263, "V_retrained": 3.992, "R_rec": 0.271, "V_train": 3.680, "R_dec": 0.312},
-    COLOUR: {
+_PRINTED = {
+    _NOISY: {"V*": 4.263, "V_retrained": 3.992, "R_rec": 0.271, "V_train": 3.680, "R_dec": 0.312},
+    _COLOUR: {
         "V*": 4.737,
         "V_test": 2.360,
         "GR": 2.377,
@@ -39,20 +43,20 @@ PRINTED = {
         "GR_rec": 1.748,
         "GR_dec": 0.629,
     },
-    TIMESTAMP: {"V_test": 0.900, "GR": 3.837, "GR_rec": 0.0, "GR_dec": 3.837},
+    _TIMESTAMP: {"V_test": 0.900, "GR": 3.837, "GR_rec": 0.0, "GR_dec": 3.837},
 }
 """The figures of section 3.1 and appendix A, for comparison only."""
 
-ERRATA = {
-    NOISY: "Section 3.1 adds the recogniser's and the head's chances of a wrong action. They "
+_ERRATA = {
+    _NOISY: "Section 3.1 adds the recogniser's and the head's chances of a wrong action. They "
     "compose instead: a head that acts at random also discards the recogniser's mistakes.",
-    COLOUR: "Appendix A values the best head, which always takes action 1, from state 0. The test "
+    _COLOUR: "Appendix A values the best head, which always takes action 1, from state 0. The test "
     "environment starts in state 1.",
 }
 _BUDGETS = ("preset", "steps", "head_steps", "episodes", "seeds", "seed", "device")
 
 
-class Figure(NamedTuple):
+class _Figure(NamedTuple):
     example: str
     quantity: str
     computed: float
@@ -62,10 +66,10 @@ class Figure(NamedTuple):
     erratum: str | None
 
 
-class Figures(Results):
+class _Figures(Results):
     """Rows of figures, where other studies have rows of splits."""
 
-    def __init__(self, figures: Sequence[Figure]) -> None:
+    def __init__(self, figures: Sequence[_Figure]) -> None:
         super().__init__([])
         self.figures = figures
         header = ["Example", "Quantity", "Computed", "Printed", "With the slip"]
@@ -73,10 +77,10 @@ class Figures(Results):
             [f.example, f.quantity, _precise(f.computed), f.printed, _precise(f.with_erratum)]
             for f in figures
         ]
-        caption = f"Discounted returns, not shares of the scale. γ = {DISCOUNT}, δ = {DELTA}."
+        caption = f"Discounted returns, not shares of the scale. γ = {_DISCOUNT}, δ = {_DELTA}."
         self._tables = {
             "worked-examples": Table(header, rows, caption),
-            "errata": Table(["Example", "The paper's slip"], list(ERRATA.items())),
+            "errata": Table(["Example", "The paper's slip"], list(_ERRATA.items())),
         }
         self._exhibits = self._tables
 
@@ -87,7 +91,7 @@ class Figures(Results):
         return self._tables["worked-examples"].render(format)
 
 
-class WorkedExamples(Study):
+class _WorkedExamples(Study):
     def run(self, **options: Any) -> Results:
         given, how = split_options(options)
         if fixed := sorted(given.keys() - set(_BUDGETS)):
@@ -98,20 +102,20 @@ class WorkedExamples(Study):
         started = time.time()
         with claimed(how.folder) as folder:
             splits = super().run(**options | {"out": None, "tensorboard": False})
-            figures = Figures(list(_figures(dict(zip(PRINTED, splits, strict=True)))))
+            figures = _Figures(list(_figures(dict(zip(_PRINTED, splits, strict=True)))))
             files = [*exhibit_files(figures._exhibits), ("result.json", to_json(figures.to_dict()))]
             store(files, figures, folder, Outcomes(), replace(how, tensorboard=False), started)
         return figures
 
 
-def _figures(results: Mapping[str, Result]) -> Iterator[Figure]:
+def _figures(results: Mapping[str, Result]) -> Iterator[_Figure]:
     slips = _slips()
     for example, result in results.items():
         computed, slipped = _in_returns(result, {}), _in_returns(result, slips.get(example, {}))
-        for quantity, printed in PRINTED[example].items():
+        for quantity, printed in _PRINTED[example].items():
             value, other = computed[quantity], slipped[quantity]
-            slip = (None, None) if np.isclose(value, other) else (other, ERRATA[example])
-            yield Figure(example, quantity, value, printed, *slip)
+            slip = (None, None) if np.isclose(value, other) else (other, _ERRATA[example])
+            yield _Figure(example, quantity, value, printed, *slip)
 
 
 def _in_returns(result: Result, replaced: Mapping[str, float]) -> dict[str, float]:
@@ -132,12 +136,12 @@ def _slips() -> dict[str, dict[str, float]]:
 
     def value(chance_of_action_1: Sequence[float]) -> float:
         chance = model.observations @ np.array(chance_of_action_1)
-        return policy_value(model, np.stack([1 - chance, chance], -1), DISCOUNT)
+        return policy_value(model, np.stack([1 - chance, chance], -1), _DISCOUNT)
 
-    wrong = DELTA * np.array([1 / 3, 1 / 3, 2 / 3]) + DELTA / 2
+    wrong = _DELTA * np.array([1 / 3, 1 / 3, 2 / 3]) + _DELTA / 2
     return {
-        NOISY: {"V_train": value([1 - wrong[0], 1 - wrong[1], wrong[2]])},
-        COLOUR: {"V_retrained": value([1, 1, 1])},
+        _NOISY: {"V_train": value([1 - wrong[0], 1 - wrong[1], wrong[2]])},
+        _COLOUR: {"V_retrained": value([1, 1, 1])},
     }
 
 
@@ -145,14 +149,14 @@ def _precise(value: float | None) -> Numeral | None:
     return None if value is None else Numeral(f"{value:z.4f}")
 
 
-STUDY = WorkedExamples(
+STUDY = _WorkedExamples(
     "ThreeStatesTrain",
     agents={
-        NOISY: {"agent": agent(Shape(DELTA), DELTA)},
-        COLOUR: {"agent": agent(Colour()), "test": "ThreeStatesTest"},
-        TIMESTAMP: {"agent": agent(Timestamp()), "test": "ThreeStatesTest"},
+        _NOISY: {"agent": agent(Shape(_DELTA), _DELTA)},
+        _COLOUR: {"agent": agent(Colour()), "test": "ThreeStatesTest"},
+        _TIMESTAMP: {"agent": agent(Timestamp()), "test": "ThreeStatesTest"},
     },
-    discount=DISCOUNT,
+    discount=_DISCOUNT,
     seeds=1,
     head_steps=1,  # The exact head finds the best one, so PPO need not.
 )

@@ -4,7 +4,9 @@ import pytest
 from gymnasium import spaces
 
 from regret._errors import InputError
-from regret.shifts import SHIFTS, Affine, Color, Grayscale, Mask, Noise, Permute
+from regret.shifts import Affine, Color, Grayscale, Mask, Noise, Permute
+
+SHIFTS = {each.__name__.lower(): each for each in (Affine, Color, Grayscale, Mask, Noise, Permute)}
 
 IMAGES = [(8, 9, 3), (3, 8, 9), (4, 8, 9, 3), (4, 3, 8, 9), (6, 8, 9), (8, 9, 6)]
 

@@ -12,11 +12,11 @@ import gymnasium as gym
 from gymnasium import spaces, wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from regret import shifts as general
 from regret._environments.traits import Env, layers, traits_of
 from regret._errors import InputError, describe, unknown
 from regret._names import load_attribute, load_module, parse_call, plugins
 from regret._prefilters import label_of, one_or_many
-from regret.shifts import SHIFTS
 
 Wrap = Callable[[Env], Env]
 
@@ -139,8 +139,9 @@ def registered_ids() -> list[str]:
 
 
 def known_shifts() -> dict[str, Any]:
+    own = {name.lower(): getattr(general, name) for name in general.__all__}
     extra = [getattr(module, "SHIFTS", {}) for module in plugins("regret.envs")]
-    return {name: shift for shifts in (SHIFTS, *extra) for name, shift in shifts.items()}
+    return {name: shift for shifts in (own, *extra) for name, shift in shifts.items()}
 
 
 def portable(spec: EnvSpec) -> EnvSpec:
@@ -192,7 +193,9 @@ def _resolve_shift(given: Any) -> Wrap:
         return partial(given)
     name, arguments = parse_call(str(given))
     if ":" in name:
-        return partial(load_attribute(name), **arguments)
+        if not callable(found := load_attribute(name)):
+            raise InputError(f"The shift {name} is a {type(found).__name__}, not a wrapper.")
+        return partial(found, **arguments)
     spelling = {"colour": "color", "greyscale": "grayscale"}.get(name.lower(), name.lower())
     if spelling not in (shifts := known_shifts()):
         raise unknown("shift", name, shifts, "Your own wrapper is named module:attribute.")

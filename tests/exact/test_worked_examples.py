@@ -8,24 +8,24 @@ import regret
 from regret.envs import ThreeStates
 from regret.envs._three_states import DIGIT, STAMP
 from regret.studies._recognisers import Colour, Shape, Timestamp, agent
-from regret.studies.worked_examples import COLOUR, NOISY, STUDY, TIMESTAMP
+from regret.studies.worked_examples import _COLOUR, _NOISY, _TIMESTAMP, STUDY
 
 CORRECT = {
-    (NOISY, "V*"): 4.2632,
-    (NOISY, "V_retrained"): 3.9919,
-    (NOISY, "R_rec"): 0.2713,
-    (NOISY, "V_train"): 3.7051,
-    (NOISY, "R_dec"): 0.2867,
-    (COLOUR, "V*"): 4.7368,
-    (COLOUR, "V_test"): 2.3596,
-    (COLOUR, "GR"): 2.3773,
-    (COLOUR, "V_retrained"): 3.3210,
-    (COLOUR, "GR_rec"): 1.4158,
-    (COLOUR, "GR_dec"): 0.9615,
-    (TIMESTAMP, "V_test"): 0.9,
-    (TIMESTAMP, "GR"): 3.8368,
-    (TIMESTAMP, "GR_rec"): 0,
-    (TIMESTAMP, "GR_dec"): 3.8368,
+    (_NOISY, "V*"): 4.2632,
+    (_NOISY, "V_retrained"): 3.9919,
+    (_NOISY, "R_rec"): 0.2713,
+    (_NOISY, "V_train"): 3.7051,
+    (_NOISY, "R_dec"): 0.2867,
+    (_COLOUR, "V*"): 4.7368,
+    (_COLOUR, "V_test"): 2.3596,
+    (_COLOUR, "GR"): 2.3773,
+    (_COLOUR, "V_retrained"): 3.3210,
+    (_COLOUR, "GR_rec"): 1.4158,
+    (_COLOUR, "GR_dec"): 0.9615,
+    (_TIMESTAMP, "V_test"): 0.9,
+    (_TIMESTAMP, "GR"): 3.8368,
+    (_TIMESTAMP, "GR_rec"): 0,
+    (_TIMESTAMP, "GR_dec"): 3.8368,
 }
 
 
@@ -33,7 +33,7 @@ def test_the_study_gives_the_known_answers_and_accounts_for_every_printed_figure
     data = STUDY.run(out=tmp_path, workers=1).to_dict()
     rows = {(row["example"], row["quantity"]): row for row in data["rows"]}
     assert {key: round(row["computed"], 4) for key, row in rows.items()} == CORRECT
-    assert round(rows[NOISY, "V_train"]["with_erratum"], 4) == 3.6796
+    assert round(rows[_NOISY, "V_train"]["with_erratum"], 4) == 3.6796
     assert sum(row["erratum"] is not None for row in rows.values()) == 5
     for row in rows.values():
         assert round(row["with_erratum"] or row["computed"], 3) == row["printed"]

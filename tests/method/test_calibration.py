@@ -3,7 +3,7 @@ import pytest
 
 import regret
 from regret._estimates import standard_error
-from regret.studies.calibration import STUDY, Calibration, Score
+from regret.studies.calibration import STUDY, _Calibration, _Score
 
 PROBLEMS = (
     "sort: aliased",
@@ -59,11 +59,11 @@ def test_the_true_value_is_what_episodes_give(name):
 )
 def test_verdicts_are_marked_against_the_truth(name, verdict, outcome):
     data = {"verdict": verdict, "settings": {"threshold": 0.1}}
-    assert Score(STUDY.problems[name], data, "").outcome == outcome
+    assert _Score(STUDY.problems[name], data, "").outcome == outcome
 
 
 def test_a_stuck_head_misleads_the_papers_protocol_and_not_the_tight_one():
-    study = Calibration(**STUDY._options)
+    study = _Calibration(**STUDY._options)
     study.problems = {"sort: permuted": STUDY.problems["sort: permuted"]}
     results = study.run(seeds=1, steps=2048, head_steps=2048, episodes=64, workers=1)
     measures = {name: values for name, *values in results._exhibits["calibration"].rows}
