@@ -13,6 +13,7 @@ from gymnasium import spaces
 from regret._environments.traits import Env
 from regret._errors import InputError
 from regret._seeding import generator
+from regret._settings import check_switch
 from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank
 from regret.envs._noise import Noise
 
@@ -67,6 +68,7 @@ class GaussianBackground(Background):
 
     def __init__(self, env: Env, grey: bool = False) -> None:
         super().__init__(env)
+        check_switch("grey", grey)
         self.grey = grey
 
     def _frames(self, rng: np.random.Generator) -> Iterator[Pictures]:
@@ -91,6 +93,8 @@ class _FromFolder(Background):
         super().__init__(env)
         if folder is None:
             raise InputError("This background needs a folder: add folder=PATH after its name.")
+        check_switch("grey", grey)
+        check_switch("ood", ood)
         self.grey, self.ood, self._run_seed = grey, ood, 0
         self._clips = find_clips(Path(str(folder)), moving=self.moving, held_out=ood)
 

@@ -43,6 +43,7 @@ class PPO:
             check_number(f"PPO's {name}", getattr(self, name), 0, 1)
         for name in ("entropy_scale", "value_scale", "max_grad_norm"):
             check_number(f"PPO's {name}", getattr(self, name), 0)
+        check_switch("PPO's shuffle", self.shuffle)
         check_choice("schedule", self.schedule, ("constant", "linear", "kl"))
         if self.batch < 2 * self.minibatches:
             raise InputError("PPO needs envs × rollout to be at least twice its minibatches.")
@@ -114,11 +115,14 @@ class Network:
     def __post_init__(self) -> None:
         check_choice("encoder", self.encoder, ENCODERS)
         check_count("The network's width", self.width)
+        check_switch("The network's scaler", self.scaler)
         for name in ("head", "divisor"):
             value = getattr(self, name)
             object.__setattr__(self, name, tuple(value if isinstance(value, Iterable) else [value]))
         for size in self.head:
             check_count("Each layer of the network's head", size)
+        for divisor in self.divisor:
+            check_number("Each of the network's divisors", divisor, 1e-12)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +157,12 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
         raise InputError(f"{name} must be a finite number{_range(low, high)}, not {value!r}.")
     if not low <= float(value) <= high:
         raise InputError(f"{name} must be a number{_range(low, high)}, not {value!r}.")
+
+
+def check_switch(name: str, value: Any) -> None:
+    """Any text would count as true, `no` and `off` included."""
+    if value not in (False, True):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """What an environment may state about itself, and how much of it survives its wrappers."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -79,6 +79,8 @@ def traits_of(env: Env) -> Traits:
         return Traits()
     if any(type(wrapper) not in _BOOKKEEPING for wrapper in outside):
         traits = dataclasses.replace(traits, optimal=None)  # A wrapper may hide what it takes.
+    if any(limit < (traits.max_steps or 0) for limit in _time_limits(outside)):
+        traits = dataclasses.replace(traits, optimal=None)  # The best episode may be cut short.
     if not all(isinstance(wrapper, (gym.ObservationWrapper, *_BOOKKEEPING)) for wrapper in outside):
         traits = dataclasses.replace(traits, worst=None)  # It may change the rewards.
     if _changes_inherited_rules(layer):
@@ -89,8 +91,11 @@ def traits_of(env: Env) -> Traits:
 
 def step_limit(env: Env) -> int | None:
     """The longest an episode can last, where that is known."""
-    limits = [w._max_episode_steps for w in layers(env) if isinstance(w, wrappers.TimeLimit)]
-    return min(filter(None, [*limits, traits_of(env).max_steps]), default=None)
+    return min(filter(None, [*_time_limits(layers(env)), traits_of(env).max_steps]), default=None)
+
+
+def _time_limits(among: Iterable[Env]) -> list[int]:
+    return [each._max_episode_steps for each in among if isinstance(each, wrappers.TimeLimit)]
 
 
 def _changes_inherited_rules(env: Env) -> bool:

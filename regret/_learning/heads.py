@@ -9,10 +9,11 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Agent, Decision
+from regret._errors import InputError
 from regret._judge import Judge
 from regret._layers import Standardize
 from regret._learning.sac import sac_head
-from regret._learning.sac_networks import Actor
+from regret._learning.sac_networks import Actor, check_actions
 from regret._modules import private_copy
 from regret._networks import Critic, Space, build_decision, initial_log_std
 from regret._record import weights_of
@@ -56,6 +57,15 @@ class HeadPlan:
         scaler = Standardize(self.width)
         decision = build_decision(self.width, self.hidden, self.actions, scaler)
         return Head(candidate, decision, Critic(self.width, self.hidden, scaler), [scaler])
+
+    def check(self, agent: Agent) -> None:
+        """Refuse an agent for which the learner can train no head."""
+        if isinstance(self.learner, SAC):
+            check_actions(self.actions)
+            if agent.recognition.recurrent:
+                raise InputError(
+                    "SAC cannot train a head on a recurrent encoder. Use --learner ppo."
+                )
 
     def can_continue(self, agent: Agent) -> bool:
         """Whether the learner can train the agent's own head."""

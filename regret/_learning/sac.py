@@ -93,8 +93,7 @@ class SACTrainer:
         assert agent.decision is not None
         recognition, actor = agent.to(device).recognition, agent.decision.head
         assert isinstance(actor, Actor)
-        if recognition.recurrent:
-            raise InputError("SAC cannot train a head on a recurrent encoder. Use --learner ppo.")
+        assert not recognition.recurrent
         self.steps = self.updates = self._episodes = 0
         self._recognition, self._actor, self._envs = recognition, actor, list(envs)
         self._settings, self._seed, self._device = settings, seed, device

@@ -98,6 +98,15 @@ def new_encoder(
     return Encoder(trunk, nn.Sequential(_linear(hidden, width), last), width)
 
 
+def check_actions(space: spaces.Space[Any]) -> spaces.Box:
+    if not isinstance(space, spaces.Box) or not space.is_bounded():
+        raise InputError(
+            f"SAC needs Box actions with finite bounds, but the environment acts in {space}. "
+            "Use --learner ppo, which takes the same --recognition methods."
+        )
+    return space
+
+
 class Actor(nn.Module):
     """A tanh-squashed Gaussian. Called as a head, it gives the greedy action within the bounds."""
 
@@ -106,14 +115,8 @@ class Actor(nn.Module):
 
     def __init__(self, features: int, hidden: int, action_space: spaces.Space[Any]) -> None:
         super().__init__()
-        if not isinstance(action_space, spaces.Box) or not action_space.is_bounded():
-            raise InputError(
-                f"SAC needs Box actions with finite bounds, but the environment acts in "
-                f"{action_space}. Use --learner ppo, which takes the same --recognition methods."
-            )
-        low, high = (
-            torch.tensor(end).float().ravel() for end in (action_space.low, action_space.high)
-        )
+        box = check_actions(action_space)
+        low, high = (torch.tensor(end).float().ravel() for end in (box.low, box.high))
         self.features, self.hidden, self.actions = features, hidden, len(low)
         self.register_buffer("centre", (high + low) / 2)
         self.register_buffer("reach", (high - low) / 2)

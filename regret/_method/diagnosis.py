@@ -10,6 +10,7 @@ from regret._estimates import late_rise, standard_error
 from regret._method.references import Reference
 from regret._method.split import Split
 from regret._method.values import Facts, SeedValues
+from regret._settings import SAC
 
 SMALL = 0.02
 """A share of the scale that is not worth a warning."""
@@ -30,7 +31,7 @@ _NEXT_STEPS = {
     "generalizes": "Try a stronger shift, such as --test-shift noise:std=1.",
     "over-specific": "Keep the encoder and use the retrained head, saved in the run folder's "
     "heads/. In training, randomise the features that should not matter.",
-    "under-specific": "Try an earlier --cut or a larger head (--network head=256), then retrain "
+    "under-specific": "Try an earlier --cut or a larger head ({larger}), then retrain "
     "the encoder on more varied data.",
     "mixed": "Fine-tune the encoder and the head together.",
 }
@@ -105,7 +106,9 @@ class Diagnosis:
         if self.withheld:
             return f"Run the same command with --head-steps {4 * preset.head_steps}."
         more_seeds = f"Run the same command with --seeds {max(2 * seeds, 5)}."
-        return _NEXT_STEPS.get(self.verdict, more_seeds)
+        by_sac = isinstance(preset.learner, SAC)
+        larger = "--learner sac:hidden=512" if by_sac else "--network head=256"
+        return _NEXT_STEPS.get(self.verdict, more_seeds).format(larger=larger)
 
     def warnings(self) -> Iterator[str]:
         yield from _about_reference(self.split.reference, "")

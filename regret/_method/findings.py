@@ -79,6 +79,13 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
     if plan.options.preset == "quick":
         yield "The quick preset only shows that this runs. Do not draw conclusions from it."
     yield from plan.entry.origin.get("warnings", ())
+    arguments = plan.train.source.arguments.items()
+    chosen = [f"{key}={value}" for key, value in arguments if key not in plan.options.train_arg]
+    if chosen and plan.blueprint is None:
+        yield (
+            f"The {plan.options.preset} preset builds {plan.train.source.label} with "
+            f"{', '.join(chosen)}. If the agent was trained otherwise, say so with --train-arg."
+        )
     places = {place.source.label: place for place in (plan.train, plan.test)}
     for label, place in places.items():
         if place.why_not_finite:

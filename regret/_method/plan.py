@@ -59,6 +59,7 @@ class Plan:
             actions=actions,
             learner=self.preset.learner,
         )
+        self.heads.check(agent)
         self.continues = self.heads.can_continue(agent)
         self.optimum, self.worst = self._ends()
         self.subject = Keyed.of(entry.subject)
@@ -91,9 +92,10 @@ class Plan:
     def _ends(self) -> tuple[tuple[float, str] | None, tuple[float, str] | None]:
         """V* and V_worst in the test environment, where they take no episodes to know."""
         given, declared = self.options, self.bare_test.declared_worst
-        best = (
-            (given.optimal, "given") if given.optimal is not None else self.bare_test.known_optimum
-        )
+        optimal = given.optimal
+        if not given.has_test and given.train_optimal is not None:
+            optimal = given.train_optimal
+        best = self.bare_test.known_optimum if optimal is None else (optimal, "given")
         worst = None if declared is None else (declared, "declared")
         if given.worst is not None:
             worst = given.worst, "given"

@@ -61,6 +61,11 @@ def chosen_preset(options: Options, traits: Traits, shape: Shape) -> Preset:
     if kind is SAC and not isinstance(preset.learner, SAC):
         steps, learner = _SAC_STEPS[options.preset], SAC() if options.preset == "paper" else _SAC
         preset = replace(preset, learner=learner, steps=steps, head_steps=steps)
+    if kind is SAC and options.network is not None:
+        raise InputError(
+            "--network shapes PPO's networks, but the learner is SAC. Its sizes are settings of "
+            "its own, as in --learner sac:features=50,hidden=256."
+        )
     if options.discount < 1:
         changes = {"discount": options.discount, **changes}
     budgets = {name: getattr(options, name) for name in ("steps", "head_steps", "episodes")}

@@ -14,7 +14,10 @@ from regret._cli import app
 TOYS = Path(__file__).with_name("toys.py")
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
 DECOMPOSE = ["decompose", f"--train={TOYS}:Signs", f"--test={TOYS}:flipped", *FLAGS]
-SAC = "sac:envs=1,batch=4,warm_up=8,hidden=4,encoder_hidden=4,model_hidden=4"
+SAC = {
+    "learner": "sac:envs=1,batch=4,warm_up=8,hidden=4,encoder_hidden=4,model_hidden=4",
+    "network": None,
+}
 SHORT_PENDULUM = {"train": "Pendulum-v1", "train_arg": {"max_episode_steps": 7}, "worst": -200}
 
 

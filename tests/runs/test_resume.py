@@ -57,7 +57,7 @@ def test_an_interrupt_at_every_write_loses_no_finished_job(tmp_path, monkeypatch
         {"recognition": "mico", "protocol": "paper"},
         {"train": "FrozenLake-v1", "optimal": 1, "protocol": "paper"},
         {**SHORT_PENDULUM, "protocol": "paper"},
-        {**SHORT_PENDULUM, "learner": SAC, "steps": 24, "head_steps": 24, "protocol": "paper"},
+        {**SHORT_PENDULUM, **SAC, "steps": 24, "head_steps": 24, "protocol": "paper"},
     ],
     ids=["live", "objective", "table", "continuous", "sac"],
 )

@@ -38,7 +38,7 @@ def test_each_seeds_agent_and_head_repeat_its_values(finished, undisturbed):
         {"train": Signs, "masking": 0.5},
         {"train": "FrozenLake-v1", "optimal": 1, "sampled": True, "train_arg": LAKE},
         SHORT_PENDULUM,
-        {**SHORT_PENDULUM, "learner": SAC, "steps": 12, "head_steps": 12, "recognition": "mico"},
+        {**SHORT_PENDULUM, **SAC, "steps": 12, "head_steps": 12, "recognition": "mico"},
     ],
     ids=["normalised", "random", "masked", "discrete", "continuous", "sac"],
 )
