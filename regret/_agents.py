@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regret import _adapters, _denoising, _loading
+from regret import _denoising, _loading
 from regret._agent import Agent
 from regret._api import one_environment
 from regret._environments.source import resolve
@@ -20,7 +20,6 @@ from regret._learning.blueprint import Subject
 from regret._method.checks import acts_greedily, checked_width
 from regret._method.options import Options, check_names, parse_count
 from regret._method.places import Places
-from regret._saved import is_saved, load_saved
 from regret._seeding import episode_seeds, seeded
 from regret._settings import check_count
 from regret._version import FORMAT
@@ -77,29 +76,32 @@ def denoising_factor(
             by `test_shift` and `test_arg`: the out-of-distribution factor.
     """
     check_names(options, _LOADING + _RUNNING + _OTHER_NOISE)
-    with _prepared(agent, env, seed, options) as (frozen, task, other):
+    return factor_of(agent, env, episodes=episodes, seed=seed, **options)
+
+
+def factor_of(
+    source: Any, env: Any, *, episodes: int, seed: int = 0, encoder_only: bool = False, **given: Any
+) -> float:
+    prepared = _prepared(source, env, seed, given, encoder_only=encoder_only, may_lack_head=True)
+    with prepared as (frozen, task, other):
         return _denoising.denoising_factor(frozen, task, other, episodes=episodes)
 
 
 def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any) -> dict[str, Any]:
     """The cuts and preprocessing of a source, and with `env` its return."""
-    loading = {name: options[name] for name in _LOADING[:4] if name in options}
+    loading = {name: options[name] for name in _LOADING if name in options and name != "head"}
+    loading["may_lack_head"] = True
     if env is not None:
         trained_in = Places().pair(_options(source, env, options))[0]
         loading["make_env"] = trained_in.source.make
-    opened = load_saved(source, options.get("prefilter")) if is_saved(source) else source
-    facts = {"format": FORMAT, **_adapters.inspect(opened, **loading), "mean_return": None}
-    if env is not None and _has_head(source, trained_in.source.make, options):
+    facts = {"format": FORMAT, **_loading.inspect(source, **loading), "mean_return": None}
+    head = options.get("head")
+    if env is not None and _loading.load_agent(source, head=head, **loading).decision is not None:
         episodes = parse_count("--episodes", episodes)
         returns = evaluate(source, env, episodes=episodes, **options)
         facts |= {"mean_return": float(returns.mean()), "return_error": standard_error(returns)}
         facts |= {"episodes": episodes, "env": trained_in.source.label}
     return facts
-
-
-def _has_head(source: Any, make_env: Any, options: dict[str, Any]) -> bool:
-    loading = {name: options[name] for name in _LOADING if name in options}
-    return _loading.load_agent(source, make_env=make_env, **loading).decision is not None
 
 
 def _options(source: Any, env: Any, given: dict[str, Any]) -> Options:
@@ -108,7 +110,7 @@ def _options(source: Any, env: Any, given: dict[str, Any]) -> Options:
 
 @contextmanager
 def _prepared(
-    source: Any, env: Any, seed: int, given: dict[str, Any]
+    source: Any, env: Any, seed: int, given: dict[str, Any], **reading: bool
 ) -> Iterator[tuple[Agent, Task, Task | None]]:
     """A frozen copy of the agent, its task, and the test environment's if there is one."""
     options = _options(source, env, given | {"seed": seed})
@@ -116,7 +118,7 @@ def _prepared(
         places, device = Places(), str(options.device)
         train, test = places.pair(options)
         loading = {name: getattr(options, name) for name in _LOADING}
-        loaded = _loading.load_agent(source, make_env=train.source.make, **loading)
+        loaded = _loading.load_agent(source, make_env=train.source.make, **loading, **reading)
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None, device)
         probe = places.behind(train, agent.recognition).probe
         checked_width(agent, probe, device)

@@ -1,11 +1,22 @@
 """One way in for every trained agent: load it, prove the split, add what the user asked for."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+from gymnasium import spaces, wrappers
+from numpy.typing import NDArray
+from torch import nn
+
 from regret import _adapters
-from regret._agent import Agent
+from regret._adapters.request import MakeEnv
+from regret._agent import Agent, Recognition, as_batch
+from regret._environments.traits import Env
+from regret._errors import InputError, describe
+from regret._modules import private_copy
+from regret._prefilters import one_or_many, resolve_prefilters
 from regret._saved import is_saved, load_saved, with_head
 from regret._seeding import seeded
 from regret._storage import read_record
@@ -16,12 +27,11 @@ def load_agent(
     *,
     head: Any = None,
     prefilter: Any = None,
-    make_env: Callable[[], Any] | None = None,
+    make_env: MakeEnv | None = None,
     **loading: Any,
 ) -> Agent:
     """With `make_env`, it stops unless the encoder and head act as the original model does."""
-    if is_saved(source):
-        source, prefilter = load_saved(source, prefilter), None
+    source, prefilter, make_env = _met(source, prefilter, make_env)
     loaded = _adapters.load(source, make_env=make_env, **loading)
     if make_env is not None and loaded._prove is not None:
         with seeded(0, "prove"), make_env() as env:
@@ -29,6 +39,50 @@ def load_agent(
     agent = Agent(loaded.recognition, loaded.decision, prefilter=prefilter)
     agent._critic = loaded._critic
     if head is not None:
-        agent = with_head(agent, read_record(Path(head)), head)
+        agent = with_head(private_copy(agent), read_record(Path(head).expanduser()), head)
     agent._origin = loaded._origin
     return agent
+
+
+def list_cuts(source: Any, *, prefilter: Any, make_env: MakeEnv, **loading: Any) -> list[str]:
+    source, _, make_seen = _met(source, prefilter, make_env)
+    return [cut.name for cut in _adapters.list_cuts(source, make_env=make_seen, **loading)]
+
+
+def inspect(
+    source: Any, *, prefilter: Any = None, make_env: MakeEnv | None = None, **loading: Any
+) -> dict[str, Any]:
+    source, _, make_env = _met(source, prefilter, make_env)
+    return _adapters.inspect(source, make_env=make_env, **loading)
+
+
+def _met(source: Any, prefilter: Any, make_env: MakeEnv | None) -> tuple[Any, Any, MakeEnv | None]:
+    """The source, the prefilters still to go before it, and the environment as it meets that."""
+    if is_saved(source):
+        return load_saved(source, prefilter), None, make_env
+    if make_env is None or not one_or_many(prefilter):
+        return source, prefilter, make_env
+    return source, prefilter, partial(_behind, prefilter, make_env)
+
+
+def _behind(prefilter: Any, make_env: MakeEnv) -> Env:
+    """A network behind a prefilter that changes the shape cannot run on raw observations."""
+    first = private_copy(Recognition(nn.Identity(), resolve_prefilters(prefilter))).cpu().eval()
+
+    @torch.no_grad()
+    def filtered(observation: Any) -> NDArray[np.float32]:
+        return np.asarray(first.prefilters(as_batch([observation]))[0], np.float32)
+
+    env = make_env()
+    try:
+        env = first.wrap(env)
+        shape = filtered(env.reset(seed=0)[0]).shape
+    except Exception as error:
+        env.close()
+        raise InputError(
+            f"A prefilter failed on observations of shape {env.observation_space.shape} "
+            f"({describe(error)}). It maps a float32 tensor to another, both batch first."
+        ) from error
+    if shape == env.observation_space.shape:
+        return env
+    return wrappers.TransformObservation(env, filtered, spaces.Box(-np.inf, np.inf, shape))

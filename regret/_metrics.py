@@ -87,7 +87,7 @@ class _Finite:
         self.model = _table(self._place)
 
     def meet(self, source: Any) -> tuple[Agent, FiniteModel]:
-        loaded = load_agent(source, make_env=self._place.source.make)
+        loaded = load_agent(source, make_env=self._place.source.make, may_lack_head=True)
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None)
         place = self._places.behind(self._place, agent.recognition)
         checked_width(agent, place.probe, "cpu")

@@ -26,6 +26,7 @@ def load(
     trust_pickle: bool = False,
     make_env: MakeEnv | None = None,
     encoder_only: bool = False,
+    may_lack_head: bool = False,
 ) -> Agent:
     """The agent in a file, a folder, a name or a live object.
 
@@ -37,8 +38,9 @@ def load(
         trust_pickle: Permit unrestricted unpickling, which can run any code.
         make_env: Builds the training environment.
         encoder_only: Return an agent with no head.
+        may_lack_head: Take a module whose output is not an action for an encoder.
     """
-    request = Request(weights, obs_stats, trust_pickle, make_env, encoder_only)
+    request = Request(weights, obs_stats, trust_pickle, make_env, encoder_only, may_lack_head)
     with _opened(source, request) as policy:
         return cuts.agent_at(policy, cut, request)
 

@@ -13,11 +13,12 @@ from torch import Tensor, distributions, nn
 from regret._adapters import cleanrl_lstm
 from regret._adapters.layers import gaussian
 from regret._adapters.policy import Entry, Policy, call
-from regret._adapters.proof import action_width, intent, same_actions, wrong_width
+from regret._adapters.proof import intent, same_actions, wrong_width
 from regret._adapters.request import Request, needs_environment
 from regret._adapters.tracing import first_of, output_of
 from regret._agent import Decision
 from regret._errors import InputError
+from regret._networks import action_size
 
 _METHODS = ("get_action_and_value", "get_action")
 _Q_NETWORK = re.compile(r"DQN|Q_?(Net|Function|Value)", re.IGNORECASE)
@@ -74,9 +75,15 @@ def complete(policy: Policy, request: Request) -> Policy:
             raise policy.cannot_run(example, error) from error
         policy.entry, policy.decide = _behind(policy, method, example, expected, space)
         return _finished(policy, getattr(model, method), example)
-    if not request.encoder_only:
-        policy.entry, policy.decide = _from_forward(policy, example, space)
-        _finished(policy, partial(_own_output, policy.entry, model, space), example)
+    if request.encoder_only:
+        return policy
+    entry, decide, width = _from_forward(policy, example, space)
+    if space is None or width == action_size(space):
+        policy.entry, policy.decide = entry, decide
+        return _finished(policy, partial(_own_output, entry, model, space), example)
+    if not request.may_lack_head:
+        raise wrong_width(policy.label, width, space)
+    policy.warnings.append(f"Its {width} outputs are not actions in {space}, so it is an encoder.")
     return policy
 
 
@@ -88,19 +95,17 @@ def _finished(policy: Policy, act: Callable[[Tensor], Any], example: Tensor) -> 
 
 def _own_output(entry: Entry, model: nn.Module, space: Any, inputs: Tensor) -> Tensor:
     output: Tensor = entry(model, inputs)
-    return output[:, : None if space is None else action_width(space)]
+    return output[:, : None if space is None else action_size(space)]
 
 
-def _from_forward(policy: Policy, example: Tensor, space: Any) -> tuple[Entry, _Decide]:
+def _from_forward(policy: Policy, example: Tensor, space: Any) -> tuple[Entry, _Decide, int]:
     try:
         output = policy.model(example.clone())
         entry, decide = _meaning(policy.model, call, output, space)
         width = decide(_Bound(policy.model, entry))(example.clone()).shape[1]
     except Exception as error:
         raise policy.cannot_run(example, error) from error
-    if space is not None and width != action_width(space):
-        raise wrong_width(policy.label, width, space)
-    return entry, decide
+    return entry, decide, width
 
 
 def _behind(
@@ -113,7 +118,7 @@ def _behind(
         try:
             for entry, decide in _meanings(model, run, run(model, example.clone()), space):
                 found = intent(decide(_Bound(model, entry)), example)
-                fits = space is None or found.shape[1] == action_width(space)
+                fits = space is None or found.shape[1] == action_size(space)
                 if fits and same_actions(found, expected, space):
                     return entry, decide
         except Exception:  # This layer is not the one.
@@ -121,7 +126,7 @@ def _behind(
     if (
         space is not None
         and expected.is_floating_point()
-        and expected[0].numel() != action_width(space)
+        and expected[0].numel() != action_size(space)
     ):
         raise wrong_width(policy.label, expected[0].numel(), space)
     raise InputError(
@@ -148,7 +153,7 @@ def _meaning(model: nn.Module, run: Entry, output: Any, space: Any) -> tuple[Ent
     """The usual reading of an output."""
     if isinstance(output, tuple | list | dict):
         parts = dict(output if isinstance(output, dict) else enumerate(output))
-        width = None if space is None else action_width(space)
+        width = None if space is None else action_size(space)
         fitting = (k for k, v in parts.items() if not torch.is_tensor(v) or v.shape[1:] == (width,))
         key = next(fitting, next(iter(parts)))
         run, output = _Read(run, partial(_item, key)), parts[key]

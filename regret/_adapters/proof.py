@@ -12,6 +12,7 @@ from regret._adapters.policy import Policy
 from regret._agent import Agent
 from regret._environments.traits import Env
 from regret._errors import InputError
+from regret._networks import action_size
 from regret._seeding import seeded
 
 _OBSERVATIONS = 64
@@ -63,10 +64,6 @@ def same_actions(found: Tensor, expected: Tensor, space: Any) -> bool:
     return close(found, expected)
 
 
-def action_width(space: Any) -> int:
-    return int(space.n if isinstance(space, spaces.Discrete) else space.low.size)
-
-
 @torch.no_grad()
 def prove(policy: Policy, agent: Agent, env: Env) -> None:
     """Raise InputError unless the agent runs in `env` and, if it has a head, acts as its source."""
@@ -79,9 +76,10 @@ def prove(policy: Policy, agent: Agent, env: Env) -> None:
         expected = intent(policy.reference, observations)
     except Exception as error:
         raise policy.cannot_run(observations, error) from error
-    if found.shape[1] != action_width(env.action_space):
-        raise wrong_width(policy.label, found.shape[1], env.action_space)
-    if not same_actions(found, expected, env.action_space):
+    space: Any = env.action_space
+    if found.shape[1] != action_size(space):
+        raise wrong_width(policy.label, found.shape[1], space)
+    if not same_actions(found, expected, space):
         raise InputError(
             f"Cut at {agent._origin.get('cut')}, {policy.label} does not give the original's "
             f"actions on {len(observations)} real observations, so its regrets would be another "

@@ -29,6 +29,7 @@ class Request:
     trust_pickle: bool = False
     make_env: MakeEnv | None = None
     encoder_only: bool = False
+    may_lack_head: bool = False
 
     @functools.cached_property
     def spaces(self) -> tuple[Any, Any]:

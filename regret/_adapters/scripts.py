@@ -10,9 +10,9 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from regret._adapters.proof import action_width
 from regret._adapters.request import Request, needs_environment
 from regret._errors import InputError, describe
+from regret._networks import action_size
 
 _OBSERVATION_SIZE = {
     "obs_dim",
@@ -99,7 +99,7 @@ def _described(seen: Any, acted: Any) -> dict[str, Any]:
         **both,
         **dict.fromkeys(("env", "envs"), envs),
         **dict.fromkeys(_OBSERVATION_SIZE, size),
-        **dict.fromkeys(_ACTION_SIZE, action_width(acted)),
+        **dict.fromkeys(_ACTION_SIZE, action_size(acted)),
         "obs_shape": seen.shape,
     }
 

@@ -1,8 +1,9 @@
 """`regret denoising`."""
 
+from functools import partial
 from typing import Any
 
-from regret._agents import denoising_factor
+from regret._agents import factor_of
 from regret._errors import InputError
 from regret._method.options import parse_count
 from regret._version import FORMAT
@@ -10,17 +11,18 @@ from regret._version import FORMAT
 
 def factors(options: dict[str, Any]) -> dict[str, Any]:
     """A row for each encoder. The first row's factors also stand at the top."""
-    sources = [*filter(None, [options.pop("agent", None)]), *options.pop("encoder", [])]
+    sources = [(each, True) for each in options.pop("encoder", [])]
+    if "agent" in options:
+        sources.insert(0, (options.pop("agent"), False))
     if not sources:
         raise InputError("Name what to measure with --agent or --encoder.")
     env, episodes = options.pop("env", None), parse_count("--episodes", options.pop("episodes", 10))
     other = {name: options.pop(name) for name in list(options) if name.startswith("test")}
 
-    def factor(source: str, **more: Any) -> float:
-        return denoising_factor(source, env, episodes=episodes, **options, **more)
+    def row(source: str, encoder_only: bool) -> dict[str, Any]:
+        factor = partial(factor_of, source, env, episodes=episodes, encoder_only=encoder_only)
+        ood = factor(**options, **other) if other else None
+        return {"encoder": source, "DF": factor(**options), "DF_ood": ood}
 
-    rows = [
-        {"encoder": each, "DF": factor(each), "DF_ood": factor(each, **other) if other else None}
-        for each in sources
-    ]
+    rows = [row(*each) for each in sources]
     return {"format": FORMAT, "DF": rows[0]["DF"], "DF_ood": rows[0]["DF_ood"], "rows": rows}

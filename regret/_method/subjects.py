@@ -7,13 +7,13 @@ from typing import Any
 from gymnasium import spaces
 from torch import nn
 
-from regret import _adapters
 from regret._agent import Agent, Recognition
 from regret._environments.probe import Probe
 from regret._errors import InputError
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.sac_isolated import isolated_objective
-from regret._loading import load_agent
+from regret._learning.sac_networks import check_actions
+from regret._loading import list_cuts, load_agent
 from regret._method.checks import filtered
 from regret._method.options import Options
 from regret._method.places import Place, Places
@@ -39,8 +39,10 @@ def entries(options: Options, places: Places) -> list[Entry]:
         return _to_train(options, train, places)
     if options.cut != "all":
         return [_supplied(options, options.cut, train, places)]
-    cuts = _adapters.list_cuts(options.supplied, **_loading(options, train))
-    return [_supplied(options, cut.name, train, places) for cut in cuts]
+    cuts = list_cuts(options.supplied, **_loading(options, train))
+    if not cuts:  # The default cut says why there is none.
+        return [_supplied(options, None, train, places)]
+    return [_supplied(options, cut, train, places) for cut in cuts]
 
 
 def plain_blueprint(options: Options, probe: Probe) -> Blueprint:
@@ -86,11 +88,8 @@ def _blueprint(
     prefilters = [private_copy(part).eval().requires_grad_(False) for part in prefilters]
     shape = tuple(filtered(Recognition(nn.Identity(), prefilters), probe).shape[1:])
     preset, seen = chosen_preset(options, probe.traits, shape), probe.observation_space
-    if isinstance(preset.learner, SAC) and not isinstance(probe.action_space, spaces.Box):
-        raise InputError(
-            f"SAC needs Box actions, but {probe.label} acts in {probe.action_space}. "
-            "Use --learner ppo."
-        )
+    if isinstance(preset.learner, SAC):
+        check_actions(probe.action_space)
     indexed = isinstance(seen, spaces.Discrete) and not shape
     blueprint = Blueprint(
         prefilters=tuple(prefilters),
@@ -106,13 +105,7 @@ def _blueprint(
 
 
 def _supplied(options: Options, cut: str | None, train: Place, places: Places) -> Entry:
-    agent = load_agent(
-        options.supplied,
-        cut=cut,
-        head=options.head,
-        prefilter=options.prefilter,
-        **_loading(options, train),
-    )
+    agent = load_agent(options.supplied, cut=cut, head=options.head, **_loading(options, train))
     if options.agent is not None and agent.decision is None:
         raise InputError(
             "This is an encoder with no head, so there is no loss to split. Measure it with "
@@ -139,6 +132,7 @@ def _loading(options: Options, train: Place) -> dict[str, Any]:
         "weights": options.weights,
         "obs_stats": options.obs_stats,
         "trust_pickle": options.trust_pickle,
+        "prefilter": options.prefilter,
         "make_env": train.source.make,
         "encoder_only": options.agent is None,
     }

@@ -22,6 +22,8 @@ class Buttons(Endless):
     action_space = gym.spaces.MultiBinary(3)
 
 encoder = torch.nn.Linear(4, 8)
+one_layer = torch.nn.Linear(4, 2)
+two_layers = torch.nn.Sequential(encoder, torch.nn.Linear(8, 2))
 STUDY = regret.Study("CartPole-v1", seeds=[3, 5])
 """
 POLE = "decompose --train CartPole-v1"
@@ -59,6 +61,14 @@ POLE = "decompose --train CartPole-v1"
         (f"{POLE} --protocol tigt", ["tight"]),
         (f"{POLE} --learner ppo:epoch=3", ["epochs"]),
         (f"{POLE} --learner ppo:epochs=two", ["epochs", "whole number"]),
+        (f"{POLE} --learner ppo:shuffle=no", ["shuffle", "true or false"]),
+        (f"{POLE} --network scaler=off", ["scaler", "true or false"]),
+        (f"{POLE} --network scaler=false,divisor=0", ["divisor"]),
+        (f"{POLE} --test-shift own.py:STUDY", ["own.py:STUDY", "wrapper"]),
+        (f"{POLE} --agent own.py:two_layers --prefilter OneHot", ["OneHot", "Minigrid"]),
+        (f"{POLE} --agent own.py:one_layer --cut all", ["cannot be cut"]),
+        (f"{POLE} --agent own.py:two_layers --optimal 500 --learner sac", ["Discrete", "ppo"]),
+        ("decompose --train Pendulum-v1 --learner sac --network width=8", ["sac:features"]),
         (f"{POLE} --device cuda:99", ["--device", "cpu"]),
         (f"{POLE} --workers 0", ["--workers"]),
         ("recognition --env CartPole-v1", ["--encoder"]),
