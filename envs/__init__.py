@@ -10,16 +10,15 @@ _os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 from regret.envs import _backgrounds, _minigrid, _noise, _toy_text
 from regret.envs._control import Control
-from regret.envs._control import find as find
 from regret.envs._crossing import Crossing
 from regret.envs._key_door import KeyDoor
 from regret.envs._pong import OnePointPong
 from regret.envs._pong_full import FullPong
 from regret.envs._three_states import ThreeStates
 
-__all__ = ["SHIFTS", "Control", "Crossing", "FullPong", "KeyDoor", "OnePointPong", "ThreeStates"]
+__all__ = ["Control", "Crossing", "FullPong", "KeyDoor", "OnePointPong", "ThreeStates"]
 
-SHIFTS: dict[str, _Any] = {
+_SHIFTS: dict[str, _Any] = {
     "gaussian-dimensions": _noise.GaussianDimensions,
     "random-projection": _noise.RandomProjection,
     "image-background": _backgrounds.ImageBackground,
@@ -31,18 +30,18 @@ SHIFTS: dict[str, _Any] = {
 _ale.ALEInterface.setLoggerMode(_ale.LoggerMode.Error)  # Else each game prints a banner.
 
 
-def adapt(env: _gym.Env[_Any, _Any]) -> None:
+def _adapt(env: _gym.Env[_Any, _Any]) -> None:
     """Declare what is known about other libraries' environments. Called on each one built."""
     for family in (_minigrid, _toy_text):
         family.adapt(env)
 
 
-DESCRIPTIONS: dict[str, str] = {}
+_DESCRIPTIONS: dict[str, str] = {}
 """What `regret list` says of each name."""
 
 
 def _register(name: str, entry_point: str, description: str, **arguments: _Any) -> None:
-    DESCRIPTIONS[name] = description
+    _DESCRIPTIONS[name] = description
     if f"regret/{name}-v0" not in _gym.registry:
         _gym.register(f"regret/{name}-v0", f"regret.envs:{entry_point}", kwargs=arguments)
 
@@ -58,4 +57,4 @@ _register("PongUnseenStarts", "OnePointPong", "The same with a late start.", nul
 _register("PongNewDistractions", "OnePointPong", "With other distractions.", distractions=(2, 3))
 _register("PongFull", "FullPong", "A whole game of Pong.")
 _register("Crossing", "Crossing", "Minigrid's SimpleCrossingS11N5, with three actions.")
-DESCRIPTIONS["dmc/DOMAIN-TASK"] = "DeepMind Control from state; add -pixels for pictures."
+_DESCRIPTIONS["dmc/DOMAIN-TASK"] = "DeepMind Control from state; add -pixels for pictures."

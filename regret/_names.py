@@ -1,10 +1,8 @@
 """From the names users type to the objects they mean."""
 
 import ast
-import functools
 import hashlib
 import importlib
-import importlib.metadata
 import re
 import sys
 from pathlib import Path
@@ -48,11 +46,9 @@ def parse_assignments(text: str) -> dict[str, Any]:
     return dict(map(parse_assignment, re.split(r",(?=\s*\w+\s*=)", text)))
 
 
-@functools.cache
-def plugins(group: str) -> tuple[ModuleType, ...]:
-    """The package called `group`, then the modules that others register under that entry point."""
-    others = sorted(importlib.metadata.entry_points(group=group), key=lambda entry: entry.name)
-    return (importlib.import_module(group), *(entry.load() for entry in others))
+def plug_in(name: str) -> ModuleType:
+    """`envs`, `prefilters` or `studies`. They import the core, so it finds them by name."""
+    return importlib.import_module(f"regret.{name}")
 
 
 def load_attribute(name: str) -> Any:

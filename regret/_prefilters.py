@@ -9,7 +9,7 @@ from torch import nn
 
 from regret._errors import InputError, describe, unknown
 from regret._modules import as_module
-from regret._names import load_attribute, parse_call, plugins
+from regret._names import load_attribute, parse_call, plug_in
 
 
 class _Wrapping(nn.Identity):
@@ -21,8 +21,8 @@ class _Wrapping(nn.Identity):
 
 
 def known_prefilters() -> dict[str, Any]:
-    modules = plugins("regret.prefilters")
-    return {name: getattr(module, name) for module in modules for name in module.__all__}
+    package = plug_in("prefilters")
+    return {name: getattr(package, name) for name in package.__all__}
 
 
 def one_or_many(given: Any) -> list[Any]:

@@ -59,11 +59,12 @@ def seeded(seed: int, *purpose: object) -> Iterator[None]:
     random.seed(stream)
     np.random.seed(stream)
     torch.default_generator.manual_seed(stream)
-    if torch.cuda.is_initialized():
-        torch.cuda.manual_seed_all(stream)
+    torch.cuda.manual_seed_all(stream)  # If CUDA has not started, this takes effect when it does.
     torch.set_num_threads(1)
     try:
         yield
     finally:
         torch.set_num_threads(threads)
         set_global_state(state)
+        if len(state["torch"]) == 1:  # CUDA had not started, so there was no state to keep.
+            torch.cuda.manual_seed_all(torch.initial_seed())

@@ -39,6 +39,11 @@ def from_zip(path: Path, request: Request) -> Policy:
     saved = request.obs_stats if request.obs_stats is not None else config.statistics()
     wrappers = _Wrappers(_scaler(saved, request), config.frames > 1, config.wrappers)
     policy = _policy(network, settings, wrappers, request, path.stem)
+    if config.arguments:
+        policy.warnings.append(
+            f"The agent's environment was built with {config.arguments}. Pass the same with "
+            "--train-arg, unless you have already."
+        )
     if saved is None and (unused := zoo.statistics_near(path)):
         policy.warnings.append(
             f"{unused.name} lies near the agent but was not used. If the agent was trained with "

@@ -22,6 +22,8 @@ class Config:
     normalize: bool = False
     frames: int = 1
     wrappers: tuple[str, ...] = ()
+    arguments: Any = None
+    """Those that the environment was built with."""
 
     def statistics(self) -> Path | None:
         if self.path is None or not self.normalize:
@@ -65,7 +67,8 @@ def config_beside(model: Path) -> Config:
         settings = dict(yaml.load(files.existing_file(path).read_bytes(), _Loader))
         wrappers = _names(settings.get("env_wrapper")) + _names(settings.get("vec_env_wrapper"))
         frames = int(settings.get("frame_stack") or 1)
-        return Config(path, _scales_observations(settings.get("normalize")), frames, wrappers)
+        normalize = _scales_observations(settings.get("normalize"))
+    return Config(path, normalize, frames, wrappers, settings.get("env_kwargs") or _arguments(path))
 
 
 def statistics_near(model: Path) -> Path | None:
@@ -86,6 +89,15 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _Loader.untagged)
+
+
+def _arguments(config: Path) -> Any:
+    """The Zoo records those of the command line in a file of their own."""
+    path = config.with_name("args.yml")
+    if not path.is_file():
+        return None
+    with files.reading(path, "an RL Zoo list of arguments"):
+        return dict(yaml.load(path.read_bytes(), _Loader) or {}).get("env_kwargs")
 
 
 def _scales_observations(normalize: Any) -> bool:

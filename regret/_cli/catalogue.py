@@ -7,17 +7,13 @@ import gymnasium as gym
 
 from regret._cli.studies import built_in_studies
 from regret._environments.source import known_shifts
-from regret._names import load_module, plugins
+from regret._names import load_module, plug_in
 from regret._prefilters import known_prefilters
 from regret.objectives._objective import DESCRIPTIONS
 
 
 def catalogue() -> dict[str, dict[str, str]]:
-    environments = {
-        name: line
-        for module in plugins("regret.envs")
-        for name, line in getattr(module, "DESCRIPTIONS", {}).items()
-    }
+    environments = plug_in("envs")._DESCRIPTIONS
     others = f"{len(gym.registry):,} are registered here; your own is module:Id or file.py:factory."
     return {
         "environments": environments | {"Any Gymnasium id": others},

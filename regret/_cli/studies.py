@@ -4,15 +4,15 @@ import pkgutil
 from types import ModuleType
 
 from regret._errors import InputError, unknown
-from regret._names import load_attribute, load_module, plugins
+from regret._names import load_attribute, load_module, plug_in
 from regret._study import Study
 
 
 def built_in_studies() -> dict[str, str]:
     """The module of each name."""
+    package = plug_in("studies")
     return {
         module.name.replace("_", "-"): f"{package.__name__}.{module.name}"
-        for package in plugins("regret.studies")
         for module in pkgutil.iter_modules(package.__path__)
         if not module.name.startswith("_") and module.name != "results"
     }

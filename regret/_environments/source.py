@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from regret import shifts as general
 from regret._environments.traits import Env, layers, traits_of
 from regret._errors import InputError, describe, unknown
-from regret._names import load_attribute, load_module, parse_call, plugins
+from regret._names import load_attribute, load_module, parse_call, plug_in
 from regret._prefilters import label_of, one_or_many
 
 Wrap = Callable[[Env], Env]
@@ -36,9 +36,7 @@ class Source:
     def make(self, run_seed: int = 0) -> Env:
         """A new environment with `Box` or `Discrete` observations."""
         env = self._build()
-        for module in plugins("regret.envs"):
-            if hasattr(module, "adapt"):
-                module.adapt(env.unwrapped)
+        plug_in("envs")._adapt(env.unwrapped)
         env = self._as_array(env)
         for shift in self.shifts:
             env = shift(env)
@@ -80,7 +78,7 @@ class Source:
             return env
         key = self.observation_key or traits_of(env).observation_key
         if not isinstance(space, spaces.Dict) or (key == "all" and key not in space.spaces):
-            return wrappers.FlattenObservation(env)
+            return self._flattened(env)
         if key is None:
             raise InputError(
                 f"{self.label} observes a dictionary with the keys {', '.join(space.spaces)}. "
@@ -89,6 +87,15 @@ class Source:
         if key not in space.spaces:
             raise unknown(f"observation key of {self.label},", key, space.spaces)
         return self._as_array(SelectKey(env, key))
+
+    def _flattened(self, env: Env) -> Env:
+        try:
+            return wrappers.FlattenObservation(env)
+        except NotImplementedError as error:
+            raise InputError(
+                f"{self.label} observes {env.observation_space}, which is not all numbers. Choose "
+                "one entry with --obs-key KEY, or convert it with a gymnasium.ObservationWrapper."
+            ) from error
 
 
 class SelectKey(gym.ObservationWrapper[Any, Any, Any]):
@@ -134,14 +141,13 @@ def resolve(given: Any, observation_key: str | None = None) -> Source:
 
 
 def registered_ids() -> list[str]:
-    plugins("regret.envs")
+    plug_in("envs")
     return list(gym.registry)
 
 
 def known_shifts() -> dict[str, Any]:
     own = {name.lower(): getattr(general, name) for name in general.__all__}
-    extra = [getattr(module, "SHIFTS", {}) for module in plugins("regret.envs")]
-    return {name: shift for shifts in (own, *extra) for name, shift in shifts.items()}
+    return {**own, **plug_in("envs")._SHIFTS}
 
 
 def portable(spec: EnvSpec) -> EnvSpec:
@@ -157,9 +163,8 @@ def portable(spec: EnvSpec) -> EnvSpec:
 
 
 def _find(name: str) -> Any:
-    for module in plugins("regret.envs"):
-        if hasattr(module, "find") and (factory := module.find(name)):
-            return factory
+    if factory := plug_in("envs")._control.find(name):
+        return factory
     location, _, short = name.rpartition(":")
     if location and (hasattr(load_module(location), short.split(".")[0]) or not _match(short)):
         try:

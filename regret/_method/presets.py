@@ -116,4 +116,5 @@ def _network(given: Any, default: Network) -> Network:
         given = {"encoder": given} if given in ENCODERS else parse_assignments(given)
     if not isinstance(given or {}, Mapping):
         raise InputError(f"network must be a regret.Network or key=value,... but is {given!r}.")
-    return revised(default, given or {})
+    implied = {"scaler": False} if given and "divisor" in given else {}
+    return revised(default, implied | dict(given or {}))

@@ -77,12 +77,14 @@ def in_training(plan: Plan, seeds: Sequence[SeedValues], outcomes: Outcomes) -> 
     if options.worst is not None:
         worst = Level(options.worst, "given")
     achieved = _highest((seed.returns["V_train"] for seed in seeds), "best seed")
+    # A shift changes only what is seen. Any other test environment may pay on another scale.
+    given, same_task = options.optimal, options.test is None and not options.test_arg
     if options.train_optimal is not None:
         best = Level(options.train_optimal, "given")
     elif place.known_optimum is not None:
         best = Level(*place.known_optimum)
-    elif options.optimal is not None and not _beats(achieved, Level(options.optimal, ""), worst):
-        best = Level(options.optimal, "given")
+    elif same_task and given is not None and not _beats(achieved, Level(given, ""), worst):
+        best = Level(given, "given")
     else:
         return Reference(achieved, worst, random)
     return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)

@@ -191,6 +191,10 @@ def test_mistakes_get_a_message(tmp_path):
     write_run(tmp_path, build(PPO, cartpole()), "normalize: true")
     with pytest.raises(InputError, match=r"vecnormalize.pkl is missing.*--obs-stats"):
         load(tmp_path)
+    (tmp_path / "Env-v0" / "config.yml").write_text("n_envs: 1")
+    (arguments := tmp_path / "Env-v0" / "args.yml").write_text("env_kwargs: {gravity: 3}")
+    assert "{'gravity': 3}" in inspect(tmp_path)["warnings"][0]
+    arguments.unlink()
     (tmp_path / "Env-v0" / "config.yml").write_text("env_wrapper: [{my.History: {horizon: 2}}]")
     assert "my.History" in inspect(tmp_path)["warnings"][0]
     with pytest.raises(InputError, match=r"observes Box\(4,\).*Box\(3,\).*my.History"):

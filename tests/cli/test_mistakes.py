@@ -42,6 +42,7 @@ POLE = "decompose --train CartPole-v1"
         ("decompose --train KeyDoorTrain --network nature", ["(7, 7, 3)", "36×36"]),
         ("decompose --train KeyDoorTrain --learner sac", ["Discrete"]),
         ("decompose --train own.py:Keys", ["arm", "eye", "--obs-key"]),
+        ("decompose --train KeyDoorTrain --obs-key all", ["mission", "--obs-key KEY"]),
         ("decompose --train own.py:Endless", ["200,000", "max_episode_steps"]),
         ("decompose --train own.py:Buttons", ["MultiBinary"]),
         (f"{POLE} --test Acrobot-v1", ["Discrete(2)", "Discrete(3)"]),

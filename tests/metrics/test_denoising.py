@@ -12,9 +12,9 @@ from regret._agent import Agent
 from regret._denoising import can_redraw, denoising_factor
 from regret._errors import InputError, RunError
 from regret._seeding import global_state
-from regret.envs import SHIFTS
+from regret.envs import _SHIFTS
 
-NOISE = partial(SHIFTS["gaussian-dimensions"], dimensions=2)
+NOISE = partial(_SHIFTS["gaussian-dimensions"], dimensions=2)
 TASK = task_of(Targets, NOISE, length=100)
 
 
@@ -39,14 +39,14 @@ def test_the_identity_matches_the_chi_distribution(other_std):
 
 
 def test_an_oracle_undoes_the_run_s_own_projection():
-    task = task_of(Targets, SHIFTS["random-projection"], seed=3)
+    task = task_of(Targets, _SHIFTS["random-projection"], seed=3)
     inverse = torch.from_numpy(task.source.make(3).matrix).double().inverse()[:2]
     found = denoising_factor(Agent(lambda x: x.double() @ inverse.T), task)
     assert found == pytest.approx(1, abs=1e-3)
 
 
 def test_a_fixed_image_is_noise_only_out_of_distribution(clips):
-    image = partial(SHIFTS["image-background"], folder=clips)
+    image = partial(_SHIFTS["image-background"], folder=clips)
     task, other = task_of(stacked_dots, image), task_of(stacked_dots, partial(image, ood=True))
     dot_only = Agent(lambda x: (x == torch.tensor(RED)).all(-1))
     assert denoising_factor(Agent(nn.Flatten()), task, episodes=2) == 1

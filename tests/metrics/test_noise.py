@@ -6,11 +6,11 @@ from metrics.toys import BLUE, RED, Dot, Targets, stacked_dots, task_of
 from PIL import Image
 
 from regret._errors import InputError
-from regret.envs import SHIFTS
+from regret.envs import _SHIFTS
 
 
 def shift(name, **arguments):
-    return partial(SHIFTS[name], **arguments)
+    return partial(_SHIFTS[name], **arguments)
 
 
 def play(factory, *shifts, run_seed=0, seed=0, steps=6, redraw=False):
@@ -44,7 +44,7 @@ def test_a_projection_is_fixed_by_the_run_and_loses_nothing():
     np.testing.assert_allclose(recovered[:, :2], play(Targets, seed=5), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", SHIFTS)
+@pytest.mark.parametrize("name", _SHIFTS)
 def test_the_reset_seed_fixes_the_noise_and_redrawing_does_not_disturb_it(name, clips):
     arguments = {"folder": clips} if name.startswith(("image", "video")) else {}
     factory, noise = stacked_dots if "background" in name else Targets, shift(name, **arguments)
@@ -119,6 +119,6 @@ def test_a_bad_folder_gets_a_message(tmp_path, files, name, arguments, message):
 
 def test_noise_of_the_wrong_kind_gets_a_message():
     with pytest.raises(InputError, match="needs RGB pictures"):
-        SHIFTS["gaussian-background"](Targets())
+        _SHIFTS["gaussian-background"](Targets())
     with pytest.raises(InputError, match="vector observations"):
-        SHIFTS["random-projection"](Dot())
+        _SHIFTS["random-projection"](Dot())

@@ -21,7 +21,7 @@ from regret._learning.sac_networks import Actor
 from regret._record import Record, weights_of
 from regret._seeding import global_state, seeded, set_global_state
 from regret._settings import SAC
-from regret.envs import SHIFTS, Control
+from regret.envs import _SHIFTS, Control
 from regret.objectives import OBJECTIVES
 
 EVERY_ISOLATED = {name: name for name in ISOLATED}
@@ -109,7 +109,7 @@ def test_an_objective_trains_the_encoder_without_the_critic(method):
 
 
 @pytest.mark.parametrize(
-    ("factory", "shifts"), [(Targets, []), (Dot, [SHIFTS["gaussian-background"]])]
+    ("factory", "shifts"), [(Targets, []), (Dot, [_SHIFTS["gaussian-background"]])]
 )
 def test_isolated_encoders_learn_and_leave_the_agent_bit_identical(factory, shifts):
     task = task_of(factory, *shifts)
