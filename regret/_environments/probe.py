@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
+from gymnasium import ObservationWrapper, spaces
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
@@ -36,6 +36,15 @@ class Probe:
     """Of the environment and its wrappers."""
     registered: tuple[EnvSpec, ...]
     action_repeat: int
+    step_limit: int | None
+
+    def pays_like(self, other: "Probe") -> bool:
+        """Whether both are one kind of task with one step limit, however it is shown."""
+        ours, theirs = (
+            [kind for kind in probe.classes if not issubclass(kind, ObservationWrapper)]
+            for probe in (self, other)
+        )
+        return ours == theirs and self.step_limit == other.step_limit
 
 
 def probe(source: Source, wrap: Wrap | None = None, *, discount: float = 1.0) -> Probe:
@@ -122,6 +131,7 @@ def _probe(env: Env, label: str, *, must_end: bool) -> Probe:
         behaviour=behaviour,
         classes=tuple(map(type, layers(env))),
         registered=(portable(gym.registry[spec.id]),) if spec and spec.id in gym.registry else (),
+        step_limit=step_limit(env),
         action_repeat=getattr(env.unwrapped, "action_repeat", 1),
     )
 

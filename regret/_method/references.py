@@ -77,8 +77,7 @@ def in_training(plan: Plan, seeds: Sequence[SeedValues], outcomes: Outcomes) -> 
     if options.worst is not None:
         worst = Level(options.worst, "given")
     achieved = _highest((seed.returns["V_train"] for seed in seeds), "best seed")
-    # A shift changes only what is seen. Any other test environment may pay on another scale.
-    given, same_task = options.optimal, options.test is None and not options.test_arg
+    given, same_task = options.optimal, place.probe.pays_like(plan.bare_test.probe)
     if options.train_optimal is not None:
         best = Level(options.train_optimal, "given")
     elif place.known_optimum is not None:

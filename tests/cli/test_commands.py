@@ -81,7 +81,7 @@ def test_without_a_test_environment_the_split_is_of_r(command):
 @pytest.mark.parametrize(
     ("test", "source"), [("--test-shift noise", "given"), ("--test CartPole-v1", "best seed")]
 )
-def test_optimal_serves_for_training_too_only_under_a_shift(command, test, source):
+def test_optimal_serves_for_training_too_only_in_the_same_task(command, test, source):
     train = "--train CartPole-v1 --train-arg max_episode_steps=30 --network divisor=2"
     found = result_of(command(f"decompose {train} {test} --optimal 500 --episodes 2 {QUICK}"))
     assert found["train_reference"]["source"] == source
