@@ -62,7 +62,7 @@ class Plan:
         self.heads.check(agent)
         self.continues = self.heads.can_continue(agent)
         self.optimum, self.worst = self._ends()
-        self.subject = Keyed.of(entry.subject)
+        self.subject, self.keyed_heads = Keyed.of(entry.subject), Keyed.of(self.heads)
         source = entry.subject.source
         self.blueprint = Keyed.of(source) if isinstance(source, Blueprint) else None
         self.seeds = [self._jobs(seed) for seed in options.run_seeds]
@@ -131,7 +131,7 @@ class Plan:
         )
         for candidate in self.candidates:
             steps = 0 if candidate == "exact" else preset.head_steps
-            how = {"assessed": planned.test, "heads": self.heads, "candidate": candidate}
+            how = {"assessed": planned.test, "heads": self.keyed_heads, "candidate": candidate}
             title = f"Train the {candidate} head of {name}"
             planned.heads[candidate] = job(
                 jobs.retrain, title, self.test, steps=steps, **who, **how

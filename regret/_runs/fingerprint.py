@@ -25,6 +25,11 @@ from regret._storage import raw_bytes
 
 _PLAIN = (type(None), bool, int, float, complex, str, range, slice, type(...), torch.dtype)
 _CLASS_BOOKKEEPING = {"_abc_impl", "_is_protocol", "_is_runtime_protocol"}
+# Libraries wherever they lie, since researchers often install these from a checkout.
+_LIBRARIES = {
+    *("regret", "torch", "numpy", "scipy", "gymnasium"),
+    *("skrl", "minigrid", "ale_py", "stable_baselines3", "transformers"),
+}
 _LARGEST_FILE = 100_000_000
 
 
@@ -51,7 +56,7 @@ def is_users(module: types.ModuleType | None) -> bool:
     if module is None:
         return True
     package = module.__name__.partition(".")[0]
-    if package == "regret" or package in sys.builtin_module_names:
+    if package in _LIBRARIES or package in sys.builtin_module_names:
         return False
     place = vars(module).get("__file__") or next(iter(vars(module).get("__path__", [])), None)
     if place is None:  # A notebook, or else a part of a compiled library.
@@ -83,6 +88,7 @@ def own_code() -> str:
 def _library_folders() -> tuple[str, ...]:
     paths = sysconfig.get_paths()
     folders = [paths["stdlib"], paths["purelib"], paths["platlib"], *site.getsitepackages()]
+    folders += [f for f in sys.path if Path(f).name in ("site-packages", "dist-packages")]
     return tuple(os.path.realpath(f) + os.sep for f in [*folders, site.getusersitepackages()])
 
 

@@ -1,6 +1,7 @@
 """A training is reused only if everything that determines it is the same."""
 
 import threading
+import types
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from runs.toys import Signs
 from torch import nn
 
 import regret
-from regret._runs.fingerprint import fingerprint
+from regret._runs.fingerprint import fingerprint, is_users
 
 SCRIPT = """
 from runs.toys import Signs
@@ -87,3 +88,13 @@ def test_a_closure_and_a_file_that_it_names_count(tmp_path):
     level.write_text("#.##")
     assert keys[0] == keys[1]
     assert len({*keys, fingerprint(reading(level, 1))}) == 3
+
+
+def test_a_library_installed_from_a_checkout_is_not_read_as_users_code(tmp_path):
+    def lying_in_a_checkout(name):
+        module = types.ModuleType(name)
+        module.__file__ = str(tmp_path / "source.py")
+        return module
+
+    assert not is_users(lying_in_a_checkout("gymnasium.spaces"))
+    assert is_users(lying_in_a_checkout("my_envs.spaces"))
