@@ -30,28 +30,34 @@ LIBRARIES: dict[str, Callable[[Workload, ExitStack], Advance]] = {
 EXTRAS = {"scaling": scaling.measure, "sac": updates_per_second}
 
 
-def timed(advance: Advance, count: int) -> list[float]:
-    seconds = []
-    for _ in range(count):
-        start = time.perf_counter()
-        advance()
-        seconds.append(time.perf_counter() - start)
-    return seconds
+def timed(advance: Advance) -> float:
+    start = time.perf_counter()
+    advance()
+    return time.perf_counter() - start
 
 
-def seconds_per_update(workload: Workload, library: str) -> float:
+def median_updates(workload: Workload, count: int) -> dict[str, float]:
+    """The libraries take turns, so that a slow spell of the machine falls on all alike."""
+    with ExitStack() as stack:
+        ready = [prepare(workload, stack) for prepare in LIBRARIES.values()]
+        _, *rounds = ([timed(advance) for advance in ready] for _ in range(1 + count))
+    return dict(zip(LIBRARIES, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+
+
+def mean_update_of_a_training(workload: Workload, library: str) -> float:
     shared_emulator.cache_clear()  # No library inherits the Pong steps that another paid for.
+    preset = workload.plan.preset
     with ExitStack() as stack:
         advance = LIBRARIES[library](workload, stack)
-        if workload.updates is not None:
-            return statistics.median(timed(advance, 1 + workload.updates)[1:])
-        preset = workload.plan.preset
-        return statistics.fmean(timed(advance, preset.steps // preset.learner.batch))
+        return statistics.fmean(timed(advance) for _ in range(preset.steps // preset.learner.batch))
 
 
 def compare(workload: Workload) -> dict[str, Any]:
     print(f"Timing {workload.name}", file=sys.stderr)
-    seconds = {library: seconds_per_update(workload, library) for library in LIBRARIES}
+    if workload.updates is None:
+        seconds = {library: mean_update_of_a_training(workload, library) for library in LIBRARIES}
+    else:
+        seconds = median_updates(workload, workload.updates)
     ratio = min(seconds["skrl"], seconds["sb3"]) / seconds["regret"]
     return {"name": workload.name, "ratio": ratio, "target": workload.target, "seconds": seconds}
 

@@ -35,8 +35,3 @@ def _rate(objective: Objective, settings: SAC) -> float:
         while trainer.updates < first + UPDATES:
             trainer.advance()
         return (trainer.updates - first) / (time.process_time() - started)
-
-
-if __name__ == "__main__":
-    for method, rate in updates_per_second().items():
-        print(f"{method:12}{rate:6.0f} updates a second")
