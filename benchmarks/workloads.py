@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium as gym
@@ -35,7 +35,7 @@ class Workload:
     frozen: bool
     updates: int | None
 
-    @property
+    @cached_property
     def plan(self) -> Plan:
         return plans({**self.options, "seeds": 1}, Places())[0]
 

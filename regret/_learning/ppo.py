@@ -102,7 +102,7 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         fixed = None if settings.shuffle else list(self._minibatches(samples))
         for _ in range(settings.epochs):
             batches = fixed or self._minibatches(samples)
-            divergences = [self._learn(*batch, samples.choices) for batch in batches]
+            divergences = [self._learn(batch, encode) for batch, encode in batches]
             if self.scheduler is not None:
                 self.scheduler.step(np.mean(divergences))
 
@@ -161,7 +161,7 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
             batch = summarise(samples, chosen, self.device)
             yield batch, select(batch.rows)
 
-    def _learn(self, batch: Minibatch, encode: Encode, choices: int) -> float:
+    def _learn(self, batch: Minibatch, encode: Encode) -> float:
         """One gradient step. Returns the estimate of KL, if the learning rate follows it."""
         network, settings, features = self.network, self.settings, encode()
         log_prob = log_probabilities(network.decision, features, batch.actions)
@@ -174,7 +174,7 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
             gradients.append(torch.full_like(log_std, -settings.entropy_scale))
         torch.autograd.backward(outputs, gradients)
         if network.auxiliary is not None:
-            self._auxiliary_loss(network.auxiliary, choices).backward()
+            self._auxiliary_loss(network.auxiliary, log_prob.shape[1]).backward()
         self.weights.clip_gradient(settings.max_grad_norm)
         self.weights.step(self.optimizer)
         if network.auxiliary is not None:

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from regret._learning.blueprint import Blueprint
 from regret._learning.fit import Curve, fit
 from regret._learning.heads import Head
 from regret._learning.live_collector import LiveCollector
-from regret._learning.patches import Select, on_fixed_inputs, on_rows
+from regret._learning.patches import on_fixed_inputs
 from regret._learning.ppo import Learnable, PPOTrainer
 from regret._learning.rollout import Collector
 from regret._learning.sac import SACTrainer
@@ -122,7 +121,7 @@ def _ppo_trainer(
     for scaler in network.scalers:
         scaler.update(inputs)  # Every input is known, so once is enough.
     if recognition.frozen:  # The table already holds its features.
-        select: Select = partial(on_rows, network.body, inputs)
+        select = on_fixed_inputs(network.body, inputs)
     else:
         select = on_fixed_inputs(recognition.encoder, recognition.scaler(inputs))
     encode_all = select(np.arange(len(inputs)))
