@@ -21,6 +21,7 @@ from regret._environments.traits import Traits
 from regret._errors import InputError, describe, import_extra, unknown
 from regret._settings import check_count
 from regret.envs._control_presets import presets
+from regret.envs._control_rewards import FAST_REWARDS
 
 PREFIX, PIXELS = "dmc/", "-pixels"
 CONTROL_STEPS = 1000
@@ -113,6 +114,7 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
         self.pixels, self.size, self.camera, self.render_mode = pixels, size, camera, render_mode
         self._frames: deque[NDArray[np.uint8]] = deque(maxlen=frames)
         self._control_steps, self._closed = 0, False
+        self._reward = FAST_REWARDS.get((domain, task), self._env.task.get_reward)
         self._substeps = round(self._env.control_timestep() / self._env.physics.timestep())
 
         bounds = self._env.action_spec()
@@ -148,7 +150,7 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
             task.before_step(action, physics)
             physics.step(self._substeps)
             task.after_step(physics)
-            reward += float(task.get_reward(physics))
+            reward += float(self._reward(physics))
             self._control_steps += 1
             terminated = task.get_termination(physics) is not None
             if ended := terminated or self._control_steps >= CONTROL_STEPS:

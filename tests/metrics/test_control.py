@@ -46,17 +46,19 @@ def test_a_repeated_action_adds_up_its_rewards_and_keeps_the_episode_s_length():
 
 
 @pytest.mark.usefixtures("dm_control")
-@pytest.mark.parametrize("names", [("cartpole", "swingup"), ("walker", "stand")])
+@pytest.mark.parametrize(
+    "names", [("cartpole", "balance"), ("cartpole", "swingup"), ("walker", "stand")]
+)
 def test_steps_equal_the_suite_s_own(names):
     with Control(*names, action_repeat=3) as env, Control(*names) as other:
         env.reset(seed=0)
         other.reset(seed=0)
-        for action in np.linspace(env.action_space.low, env.action_space.high, 4):
+        for action in np.linspace(1.2 * env.action_space.low, env.action_space.high, 60):
             moments = [other._env.step(action) for _ in range(3)]
             state = np.hstack([*moments[-1].observation.values()], dtype=np.float32)
             observation, reward, *_ = env.step(action)
             assert np.array_equal(observation, state)
-            assert reward == sum(moment.reward for moment in moments)
+            assert reward == pytest.approx(sum(moment.reward for moment in moments), abs=1e-12)
 
 
 @pytest.mark.usefixtures("renderer")
