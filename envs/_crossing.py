@@ -10,7 +10,9 @@ from minigrid.envs.crossing import CrossingEnv
 from regret._environments.traits import Traits
 from regret._settings import PPO, Network, Preset
 from regret.envs import _minigrid
+from regret.envs._crossing_view import Floor
 
+_HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 _FEWEST_STEPS = 21.707074830
 """The shortest route to the goal, averaged over all 37,128 layouts by their chances."""
 
@@ -51,10 +53,15 @@ class Crossing(CrossingEnv):
         optimal = 1 - 0.9 * _FEWEST_STEPS / self.max_steps
         return _minigrid.traits(self, optimal=optimal, worst=0.0, presets=_PRESETS)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        observation, info = super().reset(seed=seed, options=options)
-        return observation["image"], info
+    @property
+    def front_pos(self) -> tuple[int, int]:
+        (x, y), (dx, dy) = self.agent_pos, _HEADINGS[self.agent_dir]
+        return x + dx, y + dy
 
-    def step(self, action: Any) -> Any:
-        observation, *outcome = super().step(action)
-        return observation["image"], *outcome
+    def gen_obs(self) -> Any:
+        x, y = self.agent_pos
+        return self._floor.view(x, y, self.agent_dir)
+
+    def _gen_grid(self, width: int, height: int) -> None:
+        super()._gen_grid(width, height)
+        self.agent_pos, self._floor = tuple(map(int, self.agent_pos)), Floor(self.grid)

@@ -98,5 +98,17 @@ def test_it_plays_as_the_stock_environment_does():
             assert outcome == expected
 
 
+def test_every_place_looks_as_it_does_in_the_stock_environment():
+    ours, stock = Crossing(), gym.make("MiniGrid-SimpleCrossingS11N5-v0").unwrapped
+    for seed in range(8):
+        ours.reset(seed=seed)
+        stock.reset(seed=seed)
+        for x, y, heading in np.ndindex(11, 11, 4):
+            if not is_wall(stock, x, y):
+                for env in (ours, stock):
+                    env.agent_pos, env.agent_dir = (x, y), heading
+                assert np.array_equal(ours.gen_obs(), stock.gen_obs()["image"])
+
+
 def test_it_passes_the_checker():
     check_env(Crossing(), skip_render_check=True)
