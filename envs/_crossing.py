@@ -25,9 +25,17 @@ _PAPER = Preset(
 )
 _STANDARD = replace(
     _PAPER,
-    learner=PPO(epochs=4, minibatches=4, shuffle=True),
-    steps=2_000_000,
-    head_steps=1_000_000,
+    learner=PPO(
+        envs=128,
+        rollout=32,
+        epochs=3,
+        minibatches=4,
+        shuffle=True,
+        learning_rate=2e-3,
+        schedule="linear",
+    ),
+    steps=800_000,
+    head_steps=400_000,
     episodes=256,
 )
 _PRESETS = {

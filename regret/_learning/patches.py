@@ -9,17 +9,33 @@ from torch import Tensor, nn
 
 from regret._layers import AsImage
 from regret._learning.rollout import Indices
+from regret._learning.windows import background, distinct_cells, distinct_windows
 
 Encode = Callable[[], Tensor]
 """The features of some chosen inputs, under the weights of the moment."""
 Select = Callable[[Indices], Encode]
 Stage = Callable[[Tensor], Tensor]
 
+_SPARSE = 0.03
+"""The share of pixels that may differ from the background, for a rollout's patches to pay."""
+_MOST_ELEMENTS = 2**26
+
 
 def on_rows(encoder: nn.Module, inputs: Tensor, rows: Indices) -> Encode:
     """The plain way: `encoder(inputs[rows])`."""
     chosen = inputs.index_select(0, torch.from_numpy(rows).to(inputs.device))
     return lambda: encoder(chosen.float())
+
+
+def on_rollout(body: nn.Module, inputs: Tensor) -> Select:
+    """The faster of the two ways for one rollout. A `body` that learns is a scaler and an encoder."""
+    pictures = inputs.ndim > 2 and inputs.is_cpu and inputs.numel() <= _MOST_ELEMENTS
+    if isinstance(body, nn.Sequential) and pictures:
+        scaler, encoder = body
+        sample = inputs[:: max(1, len(inputs) // 64)]
+        if (sample != background(sample)).float().mean() < _SPARSE:
+            return on_fixed_inputs(encoder, scaler(inputs.float()))
+    return partial(on_rows, body, inputs)
 
 
 def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select:
@@ -30,22 +46,21 @@ def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select:
     """
     if not (isinstance(encoder, nn.Sequential) and isinstance(encoder[0], AsImage)):
         return partial(on_rows, encoder, scaled)
-    image = encoder[0](scaled).permute(0, 2, 3, 1)
-    cells, places = image.flatten(0, 2).unique(dim=0, return_inverse=True)
-    places, stages = places.reshape(image.shape[:3]).cpu(), list[Stage | Indices]()
+    cells, places = distinct_cells(encoder[0](scaled).permute(0, 2, 3, 1).cpu())
+    stages = list[Stage | Indices]()
     for layer in list(encoder)[1:]:
         if isinstance(layer, nn.Conv2d):
-            windows, places = _windows(places, layer.kernel_size[0], layer.stride[0])
-            stages += [windows, partial(_convolve, layer)]
+            windows, places = distinct_windows(places, layer.kernel_size[0], layer.stride[0])
+            stages += [windows.numpy(), partial(_convolve, layer)]
         elif isinstance(layer, nn.MaxPool2d):
             assert isinstance(layer.kernel_size, int)
-            windows, places = _windows(places, layer.kernel_size, layer.kernel_size)
-            stages += [windows, _pool]
+            windows, places = distinct_windows(places, layer.kernel_size, layer.kernel_size)
+            stages += [windows.numpy(), _pool]
         elif isinstance(layer, nn.Flatten):
             stages += [places.flatten(1).numpy(), _flatten]
         else:
             stages.append(layer)
-    return partial(_select, cells, stages)
+    return partial(_select, cells.to(scaled.device), stages)
 
 
 def _select(cells: Tensor, stages: list[Stage | Indices], rows: Indices) -> Encode:
@@ -53,7 +68,7 @@ def _select(cells: Tensor, stages: list[Stage | Indices], rows: Indices) -> Enco
     kept, needed = list[Stage](), rows
     for stage in reversed(stages):
         if isinstance(stage, np.ndarray):
-            needed, windows = np.unique(stage[needed], return_inverse=True)
+            needed, windows = _renumbered(stage[needed])
             index = torch.from_numpy(windows.ravel()).to(cells.device)
             stage = partial(_gather, index, stage.shape[1])
         kept.insert(0, stage)
@@ -68,11 +83,10 @@ def _select(cells: Tensor, stages: list[Stage | Indices], rows: Indices) -> Enco
     return encode
 
 
-def _windows(places: Tensor, size: int, stride: int) -> tuple[Indices, Tensor]:
-    """The distinct windows [M, size²], and the one at each output position."""
-    every = places.unfold(1, size, stride).unfold(2, size, stride)
-    windows, index = every.reshape(-1, size * size).unique(dim=0, return_inverse=True)
-    return windows.numpy(), index.reshape(every.shape[:3])
+def _renumbered(index: Indices) -> tuple[Indices, Indices]:
+    """`np.unique` with its inverse, by counting and not by sorting."""
+    used = np.bincount(index.ravel()) > 0
+    return np.flatnonzero(used), (used.cumsum() - 1).take(index)
 
 
 def _gather(index: Tensor, size: int, table: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 
 from regret._agent import Decision
 from regret._layers import Standardize
-from regret._learning.patches import Encode, Select, on_rows
+from regret._learning.patches import Encode, Select, on_rollout
 from regret._learning.ppo_loss import (
     Minibatch,
     Samples,
@@ -99,9 +98,10 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         if settings.schedule == "linear":
             rate = settings.learning_rate * (1 - timestep / timesteps)
             self.optimizer.param_groups[0]["lr"] = rate
-        fixed = None if settings.shuffle else list(self._minibatches(samples))
+        select = self.network.select or on_rollout(self.network.body, self.rollout.inputs)
+        fixed = None if settings.shuffle else list(self._minibatches(samples, select))
         for _ in range(settings.epochs):
-            batches = fixed or self._minibatches(samples)
+            batches = fixed or self._minibatches(samples, select)
             divergences = [self._learn(batch, encode) for batch, encode in batches]
             if self.scheduler is not None:
                 self.scheduler.step(np.mean(divergences))
@@ -153,10 +153,9 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
             returns=critic.scale(returns).cpu().numpy(),
         )
 
-    def _minibatches(self, samples: Samples) -> Iterator[tuple[Minibatch, Encode]]:
-        count, network = len(samples.rows), self.network
+    def _minibatches(self, samples: Samples, select: Select) -> Iterator[tuple[Minibatch, Encode]]:
+        count = len(samples.rows)
         order = self.rng.permutation(count) if self.settings.shuffle else np.arange(count)
-        select = network.select or partial(on_rows, network.body, self.rollout.inputs)
         for chosen in np.array_split(order, self.settings.minibatches):
             batch = summarise(samples, chosen, self.device)
             yield batch, select(batch.rows)

@@ -1,0 +1,49 @@
+"""A rollout's pictures on their distinct patches, against the plain way."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from regret._agent import as_batch
+from regret._layers import Standardize
+from regret._learning.patches import on_rollout, on_rows
+from regret._networks import build_encoder
+from regret._settings import Network
+from regret.envs import OnePointPong
+from regret.prefilters import JustGameField
+
+
+def body_for(inputs, encoder):
+    torch.manual_seed(0)
+    scaler = Standardize(*inputs.shape[1:])
+    scaler.update(inputs.float())
+    return nn.Sequential(scaler, build_encoder(Network(encoder=encoder), inputs.shape[1:], None))
+
+
+def rally():
+    env, actions = OnePointPong(), np.random.default_rng(0).integers(6, size=40)
+    env.reset(seed=0)
+    return as_batch([env.step(action)[0] for action in actions])
+
+
+@pytest.mark.parametrize("encoder", ["small-cnn", "nature", "grid"])
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_sparse_pictures_give_the_encoders_features_and_gradients(encoder, channels_last):
+    inputs = JustGameField()(rally()).to(torch.uint8)
+    inputs = inputs.movedim(1, -1) if channels_last else inputs
+    body, rows = body_for(inputs, encoder).double(), np.array([0, 3, 4, 21, 39])
+    direction = torch.randn(len(rows), Network().width, dtype=torch.float64)
+
+    def outcome(encode):
+        features = encode()
+        return features, torch.autograd.grad(features, [*body.parameters()], direction)
+
+    select = on_rollout(body, inputs)
+    assert select.func is not on_rows
+    torch.testing.assert_close(outcome(select(rows)), outcome(on_rows(body, inputs, rows)))
+
+
+def test_pictures_that_change_everywhere_go_the_plain_way():
+    inputs = rally()
+    assert on_rollout(body_for(inputs, "small-cnn"), inputs).func is on_rows
