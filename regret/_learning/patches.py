@@ -28,7 +28,7 @@ def on_rows(encoder: nn.Module, inputs: Tensor, rows: Indices) -> Encode:
 
 
 def on_rollout(body: nn.Module, inputs: Tensor) -> Select:
-    """The faster of the two ways for one rollout. A `body` that learns is a scaler and an encoder."""
+    """The faster way for one rollout. A `body` that learns is a scaler and an encoder."""
     pictures = inputs.ndim > 2 and inputs.is_cpu and inputs.numel() <= _MOST_ELEMENTS
     if isinstance(body, nn.Sequential) and pictures:
         scaler, encoder = body

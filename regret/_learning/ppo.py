@@ -21,16 +21,15 @@ from regret._learning.ppo_loss import (
     ppo_gradients,
     summarise,
 )
-from regret._learning.rollout import Collector, Indices, Rollout, advantages
+from regret._learning.ppo_objective import ObjectiveTraining
+from regret._learning.rollout import Collector, Rollout, advantages
 from regret._learning.weights import FlatWeights
 from regret._networks import Critic
 from regret._record import Record
 from regret._settings import PPO
-from regret.objectives._auxiliary import Auxiliary
 
 logging.getLogger("skrl").setLevel(logging.ERROR)
 
-_AUXILIARY_BATCH = 128
 _CHUNK = 1024
 
 
@@ -44,14 +43,12 @@ class Learnable:
     critic: Critic
     scalers: Sequence[Standardize] = ()
     """Those that follow the statistics of the inputs."""
-    auxiliary: Auxiliary | None = None
+    objective: ObjectiveTraining | None = None
     select: Select | None = None
     """Where every rollout has the same inputs: a faster way to run `body` on some of them."""
 
     def parameters(self) -> list[nn.Parameter]:
         parts = nn.ModuleList([self.body, self.decision, self.critic])
-        if self.auxiliary is not None:
-            parts.append(self.auxiliary)
         return [parameter for parameter in parts.parameters() if parameter.requires_grad]
 
 
@@ -110,15 +107,15 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         record = self.collector.state()
         record.facts |= {"steps": self.steps, "rng": self.rng.bit_generator.state}
         record.put_optimizer("adam", self.optimizer)
-        if self.network.auxiliary is not None:
-            record.put("auxiliary", self.network.auxiliary.state_dict())
+        if self.network.objective is not None:
+            record.put("objective", self.network.objective.state_dict())
         return record
 
     def restore(self, record: Record) -> bool:
         self.steps, self.rng.bit_generator.state = record.facts["steps"], record.facts["rng"]
         record.restore_optimizer("adam", self.optimizer)
-        if self.network.auxiliary is not None:
-            self.network.auxiliary.load_state_dict(record.group("auxiliary"))
+        if self.network.objective is not None:
+            self.network.objective.load_state_dict(record.group("objective"))
         return self.collector.restore(record)
 
     @torch.no_grad()
@@ -172,33 +169,18 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
             outputs.append(log_std)
             gradients.append(torch.full_like(log_std, -settings.entropy_scale))
         torch.autograd.backward(outputs, gradients)
-        if network.auxiliary is not None:
-            self._auxiliary_loss(network.auxiliary, log_prob.shape[1]).backward()
         self.weights.clip_gradient(settings.max_grad_norm)
         self.weights.step(self.optimizer)
-        if network.auxiliary is not None:
-            network.auxiliary.update_target()
+        if network.objective is not None:
+            rate = self.optimizer.param_groups[0]["lr"]
+            network.objective.learn(self.rollout, log_prob.shape[1], rate, self.rng)
         return 0.0 if self.scheduler is None else kl_estimate(log_prob.detach(), batch)
-
-    def _auxiliary_loss(self, auxiliary: Auxiliary, choices: int) -> Tensor:
-        rollout = self.rollout
-        t, env = (self.rng.integers(size, size=_AUXILIARY_BATCH) for size in rollout.rows.shape)
-        actions = rollout.actions[t, env]
-        return auxiliary.loss(
-            self._inputs(rollout.rows[t, env]),
-            self._tensor(actions if actions.ndim == 2 else np.eye(choices)[actions]),
-            self._tensor(rollout.rewards[t, env]),
-            self._inputs(rollout.next_rows[t, env]),
-        )
 
     def _update_scalers(self) -> None:
         rows = self.rollout.rows.ravel()
         for scaler in self.network.scalers:
             for first in range(0, len(rows), _CHUNK):
-                scaler.update(self._inputs(rows[first : first + _CHUNK]))
-
-    def _inputs(self, rows: Indices) -> Tensor:
-        return self.rollout.inputs.index_select(0, torch.from_numpy(rows).to(self.device)).float()
+                scaler.update(self.rollout.inputs_at(rows[first : first + _CHUNK]))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.device)

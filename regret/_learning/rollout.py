@@ -32,6 +32,9 @@ class Rollout:
     ended: NDArray[np.bool_]
     """Terminated or truncated."""
 
+    def inputs_at(self, rows: Indices) -> Tensor:
+        return self.inputs[rows].float()
+
 
 class Collector(Protocol):
     def collect(self, steps: int) -> Rollout: ...

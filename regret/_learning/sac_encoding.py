@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from regret._learning.adam import Adam, Group
 from regret._learning.replay import Batch
-from regret._learning.sac_adam import Adam, Group
 from regret._learning.sac_networks import Encoder, TwinQ
 from regret._settings import SAC
 from regret.objectives import Objective

@@ -12,8 +12,8 @@ from skrl.agents.torch.sac import SAC as SkrlSAC
 from skrl.models.torch import Model
 from torch import Tensor
 
+from regret._learning.adam import Adam, Group
 from regret._learning.replay import Batch
-from regret._learning.sac_adam import Adam, Group
 from regret._learning.sac_encoding import EncoderTraining, NextAction
 from regret._learning.sac_isolated import learn_in_isolation
 from regret._learning.sac_networks import Actor, Encoder

@@ -18,6 +18,7 @@ from regret._learning.heads import Head
 from regret._learning.live_collector import LiveCollector
 from regret._learning.patches import on_fixed_inputs
 from regret._learning.ppo import Learnable, PPOTrainer
+from regret._learning.ppo_objective import ObjectiveTraining
 from regret._learning.rollout import Collector
 from regret._learning.sac import SACTrainer
 from regret._learning.table_collector import TableCollector
@@ -85,10 +86,11 @@ def agent_trainer(
     assert agent.decision is not None
     assert isinstance(agent._critic, Critic)
     assert isinstance(blueprint.learner, PPO)
-    body, auxiliary, table = nn.Sequential(recognition.scaler, recognition.encoder), None, None
+    body, objective, table = nn.Sequential(recognition.scaler, recognition.encoder), None, None
     if blueprint.objective.has_loss:
         sizes = blueprint.network.width, action_size(blueprint.actions), blueprint.action_repeat
         auxiliary = Auxiliary(blueprint.objective, body, *sizes, _AUXILIARY_HIDDEN).to(device)
+        objective = ObjectiveTraining(auxiliary, body)
     if judge.arena.model is not None:
         with suppress(NotFinite):
             table = prefiltered(judge.arena.model, recognition, device)
@@ -97,7 +99,7 @@ def agent_trainer(
         decision=agent.decision,
         critic=agent._critic,
         scalers=[recognition.scaler] if isinstance(recognition.scaler, Standardize) else [],
-        auxiliary=auxiliary,
+        objective=objective,
     )
     return _ppo_trainer(network, table, blueprint.learner, judge, steps, rng)
 

@@ -14,8 +14,8 @@ from torch import distributions, nn
 from regret._agent import Agent, Recognition
 from regret._errors import InputError, RunError
 from regret._evaluation import episode_returns
+from regret._learning.adam import Adam, Group
 from regret._learning.sac import SACTrainer, isolated_encoder, sac_agent, sac_head
-from regret._learning.sac_adam import Adam, Group
 from regret._learning.sac_isolated import ISOLATED
 from regret._learning.sac_networks import Actor
 from regret._record import Record, weights_of

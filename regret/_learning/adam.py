@@ -54,6 +54,10 @@ class Adam(nn.Module):
         self.groups, self._groups = nn.ModuleList(groups), groups
         self._weights = [weight for group in groups for weight in group.weights]
 
+    def set_rate(self, rate: float) -> None:
+        for group in self._groups:
+            group.rate = rate
+
     def gradients(self, loss: Tensor) -> Sequence[Tensor]:
         """Only those of its own weights. The graph is kept for other losses."""
         return torch.autograd.grad(loss, self._weights, retain_graph=True, materialize_grads=True)

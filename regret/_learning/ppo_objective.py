@@ -1,0 +1,45 @@
+"""An objective's steps beside PPO's, on samples of the same rollout."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regret._learning.adam import Adam, Group
+from regret._learning.rollout import Rollout
+from regret.objectives._auxiliary import Auxiliary
+
+_BATCH = 128
+
+
+class ObjectiveTraining(nn.Module):
+    """As in SAC, the objective has its own Adam state for the encoder.
+
+    A likelihood's gradient grows without bound as its model becomes sure. Added to PPO's and
+    clipped with it, that gradient would leave nothing of the policy's.
+    """
+
+    def __init__(self, auxiliary: Auxiliary, encoder: nn.Module) -> None:
+        super().__init__()
+        self.auxiliary = auxiliary
+        trained = [*encoder.parameters(), *auxiliary.models.parameters()]
+        self.optimizer = Adam(Group(trained, rate=0.0))
+
+    def learn(self, rollout: Rollout, choices: int, rate: float, rng: np.random.Generator) -> None:
+        """One step. `choices` is the number of `Discrete` actions."""
+
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.as_tensor(array, dtype=torch.float32, device=rollout.inputs.device)
+
+        t, env = (rng.integers(size, size=_BATCH) for size in rollout.rows.shape)
+        actions = rollout.actions[t, env]
+        loss = self.auxiliary.loss(
+            rollout.inputs_at(rollout.rows[t, env]),
+            tensor(actions if actions.ndim == 2 else np.eye(choices)[actions]),
+            tensor(rollout.rewards[t, env]),
+            rollout.inputs_at(rollout.next_rows[t, env]),
+        )
+        if not loss.isfinite():
+            raise FloatingPointError("The objective's loss was NaN or infinite")
+        self.optimizer.set_rate(rate)
+        self.optimizer.step(self.optimizer.gradients(loss))
+        self.auxiliary.update_target()
