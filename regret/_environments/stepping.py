@@ -64,7 +64,8 @@ class Stepper:
         observation = np.array(shown)  # A copy: some environments reuse one array.
         if not math.isfinite(reward):
             raise self._not_finite("reward")
-        if observation.dtype.kind == "f" and not np.isfinite(observation).all():
+        # Searching the bytes takes a quarter of the time of `all` on a short vector.
+        if observation.dtype.kind == "f" and 0 in np.isfinite(observation).tobytes():
             raise self._not_finite("observation")
         return observation
 

@@ -9,6 +9,34 @@ import torch
 from torch import Tensor, nn
 
 
+def fused_adam(
+    weights: list[Tensor],
+    gradients: list[Tensor],
+    means: list[Tensor],
+    squares: list[Tensor],
+    steps: Tensor,
+    rate: float,
+    beta1: float = 0.9,
+    decay: float = 0.0,
+) -> None:
+    """One step, with torch's defaults for the other settings."""
+    torch._fused_adam_(
+        weights,
+        gradients,
+        means,
+        squares,
+        [],
+        [steps.add_(1)] * len(weights),
+        lr=rate,
+        beta1=beta1,
+        beta2=0.999,
+        weight_decay=decay,
+        eps=1e-8,
+        amsgrad=False,
+        maximize=False,
+    )
+
+
 class Group(nn.Module):
     """Weights that share their settings. Its state dict holds Adam's state, and not the weights."""
 
@@ -29,21 +57,8 @@ class Group(nn.Module):
         )
 
     def step(self, gradients: list[Tensor]) -> None:
-        torch._fused_adam_(
-            self.weights,
-            gradients,
-            self._means,
-            self._squares,
-            [],
-            [self.steps.add_(1)] * len(gradients),
-            lr=self.rate,
-            beta1=self.beta1,
-            beta2=0.999,
-            weight_decay=self.decay,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
+        state = self._means, self._squares, self.steps
+        fused_adam(self.weights, gradients, *state, self.rate, self.beta1, self.decay)
 
 
 class Adam(nn.Module):

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from regret._agent import Decision
 from regret._layers import Standardize
 from regret._learning.patches import Encode, Select, on_rollout
+from regret._learning.ppo_heads import heads
 from regret._learning.ppo_loss import (
     Minibatch,
     Samples,
@@ -75,8 +76,10 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
                 "experiment": {"write_interval": 0, "checkpoint_interval": 0},
             },
         )
+        self.optimizer.param_groups[0]["fused"] = True
         self.network, self.collector, self.settings = network, collector, settings
         self.budget, self.rng, self.steps, self.weights = budget, rng, 0, weights
+        self.heads = heads(network.decision, network.critic)
 
     def advance(self) -> None:
         self.rollout = self.collector.collect(self.settings.rollout)
@@ -159,22 +162,18 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
 
     def _learn(self, batch: Minibatch, encode: Encode) -> float:
         """One gradient step. Returns the estimate of KL, if the learning rate follows it."""
-        network, settings, features = self.network, self.settings, encode()
-        log_prob = log_probabilities(network.decision, features, batch.actions)
-        values = network.critic(features)
+        network, settings = self.network, self.settings
+        log_prob, values = self.heads.forward(encode(), batch.actions)
         self.weights.gradient.zero_()
-        outputs: list[Tensor] = [log_prob, values]
-        gradients = [*ppo_gradients(log_prob.detach(), values.detach(), batch, settings)]
-        if (log_std := network.decision.log_std) is not None:  # H = Σ log σ + a constant
-            outputs.append(log_std)
-            gradients.append(torch.full_like(log_std, -settings.entropy_scale))
-        torch.autograd.backward(outputs, gradients)
+        self.heads.backward(*ppo_gradients(log_prob, values, batch, settings))
+        if (log_std := network.decision.log_std) is not None and log_std.grad is not None:
+            log_std.grad.sub_(settings.entropy_scale)  # H = Σ log σ + a constant
         self.weights.clip_gradient(settings.max_grad_norm)
         self.weights.step(self.optimizer)
         if network.objective is not None:
             rate = self.optimizer.param_groups[0]["lr"]
             network.objective.learn(self.rollout, log_prob.shape[1], rate, self.rng)
-        return 0.0 if self.scheduler is None else kl_estimate(log_prob.detach(), batch)
+        return 0.0 if self.scheduler is None else kl_estimate(log_prob, batch)
 
     def _update_scalers(self) -> None:
         rows = self.rollout.rows.ravel()

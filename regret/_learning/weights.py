@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import nn
-from torch.optim.adam import adam
+
+from regret._learning.adam import fused_adam
 
 
 class FlatWeights(nn.Module):
@@ -32,18 +33,7 @@ class FlatWeights(nn.Module):
         """`optimizer.step()`, less its hooks, which cost more than a small network's arithmetic."""
         group, state = optimizer.param_groups[0], optimizer.state.get(self.flat)
         if not state:
-            group["fused"] = True
             optimizer.step()
             return
-        adam(
-            [self.flat],
-            [self.gradient],
-            [state["exp_avg"]],
-            [state["exp_avg_sq"]],
-            [],
-            [state["step"]],
-            fused=True,
-            beta1=group["betas"][0],
-            beta2=group["betas"][1],
-            **{name: group[name] for name in ("amsgrad", "lr", "weight_decay", "eps", "maximize")},
-        )
+        moments = [state["exp_avg"]], [state["exp_avg_sq"]]
+        fused_adam([self.flat], [self.gradient], *moments, state["step"], rate=group["lr"])

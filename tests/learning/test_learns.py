@@ -39,6 +39,14 @@ def test_the_maze_is_learned_and_hiding_colours_makes_gr_equal_r():
     assert seed["GR"] == pytest.approx(seed["R"], abs=1e-6)
 
 
+def test_a_self_predicting_objective_does_not_drown_the_policy():
+    options = {"seeds": 1, "steps": "400k", "head_steps": "4k", "protocol": "paper", "workers": 1}
+    assert (
+        regret.decompose("KeyDoorTrain", recognition="deepmdp", **options).summary["R"]["mean"]
+        < 0.4
+    )
+
+
 def test_box_actions_are_learned_over_their_whole_range():
     options = {"seeds": 1, "steps": "8k", "head_steps": 512, "learner": "ppo:envs=8"}
     result = regret.decompose(Target, optimal=0, actions="greedy", **options)

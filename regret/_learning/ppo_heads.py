@@ -1,0 +1,108 @@
+"""The policy and value heads in one step of PPO: forwards, then backwards from given slopes."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from regret._agent import Decision
+from regret._layers import Standardize
+from regret._learning.ppo_loss import log_probabilities
+from regret._networks import Critic
+
+
+class Heads(Protocol):
+    def forward(self, features: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor]:
+        """log π [U, A] and V [U]."""
+
+    def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
+        """Add to the gradient of every weight behind the last `forward`, the encoder's too."""
+
+
+def heads(decision: Decision, critic: Critic) -> Heads:
+    plain_policy = decision.log_std is None and not decision.random_actions
+    if plain_policy and _is_tanh_stack(decision.head) and _is_tanh_stack(critic.layers):
+        return TanhHeads(decision, critic)
+    return AnyHeads(decision, critic)
+
+
+class AnyHeads:
+    def __init__(self, decision: Decision, critic: Critic) -> None:
+        self._decision, self._critic = decision, critic
+
+    def forward(self, features: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor]:
+        self._outputs = log_probabilities(self._decision, features, actions), self._critic(features)
+        return self._outputs[0].detach(), self._outputs[1].detach()
+
+    def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
+        torch.autograd.backward(self._outputs, (policy_slope, value_slope))
+
+
+class TanhHeads:
+    """The default heads without autograd, whose bookkeeping costs as much as their arithmetic."""
+
+    def __init__(self, decision: Decision, critic: Critic) -> None:
+        self._policy, self._value = _Stack(decision.head), _Stack(critic.layers)
+
+    def forward(self, features: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor]:
+        self._features, inputs = features, features.detach()
+        self._log_policy = self._policy.forward(inputs).log_softmax(-1)
+        return self._log_policy, self._value.forward(inputs).squeeze(-1)
+
+    def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
+        # ∂ log π_a / ∂ logit_b = [a = b] − π_b
+        total, policy = policy_slope.sum(-1, keepdim=True), self._log_policy.exp()
+        from_policy = self._policy.backward(policy_slope.addcmul(policy, total, value=-1))
+        from_value = self._value.backward(value_slope[:, None])
+        if self._features.requires_grad:
+            slope = from_policy.mm(self._policy.first).addmm_(from_value, self._value.first)
+            self._features.backward(slope)
+
+
+class _Stack:
+    """Linear layers with tanh between. Only frozen features have a scaler before them."""
+
+    def __init__(self, head: nn.Module) -> None:
+        self._scalers = [layer for layer in head.children() if isinstance(layer, Standardize)]
+        linear = [layer for layer in head.children() if isinstance(layer, nn.Linear)]
+        self._layers = [(each.weight.detach(), each.bias.detach()) for each in linear]
+        self._gradients = [(_gradient(each.weight), _gradient(each.bias)) for each in linear]
+        self.first = self._layers[0][0]
+
+    def forward(self, values: Tensor) -> Tensor:
+        for scaler in self._scalers:
+            values = scaler(values)
+        self._inputs = list[Tensor]()
+        for weight, bias in self._layers:
+            self._inputs.append(values.tanh_() if self._inputs else values)
+            values = nn.functional.linear(values, weight, bias)
+        return values
+
+    def backward(self, slope: Tensor) -> Tensor:
+        """Returns the slope in the first linear layer's output."""
+        for depth in reversed(range(len(self._layers))):
+            (of_weight, of_bias), inputs = self._gradients[depth], self._inputs[depth]
+            of_weight.addmm_(slope.T, inputs)
+            of_bias.add_(slope.sum(0))
+            if depth:
+                slope = slope.mm(self._layers[depth][0])
+                slope.addcmul_(slope * inputs, inputs, value=-1)  # tanh′ = 1 − tanh²
+        return slope
+
+
+def _gradient(weight: Tensor) -> Tensor:
+    assert weight.grad is not None
+    return weight.grad
+
+
+def _is_tanh_stack(head: nn.Module) -> bool:
+    if type(head) is not nn.Sequential or len(head) != len([*head.children()]):
+        return False
+    kinds = [type(layer) for layer in head]
+    if kinds[:1] == [Standardize]:
+        kinds.pop(0)
+    return (
+        kinds == [nn.Linear, nn.Tanh] * (len(kinds) // 2) + [nn.Linear]
+        and all(layer.bias is not None for layer in head if isinstance(layer, nn.Linear))
+        and not any(part._forward_hooks or part._forward_pre_hooks for part in head.modules())
+    )
