@@ -42,11 +42,16 @@ def measure() -> dict[str, float]:
         runs[f"CartPole, 10× the {name}"] = cost(_pole(**_BASE | {name: 10 * size}))
     runs["maze, one worker"] = one = cost(f"{_MAZE} --workers 1")
     runs["maze, two workers"] = two = cost(f"{_MAZE} --workers 2")
+    seeds = _BASE | {"seeds": 10 * _BASE["seeds"]}
+    runs["CartPole, 10× the seeds, two workers"] = shared = cost(_pole(**seeds, workers=2))
     figures = {f"{name}, s": run.seconds for name, run in runs.items()}
     figures |= {f"{name}, MB": run.megabytes for name, run in runs.items()}
-    return figures | {"two-worker speed-up": one.seconds / two.seconds}
+    return figures | {
+        "two-worker speed-up, maze": one.seconds / two.seconds,
+        "two-worker speed-up, CartPole": runs["CartPole, 10× the seeds"].seconds / shared.seconds,
+    }
 
 
-def _pole(steps: int, seeds: int, episodes: int) -> str:
+def _pole(steps: int, seeds: int, episodes: int, workers: int = 1) -> str:
     budgets = f"--steps {steps} --head-steps {steps} --seeds {seeds} --episodes {episodes}"
-    return f"{_POLE} {budgets} --workers 1"
+    return f"{_POLE} {budgets} --workers {workers}"

@@ -1,5 +1,6 @@
 """The calls that look at one agent and train nothing."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,7 @@ from regret._errors import InputError
 from regret._estimates import standard_error
 from regret._evaluation import episode_returns
 from regret._learning.blueprint import Subject
-from regret._method.checks import acts_greedily, checked_width
+from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Options, check_names, parse_count
 from regret._method.places import Places
 from regret._seeding import episode_seeds, seeded
@@ -101,7 +102,14 @@ def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any)
         returns = evaluate(source, env, episodes=episodes, **options)
         facts |= {"mean_return": float(returns.mean()), "return_error": standard_error(returns)}
         facts |= {"episodes": episodes, "env": trained_in.source.label}
+        facts["warnings"] = [*facts.get("warnings", ()), *assumptions(source, env, options)]
     return facts
+
+
+def assumptions(source: Any, env: Any, given: dict[str, Any]) -> list[str]:
+    """For the command line, which hides Python's warnings."""
+    options = _options(source, env, given)
+    return [*preset_warnings(options, Places().pair(options)[0].source, "--env-arg")]
 
 
 def _options(source: Any, env: Any, given: dict[str, Any]) -> Options:
@@ -117,6 +125,8 @@ def _prepared(
     with seeded(seed, "evaluate"):
         places, device = Places(), str(options.device)
         train, test = places.pair(options)
+        for assumption in preset_warnings(options, train.source, "env_arg"):
+            warnings.warn(assumption, stacklevel=4)
         loading = {name: getattr(options, name) for name in _LOADING}
         loaded = _loading.load_agent(source, make_env=train.source.make, **loading, **reading)
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None, device)

@@ -10,7 +10,7 @@ import typer
 
 from regret._cli import inspect_view
 from regret._cli.options import BUDGETS, LOADING, MEASURING, ONE_ENVIRONMENT, RUNNING, takes
-from regret._cli.terminal import console, default_folder, given, perform
+from regret._cli.terminal import console, default_folder, given, perform, say
 from regret._version import VERSION
 
 app = typer.Typer(
@@ -161,6 +161,8 @@ def denoising(**options: Any) -> None:
 
         rows = [[row["encoder"], row["DF"], row["DF_ood"]] for row in facts["rows"]]
         console().print(Table(["Encoder", "DF", "DF_ood"], rows).without_empty_columns())
+        for warning in facts["warnings"]:
+            say(f"Warning: {warning}")
 
     perform(work, show, as_json=as_json)
 

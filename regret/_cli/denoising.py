@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from regret._agents import factor_of
+from regret._agents import assumptions, factor_of
 from regret._errors import InputError
 from regret._method.options import parse_count
 from regret._version import FORMAT
@@ -25,4 +25,6 @@ def factors(options: dict[str, Any]) -> dict[str, Any]:
         return {"encoder": source, "DF": factor(**options), "DF_ood": ood}
 
     rows = [row(*each) for each in sources]
-    return {"format": FORMAT, "DF": rows[0]["DF"], "DF_ood": rows[0]["DF_ood"], "rows": rows}
+    first = {name: rows[0][name] for name in ("DF", "DF_ood")}
+    warnings = assumptions(sources[0][0], env, options)
+    return {"format": FORMAT, **first, "rows": rows, "warnings": warnings}

@@ -86,7 +86,7 @@ class _Stack:
             of_bias.add_(slope.sum(0))
             if depth:
                 slope = slope.mm(self._layers[depth][0])
-                slope.addcmul_(slope * inputs, inputs, value=-1)  # tanh′ = 1 − tanh²
+                slope.addcmul_(slope * inputs, inputs, value=-1)  # The slope of tanh is 1 − tanh².
         return slope
 
 

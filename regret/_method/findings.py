@@ -3,14 +3,14 @@
 import dataclasses
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regret._findings import Findings
-from regret._method.checks import filtered
+from regret._method.checks import filtered, preset_warnings
 from regret._method.diagnosis import Diagnosis
 from regret._method.plan import Plan
 from regret._method.split import Split
@@ -53,6 +53,11 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 
 
+def _as_text(arguments: Mapping[str, Any]) -> dict[str, str]:
+    """An environment may take anything, such as infinity, which JSON cannot hold."""
+    return {name: str(value) for name, value in arguments.items()}
+
+
 def _is_exact(split: Split) -> bool:
     return bool(split.seeds) and all(s.train["exact"] and s.test["exact"] for s in split.seeds)
 
@@ -79,13 +84,8 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
     if plan.options.preset == "quick":
         yield "The quick preset only shows that this runs. Do not draw conclusions from it."
     yield from plan.entry.origin.get("warnings", ())
-    arguments = plan.train.source.arguments.items()
-    chosen = [f"{key}={value}" for key, value in arguments if key not in plan.options.train_arg]
-    if chosen and plan.blueprint is None:
-        yield (
-            f"The {plan.options.preset} preset builds {plan.train.source.label} with "
-            f"{', '.join(chosen)}. If the agent was trained otherwise, say so with --train-arg."
-        )
+    if plan.blueprint is None:
+        yield from preset_warnings(plan.options, plan.train.source, "--train-arg")
     places = {place.source.label: place for place in (plan.train, plan.test)}
     for label, place in places.items():
         if place.why_not_finite:
@@ -156,6 +156,8 @@ def _settings(split: Split) -> dict[str, Any]:
         "agent": plan.entry.label,
         "train": plan.train.source.label,
         "test": plan.test.source.label if options.has_test else None,
+        "train_arg": _as_text(plan.train.source.arguments),
+        "test_arg": _as_text(plan.test.source.arguments) if options.has_test else None,
         **{name: getattr(options, name) for name in as_given},
         "seeds": options.run_seeds,
         "actions": "greedy" if plan.greedy else "sample",

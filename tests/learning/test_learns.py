@@ -41,10 +41,8 @@ def test_the_maze_is_learned_and_hiding_colours_makes_gr_equal_r():
 
 def test_a_self_predicting_objective_does_not_drown_the_policy():
     options = {"seeds": 1, "steps": "400k", "head_steps": "4k", "protocol": "paper", "workers": 1}
-    assert (
-        regret.decompose("KeyDoorTrain", recognition="deepmdp", **options).summary["R"]["mean"]
-        < 0.4
-    )
+    result = regret.decompose("KeyDoorTrain", recognition="deepmdp", **options)
+    assert result.summary["R"]["mean"] < 0.4  # A random policy's is above 0.9.
 
 
 def test_box_actions_are_learned_over_their_whole_range():
