@@ -9,7 +9,8 @@ import gymnasium as gym
 import torch
 from minigrid.wrappers import ImgObsWrapper
 
-from regret._agent import Agent
+from regret._agent import Agent, as_batch
+from regret._layers import Standardize
 from regret._method.places import Places
 from regret._method.plan import Plan, plans
 from regret._settings import PPO
@@ -68,7 +69,19 @@ def parts(workload: Workload) -> Parts:
     recognition = new_agent(workload, plan).recognition
     encoder = torch.nn.Sequential(recognition.scaler, recognition.encoder)
     make_env = partial(_stock_environment, workload.options["train"])
+    if isinstance(recognition.scaler, Standardize):  # Unfitted, it would clip every pixel alike.
+        recognition.scaler.update(_random_play(make_env, settings.batch))
     return Parts(make_env, encoder, network.width, network.head, settings)
+
+
+def _random_play(make_env: Callable[[], gym.Env[Any, Any]], steps: int) -> torch.Tensor:
+    with make_env() as env:
+        env.action_space.seed(0)
+        seen = [env.reset(seed=0)[0]]
+        while len(seen) < steps:
+            observation, _, *ends, _ = env.step(env.action_space.sample())
+            seen.append(env.reset()[0] if any(ends) else observation)
+    return as_batch(seen)
 
 
 def _stock_environment(name: str) -> gym.Env[Any, Any]:
