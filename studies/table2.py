@@ -8,14 +8,18 @@ from regret.studies._built_in import BuiltInStudy
 from regret.studies._comparison import comparison
 from regret.studies._published import NEW_DISTRACTIONS, UNSEEN_STARTS
 
+_PREFILTERS = ("Identity", "NoCounter", "JustGameField", "JustCounter")
 _SEEDS = {"quick": 1, "standard": 3, "paper": 5}
 
 
 def _declare(preset: str) -> Study:
+    agents: dict[str, dict[str, str | int]] = {name: {"prefilter": name} for name in _PREFILTERS}
+    if preset == "standard":  # It must memorise a whole sequence of actions.
+        agents["JustCounter"]["steps"] = 750_000
     return Study(
         "PongTrain",
         {"unseen starts": "PongUnseenStarts", "new distractions": "PongNewDistractions"},
-        prefilters=("Identity", "NoCounter", "JustGameField", "JustCounter"),
+        agents=agents,
         seeds=_SEEDS[preset],
     )
 
