@@ -1,5 +1,7 @@
 """Table 2: four Pong agents under unseen starts and under new distractions."""
 
+from typing import Any
+
 from regret._report import figures
 from regret._report.exhibits import Exhibits
 from regret._result import Results
@@ -10,12 +12,15 @@ from regret.studies._published import NEW_DISTRACTIONS, UNSEEN_STARTS
 
 _PREFILTERS = ("Identity", "NoCounter", "JustGameField", "JustCounter")
 _SEEDS = {"quick": 1, "standard": 3, "paper": 5}
+# JustCounter's critic sees only the clock, so it cannot pass a win back to the shot that made it.
+# With λ < 1 a miss, which comes sooner, counts for more, and the agent settles for a draw.
+_OPEN_LOOP = {"learner": "ppo:gae_lambda=1,rollout=128,entropy_scale=0.01", "steps": 500_000}
 
 
 def _declare(preset: str) -> Study:
-    agents: dict[str, dict[str, str | int]] = {name: {"prefilter": name} for name in _PREFILTERS}
-    if preset == "standard":  # It must memorise a whole sequence of actions.
-        agents["JustCounter"]["steps"] = 750_000
+    agents: dict[str, dict[str, Any]] = {name: {"prefilter": name} for name in _PREFILTERS}
+    if preset == "standard":
+        agents["JustCounter"] |= _OPEN_LOOP
     return Study(
         "PongTrain",
         {"unseen starts": "PongUnseenStarts", "new distractions": "PongNewDistractions"},
