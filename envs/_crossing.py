@@ -71,5 +71,6 @@ class Crossing(CrossingEnv):
         return self._floor.view(x, y, self.agent_dir)
 
     def _gen_grid(self, width: int, height: int) -> None:
-        super()._gen_grid(width, height)
-        self.agent_pos, self._floor = tuple(map(int, self.agent_pos)), Floor(self.grid)
+        super()._gen_grid(width, height)  # type: ignore[no-untyped-call]
+        x, y = self.agent_pos
+        self.agent_pos, self._floor = (int(x), int(y)), Floor(self.grid)

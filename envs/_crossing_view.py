@@ -20,8 +20,9 @@ class Floor:
 
     def __init__(self, grid: Grid) -> None:
         self._width = grid.width + 2 * _REACH
+        cells = np.array([_KINDS[type(cell)] for cell in grid.grid]).reshape(grid.height, -1)
         kinds = np.full((grid.height + 2 * _REACH, self._width), _WALL, np.uint8)
-        kinds[_REACH:-_REACH, _REACH:-_REACH].flat = [_KINDS[type(cell)] for cell in grid.grid]
+        kinds[_REACH:-_REACH, _REACH:-_REACH] = cells
         self._kinds = kinds.ravel()
 
     def view(self, x: int, y: int, heading: int) -> NDArray[np.uint8]:
