@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from minigrid.core.constants import DIR_TO_VEC
 from minigrid.envs.crossing import CrossingEnv
 
 from regret._environments.traits import Traits
@@ -12,7 +13,7 @@ from regret._settings import PPO, Network, Preset
 from regret.envs import _minigrid
 from regret.envs._crossing_view import Floor
 
-_HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))
+_HEADINGS = [vector.tolist() for vector in DIR_TO_VEC]  # Plain numbers add faster.
 _FEWEST_STEPS = 21.707074830
 """The shortest route to the goal, averaged over all 37,128 layouts by their chances."""
 

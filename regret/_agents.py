@@ -93,7 +93,8 @@ def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any)
     loading = {name: options[name] for name in _LOADING if name in options and name != "head"}
     loading["may_lack_head"] = True
     if env is not None:
-        trained_in = Places().pair(_options(source, env, options))[0]
+        settings = _options(source, env, options)
+        trained_in = Places().pair(settings)[0]
         loading["make_env"] = trained_in.source.make
     facts = {"format": FORMAT, **_loading.inspect(source, **loading), "mean_return": None}
     head = options.get("head")
@@ -102,7 +103,8 @@ def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any)
         returns = evaluate(source, env, episodes=episodes, **options)
         facts |= {"mean_return": float(returns.mean()), "return_error": standard_error(returns)}
         facts |= {"episodes": episodes, "env": trained_in.source.label}
-        facts["warnings"] = [*facts.get("warnings", ()), *assumptions(source, env, options)]
+        assumed = preset_warnings(settings, trained_in.source, "--env-arg")
+        facts["warnings"] = [*facts.get("warnings", ()), *assumed]
     return facts
 
 

@@ -64,7 +64,7 @@ class Stepper:
         observation = np.array(shown)  # A copy: some environments reuse one array.
         if not math.isfinite(reward):
             raise self._not_finite("reward")
-        # Searching the bytes takes a quarter of the time of `all` on a short vector.
+        # Searching the bytes spares `all`'s overhead, on every step.
         if observation.dtype.kind == "f" and 0 in np.isfinite(observation).tobytes():
             raise self._not_finite("observation")
         return observation

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from skrl.agents.torch.ppo import PPO as SkrlPPO
 from skrl.resources.schedulers.torch import KLAdaptiveLR
-from torch import Tensor, nn
+from torch import nn
 
-from regret._agent import Decision
+from regret._agent import Decision, as_batch
 from regret._layers import Standardize
 from regret._learning.patches import Encode, Select, on_rollout
 from regret._learning.ppo_heads import heads
@@ -131,18 +131,20 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         if not critic.scale.count:
             # skrl starts at a deviation of 1, which would drown rewards that are far smaller.
             size = float(np.abs(rollout.rewards).max()) or 1.0
-            critic.scale.update(self._tensor(np.array([-size, size])))
+            critic.scale.update(as_batch(np.array([-size, size]), self.device))
         values = critic.scale.inverse(critic(rollout.features)).cpu().numpy()
         estimates = advantages(rollout, values, settings.discount, settings.gae_lambda).ravel()
-        returns = self._tensor(estimates + values[rows])
-        critic.scale.update(self._tensor(values[rows]))
+        returns = as_batch(estimates + values[rows], self.device)
+        critic.scale.update(as_batch(values[rows], self.device))
         critic.scale.update(returns)
         decision = self.network.decision
         if decision.log_std is None:
             policy = log_probabilities(decision, rollout.features, None)
             log_prob = policy.cpu().numpy()[rows, actions]
         else:
-            policy = log_probabilities(decision, rollout.features[rows], self._tensor(actions))
+            policy = log_probabilities(
+                decision, rollout.features[rows], as_batch(actions, self.device)
+            )
             log_prob = policy.cpu().numpy()[:, 0]
         return Samples(
             rows=rows,
@@ -180,6 +182,3 @@ class PPOTrainer(SkrlPPO):  # type: ignore[misc]
         for scaler in self.network.scalers:
             for first in range(0, len(rows), _CHUNK):
                 scaler.update(self.rollout.inputs_at(rows[first : first + _CHUNK]))
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=self.device)

@@ -1,9 +1,9 @@
 """An objective's steps beside PPO's, on samples of the same rollout."""
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
+from regret._agent import as_batch
 from regret._learning.adam import Adam, Group
 from regret._learning.rollout import Rollout
 from regret.objectives._auxiliary import Auxiliary
@@ -26,16 +26,12 @@ class ObjectiveTraining(nn.Module):
 
     def learn(self, rollout: Rollout, choices: int, rate: float, rng: np.random.Generator) -> None:
         """One step. `choices` is the number of `Discrete` actions."""
-
-        def tensor(array: np.ndarray) -> Tensor:
-            return torch.as_tensor(array, dtype=torch.float32, device=rollout.inputs.device)
-
         t, env = (rng.integers(size, size=_BATCH) for size in rollout.rows.shape)
-        actions = rollout.actions[t, env]
+        actions, device = rollout.actions[t, env], rollout.inputs.device
         loss = self.auxiliary.loss(
             rollout.inputs_at(rollout.rows[t, env]),
-            tensor(actions if actions.ndim == 2 else np.eye(choices)[actions]),
-            tensor(rollout.rewards[t, env]),
+            as_batch(actions if actions.ndim == 2 else np.eye(choices)[actions], device),
+            as_batch(rollout.rewards[t, env], device),
             rollout.inputs_at(rollout.next_rows[t, env]),
         )
         if not loss.isfinite():
