@@ -61,7 +61,8 @@ def test_steps_equal_the_suite_s_own(names):
             state = np.hstack([*moments[-1].observation.values()], dtype=np.float32)
             observation, reward, *_ = env.step(action)
             assert np.array_equal(observation, state)
-            assert reward == pytest.approx(sum(moment.reward for moment in moments), abs=1e-12)
+            rounding = 1e-12 if names[0] == "cartpole" else 0  # Only its reward is computed here.
+            assert abs(reward - sum(moment.reward for moment in moments)) <= rounding
 
 
 @pytest.mark.usefixtures("renderer")
