@@ -1,0 +1,44 @@
+"""The time that is left, on a made-up clock."""
+
+import pytest
+
+from regret._method import jobs
+from regret._runs.job import Job
+from regret._runs.pace import Pace
+
+
+def planned(function, count):
+    return [Job(function, {}, seed, "", steps=100) for seed in range(count)]
+
+
+def test_heads_are_timed_apart_from_agents():
+    (agent,), heads = planned(jobs.train, 1), planned(jobs.retrain, 3)
+    pace = Pace([agent, *heads])
+    pace.start(agent, 5, resumed=False)
+    assert pace.seconds_left() is None
+    pace.advance(agent, 105)
+    assert (pace.seconds_left(), pace.guessing) == (300, True)
+    pace.start(heads[0], 105, resumed=False)
+    pace.advance(heads[0], 110, steps=50)
+    assert (pace.seconds_left(), pace.guessing) == (pytest.approx(25), False)
+    assert pace.share == 150 / 400
+
+
+def test_two_workers_halve_the_time():
+    agents = planned(jobs.train, 4)
+    pace = Pace(agents)
+    for agent in agents[:2]:
+        pace.start(agent, 0, resumed=False)
+    for agent in agents[:2]:
+        pace.advance(agent, 60)
+    assert pace.seconds_left() == pytest.approx(60)
+
+
+def test_steps_from_a_checkpoint_do_not_count_as_speed():
+    agents = planned(jobs.train, 1)
+    pace = Pace(agents)
+    pace.start(agents[0], 0, resumed=True)
+    pace.advance(agents[0], 0, steps=80)
+    assert (pace.seconds_left(), pace.share) == (None, 0.8)
+    pace.advance(agents[0], 10, steps=90)
+    assert pace.seconds_left() == pytest.approx(10)
