@@ -27,14 +27,19 @@ _EXPLANATIONS = {
     "mixed": "The encoder and the head each account for a good part of the loss.",
     "inconclusive": "The intervals do not tell the encoder's share from the head's.",
 }
+_KEEP = "Keep the encoder and use the retrained head, saved in the run folder's heads/."
 _NEXT_STEPS = {
-    "generalizes": "Try a stronger shift, such as --test-shift noise:std=1.",
-    "over-specific": "Keep the encoder and use the retrained head, saved in the run folder's "
-    "heads/. In training, randomise the features that should not matter.",
+    "generalizes": "Try a stronger shift.",
+    "over-specific": f"{_KEEP} In training, randomise the features that should not matter.",
     "under-specific": "Try an earlier --cut or a larger head ({larger}), then retrain "
     "the encoder on more varied data.",
     "mixed": "Fine-tune the encoder and the head together.",
 }
+_WITHOUT_A_TEST = {
+    "generalizes": "Try it under a shift: `regret decompose` takes --test and --test-shift.",
+    "over-specific": _KEEP,
+}
+_AGAINST_THE_ENCODER = ("under-specific", "mixed")
 
 
 class Diagnosis:
@@ -48,15 +53,23 @@ class Diagnosis:
     def withheld(self) -> bool:
         """The numbers blame the encoder, but better heads may exist and no floor rules them out."""
         floor = self.split.estimate(f"{self.name}_rec_floor")
-        if self.split.verdict() not in ("under-specific", "mixed") or self.rec is None:
+        if self.split.verdict() not in _AGAINST_THE_ENCODER or self.rec is None:
             return False
         total = self.split.estimate(self.name)
         proved = floor and floor.low > max(self.threshold, total.mean / 2 if total else 0)
         return 2 * len(self.unsettled) >= len(self.split.seeds) and not proved
 
+    @cached_property
+    def unvouched(self) -> bool:
+        """The return fell, and GR is small only because V* rose to the agent's own level."""
+        trained, drop = self.split.reference.trained, self.split.estimate("GE")
+        if self.split.verdict() != "generalizes" or not (trained and drop and self.scale):
+            return False
+        return min(drop.mean, self.scale.regret(trained.value)) > self.threshold
+
     @property
     def verdict(self) -> str:
-        return "inconclusive" if self.withheld else self.split.verdict()
+        return "inconclusive" if self.withheld or self.unvouched else self.split.verdict()
 
     @cached_property
     def untrained(self) -> bool:
@@ -90,6 +103,11 @@ class Diagnosis:
             return "There is no scale to state regrets on, so only raw values are given."
         if self.withheld:
             return "The encoder may be at fault, but a better head has not been ruled out."
+        if self.unvouched:
+            return (
+                "The return fell in the test environment, and the reference is too weak to show "
+                "how much of that fall could be avoided."
+            )
         if self.plan.headless and self.verdict != "under-specific":
             enough = "A head on these features comes close to the best value."
             unsure = f"The interval of the recognition regret includes {self.threshold:g}."
@@ -102,13 +120,19 @@ class Diagnosis:
         if self.untrained and self.plan.blueprint:
             return f"Train for longer: run the same command with --steps {4 * preset.steps}."
         if self.rec is None:
+            best = self.split.reference.best
+            if best and best.source == "given":
+                return "Correct --optimal or --worst: the first must be well above the second."
             return "Give the ends of the scale with --optimal and --worst."
+        if self.unvouched:
+            return f"Give --optimal, or train the reference longer with --steps {4 * preset.steps}."
         if self.withheld:
             return f"Run the same command with --head-steps {4 * preset.head_steps}."
         more_seeds = f"Run the same command with --seeds {max(2 * seeds, 5)}."
         by_sac = isinstance(preset.learner, SAC)
         larger = "--learner sac:hidden=512" if by_sac else "--network head=256"
-        return _NEXT_STEPS.get(self.verdict, more_seeds).format(larger=larger)
+        steps = _NEXT_STEPS if self.name == "GR" else _NEXT_STEPS | _WITHOUT_A_TEST
+        return steps.get(self.verdict, more_seeds).format(larger=larger)
 
     def warnings(self) -> Iterator[str]:
         yield from _about_reference(self.split.reference, "")
@@ -137,6 +161,26 @@ class Diagnosis:
                 f"The paper's protocol puts {self.name}_rec at {paper.mean:.2f}, but other heads "
                 f"on the same frozen encoder reach {max(self.rec.mean, 0):.2f}: the difference is "
                 "failed retraining, not the encoder."
+            )
+        yield from self._about_unavoidable_loss()
+
+    def _about_unavoidable_loss(self) -> Iterator[str]:
+        """A given V* may be beyond any agent, and a trained one may hide a loss."""
+        best, before = self.split.reference.best, self.split.estimate("V_train")
+        if self.name != "GR" or not (best and self.scale):
+            return
+        if best.source == "given" and self.verdict in _AGAINST_THE_ENCODER:
+            yield (
+                f"This verdict assumes that some agent can reach {best.value:.4g} in the test "
+                "environment. Whatever the shift destroys for every encoder counts as GR_rec too. "
+                "Leave out --optimal to compare with an agent that is trained there."
+            )
+        fall = self.scale.gap(before.mean, best.value) if before else 0.0
+        if best.source == "trained" and before and fall > self.threshold:
+            yield (
+                f"V*, {best.value:.4g}, is below the return in training, {before.mean:.4g}, and no "
+                "regret counts that gap. Either the test environment allows no more, or the "
+                "reference needs more --steps."
             )
 
     def _is_unsettled(self, seed: SeedValues) -> bool:
@@ -174,7 +218,7 @@ def _about_reference(reference: Reference, where: str) -> Iterator[str]:
         yield (
             f"The reference is weak: the best agent trained for it reached "
             f"{reference.trained.value:.4g}, so it was raised to the best value seen, "
-            f"{beaten.value:.4g}. If you know the best value, give it with --optimal."
+            f"{beaten.value:.4g}. If you know what can be reached there, give it with --optimal."
         )
     elif beaten and best:
         yield (

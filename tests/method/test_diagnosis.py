@@ -163,6 +163,33 @@ def test_a_trained_reference_rises_to_the_best_value_seen():
     assert warned(data, "reference is weak")
 
 
+def test_a_fall_in_return_is_not_excused_by_a_reference_that_the_agent_beats():
+    data = result(test=0.6, paper=0.6, fresh=0.6, optimal=None, reference=0.3)
+    assert (mean(data, "GR"), data["verdict"]) == (pytest.approx(0), "inconclusive")
+    assert "--steps 480000" in data["next_step"]
+
+
+def test_a_fall_that_the_reference_shares_is_named_beside_the_verdict():
+    data = result(test=0.6, paper=0.6, fresh=0.6, optimal=None, reference=0.6)
+    assert data["verdict"] == "generalizes"
+    assert ["below the return in training" in note for note in data["notes"]] == [True]
+
+
+def test_an_agent_that_keeps_its_return_generalizes_however_weak_the_reference():
+    data = result(test=1.0, optimal=None, reference=0.3)
+    assert (data["verdict"], data["notes"]) == ("generalizes", [])
+
+
+def test_blaming_the_encoder_against_a_given_optimum_says_what_it_assumes():
+    data = result(fresh=0.1)
+    assert data["verdict"] == "under-specific"
+    assert ["some agent can reach 1 " in note for note in data["notes"]] == [True]
+
+
+def test_an_optimum_no_better_than_random_play_is_to_be_corrected():
+    assert result(worst=None, random=1.0)["next_step"].startswith("Correct --optimal")
+
+
 def test_a_given_reference_that_is_beaten_leaves_the_negative_regret():
     data = result(fresh=1.2)
     assert (data["reference"]["value"], mean(data, "GR_rec")) == (1, pytest.approx(-0.2))
