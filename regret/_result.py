@@ -29,6 +29,8 @@ class _Reportable:
     _exhibits: Exhibits = MappingProxyType({})
     _saved_in: str | None = None
     """The run folder, once everything is in it."""
+    _earlier: str | None = None
+    """Where in that folder the result that this one replaced is kept."""
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each seed of each measurement."""

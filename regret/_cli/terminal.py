@@ -65,6 +65,8 @@ def perform(
         if saved := getattr(outcome, "_saved_in", None):
             page = Path(saved, "report.html").expanduser()
             say(f"\nSaved in {saved}" + ", with report.html" * page.exists())
+            if outcome._earlier:
+                say(f"The result that it replaced is kept in {Path(saved, outcome._earlier)}")
     if error is not None:
         traced = saved and getattr(error, "__notes__", None)
         traces = f" The tracebacks are in {Path(str(saved), 'log.json')}." if traced else ""

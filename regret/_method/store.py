@@ -21,6 +21,9 @@ from regret._version import FORMAT
 
 Files = Iterable[tuple[str, bytes | str]]
 
+_NETWORKS = ("agents", "heads")
+_KEPT = (*(f"{kind}/*.safetensors" for kind in _NETWORKS), "views.safetensors", "*.csv")
+
 
 def store(
     files: Files,
@@ -32,16 +35,16 @@ def store(
 ) -> None:
     if folder.path is None:
         return
-    _keep_earlier(folder.path, to_json(result.to_dict()), folder)
+    result._earlier = _keep_earlier(folder.path, to_json(result.to_dict()), folder)
     written = set()
     for name, content in files:
         folder.write(name, content)
         written.add(name)
     for part in {Path(name).parent for name in written if Path(name).name == "result.json"}:
-        # Of seeds that this result lacks. jobs/ still has their weights.
+        # Of seeds that this result lacks, once earlier/ has them.
         for path in (folder.path / part).glob("*/seed-*.safetensors"):
             name = path.relative_to(folder.path).as_posix()
-            if path.parent.name in ("agents", "heads") and name not in written:
+            if path.parent.name in _NETWORKS and name not in written and not folder.unsaved():
                 folder.remove(name)
     if how.tensorboard:
         for name, content in _report.event_files(result._findings):
@@ -51,11 +54,18 @@ def store(
         result._saved_in = str(how.out)
 
 
-def _keep_earlier(path: Path, new: str, folder: Folder) -> None:
-    """A result that another command left here is never overwritten."""
-    file = path / "result.json"
-    if file.is_file() and (old := file.read_bytes()) != new.encode():
-        folder.write(f"earlier/result-{hashlib.sha256(old).hexdigest()[:12]}.json", old)
+def _keep_earlier(path: Path, new: str, folder: Folder) -> str | None:
+    """Copy a result that another command left here, with its networks, and say where to."""
+    result = path / "result.json"
+    if not result.is_file() or (old := result.read_bytes()) == new.encode():
+        return None
+    place = f"earlier/{hashlib.sha256(old).hexdigest()[:12]}"
+    patterns = [f"{part}{files}" for part in ("rows/*/", "") for files in (*_KEPT, result.name)]
+    for file in (file for pattern in patterns for file in path.glob(pattern)):
+        name = f"{place}/{file.relative_to(path).as_posix()}"
+        if not (path / name).exists():  # An interrupted command may have replaced the original.
+            folder.write(name, file.read_bytes())
+    return place
 
 
 def _log(folder: Folder, outcomes: Outcomes, how: Execution, started: float) -> None:

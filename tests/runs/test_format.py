@@ -50,5 +50,6 @@ def test_a_new_command_may_use_it_and_keeps_its_result(tmp_path):
     out = shutil.copytree(FOLDER, tmp_path / "run")
     assert command(*DECOMPOSE, "--seeds=1", "--out", out).exit_code == 0
     [earlier] = (out / "earlier").iterdir()
-    assert earlier.read_bytes() == (FOLDER / "result.json").read_bytes()
+    for name in ("result.json", "episodes.csv", "agents/seed-1.safetensors"):
+        assert (earlier / name).read_bytes() == (FOLDER / name).read_bytes()
     assert len(json.loads((out / "log.json").read_text())["runs"]) == 2

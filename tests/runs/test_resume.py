@@ -5,10 +5,13 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
 from runs.helpers import (
     DECOMPOSE,
+    FLAGS,
     SAC,
     SHORT_PENDULUM,
+    TOYS,
     command,
     decompose,
     jobs_run,
@@ -101,6 +104,15 @@ def test_fewer_seeds_leave_no_head_that_the_result_lacks(copied):
     decompose(copied, seeds=1)
     assert jobs_run(copied) == []
     assert [path.name for path in (copied / "heads").iterdir()] == ["seed-0.safetensors"]
+
+
+def test_an_unrelated_command_keeps_the_networks_that_it_replaces(copied, undisturbed):
+    said = command("decompose", f"--train={TOYS}:flipped", *FLAGS, "--seeds=1", "--out", copied)
+    [earlier] = (copied / "earlier").iterdir()
+    assert f"is kept in {earlier}" in said.stderr
+    for seed in (0, 1):
+        kept, first = (r.retrained_agent(seed) for r in (regret.load_result(earlier), undisturbed))
+        torch.testing.assert_close(kept.state_dict(), first.state_dict())
 
 
 def test_another_test_environment_trains_only_heads(copied):
