@@ -98,9 +98,12 @@ def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any)
         loading["make_env"] = trained_in.source.make
     facts = {"format": FORMAT, **_loading.inspect(source, **loading), "mean_return": None}
     head = options.get("head")
-    if env is not None and _loading.load_agent(source, head=head, **loading).decision is not None:
+    decision = None if env is None else _loading.load_agent(source, head=head, **loading).decision
+    if decision is not None:
         episodes = parse_count("--episodes", episodes)
         returns = evaluate(source, env, episodes=episodes, **options)
+        greedy = acts_greedily(decision, trained_in.probe.action_space, options.get("actions"))
+        facts["actions"] = "greedy" if greedy else "sample"
         facts |= {"mean_return": float(returns.mean()), "return_error": standard_error(returns)}
         facts |= {"episodes": episodes, "env": trained_in.source.label}
         assumed = preset_warnings(settings, trained_in.source, "--env-arg")

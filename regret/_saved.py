@@ -85,7 +85,8 @@ def load_saved(path: Any, prefilter: Any = None) -> Agent:
     if "agent" not in record.facts:
         raise InputError(
             f"{path} holds no encoder. If it is a head retrained for your own agent, give that "
-            "agent with --agent and this file with --head."
+            "agent with --agent and this file with --head. In Python: "
+            f"regret.load_agent(your_agent, head={os.fspath(path)!r})."
         )
     facts = record.facts["agent"]
     if custom := [each["label"] for each in facts["prefilters"] if each["name"] is None]:

@@ -39,6 +39,8 @@ def from_zip(path: Path, request: Request) -> Policy:
     saved = request.obs_stats if request.obs_stats is not None else config.statistics()
     wrappers = _Wrappers(_scaler(saved, request), config.frames > 1, config.wrappers)
     policy = _policy(network, settings, wrappers, request, path.stem)
+    if config.path is not None and policy.algorithm:  # The Zoo names a zip after its environment.
+        policy.label = f"{policy.algorithm} ({path.stem})"
     if config.arguments:
         policy.warnings.append(
             f"The agent's environment was built with {config.arguments}. Pass the same with "
@@ -182,9 +184,9 @@ def _check_env(policy: Policy, network: Any, wrappers: list[str], shown: Any, ac
     if not fits:
         advice = "Use the environment and the wrappers that it was trained with"
         raise InputError(
-            f"{policy.label} observes {_brief(seen)} but the environment shows {_brief(shown)}. "
-            f"{advice}{': ' if wrappers else ''}{', '.join(wrappers)}. Your own function can "
-            "build them, named as file.py:factory."
+            f"{policy.label} was trained to observe {_brief(seen)}, but the environment shows "
+            f"{_brief(shown)}. {advice}{': ' if wrappers else ''}{', '.join(wrappers)}. Your own "
+            "function can build them, named as file.py:factory."
         )
     if _brief(acts) != _brief(acted):
         raise InputError(

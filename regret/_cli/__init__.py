@@ -67,7 +67,7 @@ def decompose(**options: Any) -> None:
 
     ```
     regret decompose --train KeyDoorTrain --test KeyDoorTest --prefilter HideDoor
-    regret decompose --train CartPole-v1 --test-shift noise:std=0.5 --optimal 500
+    regret decompose --train CartPole-v1 --test-shift affine:scale=-1 --optimal 500
     regret decompose --agent ppo.py:Agent --weights agent.pt --cut network \\
         --train envs.mine:plain --test envs.mine:dark
     ```
@@ -200,8 +200,12 @@ def study(
 def report(
     folders: Annotated[list[str], typer.Argument(help="Run folders.")],
     format: Annotated[
-        str, typer.Option(help="text, markdown, csv, latex, html, png, pdf or tensorboard.")
-    ] = "text",
+        str | None,
+        typer.Option(
+            help="text, markdown, csv, latex, html, png, pdf or tensorboard. By default, what the "
+            "ending of --out says, or else text."
+        ),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="A file; for png, pdf and tensorboard, a folder.")
     ] = None,

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 _ASCII_SPELLINGS = str.maketrans({"±": "+-", "×": "x"})
+_NO_PREPROCESSING = "None found. If it was trained on normalised observations, give --obs-stats."
 
 
 def show(description: dict[str, Any], console: Console) -> None:
@@ -40,11 +41,15 @@ def show(description: dict[str, Any], console: Console) -> None:
 
 
 def _facts(description: dict[str, Any]) -> dict[str, list[str]]:
-    mean_return = description.get("mean_return")
     return {
         "Agent": [description["label"]],
         "Kind": [" ".join(filter(None, [description["kind"], description.get("algorithm")]))],
-        "Preprocessing": description["preprocessing"] or ["None found."],
-        "Mean return": [] if mean_return is None else [f"{mean_return:,.5g}"],
+        "Preprocessing": description["preprocessing"] or [_NO_PREPROCESSING],
+        "Mean return": [] if description.get("mean_return") is None else [_return(description)],
         "Warning": description.get("warnings", []),
     }
+
+
+def _return(found: dict[str, Any]) -> str:
+    actions = "sampled" if found["actions"] == "sample" else "greedy"
+    return f"{found['mean_return']:,.5g} over {found['episodes']} episodes, with {actions} actions"

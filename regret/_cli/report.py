@@ -8,13 +8,16 @@ from pathlib import Path
 from regret import _report
 from regret._errors import InputError, unknown
 from regret._findings import Findings
+from regret._report.exhibits import TABLE_FORMATS
 from regret._result import load_result
 
 _IN_A_FOLDER = (*_report.FIGURE_FORMATS, "tensorboard")
+_BY_ENDING = TABLE_FORMATS | {name: name for name in ("html", *_report.FIGURE_FORMATS)}
 
 
-def report(folders: list[str], format: str, out: Path | None) -> str:
+def report(folders: list[str], format: str | None, out: Path | None) -> str:
     """The report itself, or the names of what was written."""
+    format = format or _BY_ENDING.get(out.suffix[1:].lower() if out else "", "text")
     if format not in (formats := (*_report.FORMATS, *_IN_A_FOLDER)):
         raise unknown("format", format, formats)
     runs = _distinctly_labelled(folders)
@@ -35,15 +38,24 @@ def print_document(text: str) -> None:
 
 
 def _distinctly_labelled(folders: list[str]) -> list[Findings]:
-    """Runs with the same label are told apart by their folders."""
+    """Runs with the same label are told apart by their test environments, or else their folders."""
     found = [(name, run) for name in folders for run in load_result(name)._findings]
-    counts = Counter(run.label for _, run in found)
-    return [
-        replace(run, label=f"{run.label} ({Path(name).resolve().name})")
-        if counts[run.label] > 1
-        else run
-        for name, run in found
-    ]
+    labels = Counter(run.label for _, run in found)
+    pairs = Counter((run.label, _test(run)) for _, run in found)
+
+    def label(folder: str, run: Findings) -> str:
+        if labels[run.label] == 1:
+            return run.label
+        if (test := _test(run)) and pairs[run.label, test] == 1:
+            return f"{run.label}, {test}"
+        return f"{run.label} ({Path(folder).resolve().name})"
+
+    return [replace(run, label=label(folder, run)) for folder, run in found]
+
+
+def _test(run: Findings) -> str | None:
+    test: str | None = run.data["settings"].get("test")
+    return test
 
 
 def _write(runs: list[Findings], format: str, out: Path) -> list[Path]:

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 Exhibits: TypeAlias = Mapping[str, "Table | Figure"]
 
-_TABLE_FORMATS = {"md": "markdown", "tex": "latex", "csv": "csv"}
+TABLE_FORMATS = {"md": "markdown", "tex": "latex", "csv": "csv"}
 
 
 def exhibit_files(exhibits: Exhibits) -> Iterator[tuple[str, bytes | str]]:
     for name, exhibit in exhibits.items():
         if isinstance(exhibit, Table):
-            yield from ((f"{name}.{end}", exhibit.render(f)) for end, f in _TABLE_FORMATS.items())
+            yield from ((f"{name}.{end}", exhibit.render(f)) for end, f in TABLE_FORMATS.items())
         else:
             yield from ((f"{name}.{end}", figure_bytes(exhibit, end)) for end in FIGURE_FORMATS)

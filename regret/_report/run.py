@@ -13,7 +13,7 @@ MEANINGS = {
     "V_train": "return in training",
     "V_test": "return in test",
     "V_retrained": "return with the best head",
-    "V_retrained_paper": "with the paper's head",
+    "V_retrained_paper": "by the paper's protocol",
     "R": "regret in training",
     "R_rec": "recognition regret",
     "R_rec_paper": "by the paper's protocol",
@@ -119,6 +119,7 @@ class Run:
         train_reference = self.data.get("train_reference") if self.split == "GR" else None
         facts = {
             "Agent": self.agent,
+            "Cut": (self.settings.get("source") or {}).get("cut"),
             "Train" if self.split == "GR" else "Environment": self.settings.get("train"),
             "Test": self.test if self.split == "GR" else None,
             "Method": ", ".join([_counted(len(self.seeds), "seed"), *parts]),

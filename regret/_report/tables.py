@@ -22,7 +22,7 @@ def summary_table(run: Run) -> Table:
         interval = Numeral(f"[{spell(ends[0])}, {spell(ends[1])}]") if ends else None
         meaning = MEANINGS.get(key, "")
         rows.append([Symbol(key), meaning, spell(estimate.mean), spell(estimate.std), interval])
-    caption = "V is a raw return; regrets are fractions of V* − worst."
+    caption = "V is a raw return; regrets are in units of V* − worst."
     return Table(["Quantity", "Meaning", "Mean", "Std", "95% interval"], rows, caption)
 
 

@@ -76,7 +76,7 @@ class Display:
             remaining = f"{'up to about' if pace.guessing else 'about'} {duration(left)} left"
         self._bars.update(self._overall, completed=pace.share, description=count, left=remaining)
         if self._visible and not self._live and now - self._printed >= _LINE_SECONDS:
-            self.say(", ".join(filter(None, [count, f"{pace.share:.0%}", remaining])))
+            self.say(", ".join(filter(None, [count, f"{pace.share:.0%} of the steps", remaining])))
             self._printed = now
 
 

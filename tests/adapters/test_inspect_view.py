@@ -11,6 +11,8 @@ def test_names_are_shown_as_text_even_on_an_ascii_terminal():
         "kind": "torch module",
         "preprocessing": ["Clipped to ±10."],
         "mean_return": -110.2,
+        "episodes": 50,
+        "actions": "greedy",
         "cuts": [{"name": "net[/0]", "width": 3136, "default": True}],
     }
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
@@ -19,5 +21,5 @@ def test_names_are_shown_as_text_even_on_an_ascii_terminal():
     shown = " ".join(stream.read().split())
     assert shown == (
         "Agent [bold]mine Kind torch module Preprocessing Clipped to +-10. Mean return -110.2 "
-        "Cut Width net[/0] 3,136 default"
+        "over 50 episodes, with greedy actions Cut Width net[/0] 3,136 default"
     )

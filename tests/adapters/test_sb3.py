@@ -197,7 +197,7 @@ def test_mistakes_get_a_message(tmp_path):
     arguments.unlink()
     (tmp_path / "Env-v0" / "config.yml").write_text("env_wrapper: [{my.History: {horizon: 2}}]")
     assert "my.History" in inspect(tmp_path)["warnings"][0]
-    with pytest.raises(InputError, match=r"observes Box\(4,\).*Box\(3,\).*my.History"):
+    with pytest.raises(InputError, match=r"observe Box\(4,\).*Box\(3,\).*my.History"):
         load(tmp_path, make_env=pendulum)
     with pytest.raises(InputError, match=r"no weights up to.*mlp_extractor.policy_net"):
         load(tmp_path, cut="features_extractor")

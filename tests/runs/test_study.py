@@ -5,7 +5,7 @@ import io
 import json
 
 import pytest
-from runs.helpers import DECOMPOSE, command, contents, jobs_run
+from runs.helpers import DECOMPOSE, command, contents, decompose, jobs_run
 from runs.toys import TINY, Signs
 
 import regret
@@ -126,6 +126,22 @@ def test_a_mistake_in_a_study_gets_a_message(source, message, tmp_path):
 def test_runs_with_one_label_are_told_apart_by_their_folders(finished, copied):
     lines = csv.DictReader(io.StringIO(command("report", finished, copied, "--format=csv").stdout))
     assert [line["label"] for line in lines] == ["PPO (première course)", "PPO (run)"]
+
+
+def test_runs_with_one_label_are_told_apart_by_their_shifts_first(tmp_path):
+    for shift in ("affine", "noise"):
+        decompose(tmp_path / shift, test=None, test_shift=shift, seeds=1)
+    table = command("report", tmp_path / "affine", tmp_path / "noise", "--format=csv").stdout
+    labels = [line["label"] for line in csv.DictReader(io.StringIO(table))]
+    assert labels == ["PPO, Signs + affine", "PPO, Signs + noise"]
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("t.tex", b"% Needs"), ("t.md", b"## PPO"), ("t.pdf", b"%PDF")]
+)
+def test_the_ending_of_out_chooses_the_format(finished, tmp_path, name, start):
+    command("report", finished, "--out", tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
 
 
 def test_a_report_goes_to_a_file_or_a_folder(finished, tmp_path):
