@@ -41,7 +41,12 @@ def can_redraw(env: Env) -> bool:
 
 @torch.no_grad()
 def denoising_factor(
-    agent: Agent, task: Task, other: Task | None = None, *, episodes: int = 10
+    agent: Agent,
+    task: Task,
+    other: Task | None = None,
+    *,
+    episodes: int = 10,
+    actor: Agent | None = None,
 ) -> float:
     """1 for an encoder that ignores the noise, and about 0 for one that sees nothing else.
 
@@ -50,6 +55,7 @@ def denoising_factor(
 
     Args:
         other: Where the positives' noise comes from instead, for the out-of-distribution score.
+        actor: Who plays the episodes instead: for an isolated encoder, the agent it learned from.
     """
     check_count("episodes", episodes)
     agent = private_copy(agent).to(task.device).eval()
@@ -61,11 +67,12 @@ def denoising_factor(
         shifts = (*task.source.shifts, recognition.wrap, anchors.watch)
         watched = dataclasses.replace(task, source=dataclasses.replace(task.source, shifts=shifts))
         seeds = episode_seeds(task.seed, episodes)
-        if agent.decision is None:
+        actor = agent if actor is None else actor
+        if actor.decision is None:
             random_returns(watched, seeds)
         else:
             with watched.open(1) as envs:
-                episode_returns(agent, watched, envs, seeds)
+                episode_returns(actor, watched, envs, seeds)
     latents = torch.stack(anchors.latents)
     others = torch.from_numpy(rng.integers(len(latents), size=(SAMPLES, len(latents))))
     negative = torch.stack([euclidean_distance(latents, latents[row]) for row in others])

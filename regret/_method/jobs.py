@@ -101,8 +101,11 @@ def denoise(
     progress: Progress, subject: Subject, trained: Record | None, arena: Arena, other: Arena | None
 ) -> Record:
     """The denoising factor, with the noise of `other` if that is given."""
-    agent = subject.frozen(trained, arena.task.device)
-    return Record({"value": denoising_factor(agent, arena.task, other.task if other else None)})
+    task = arena.task
+    agent = subject.frozen(trained, task.device)
+    actor = Subject(subject.source).frozen(trained, task.device) if subject.isolated else None
+    value = denoising_factor(agent, task, other.task if other else None, actor=actor)
+    return Record({"value": value})
 
 
 def _returns(judge: Judge, decision: Decision) -> dict[str, list[float]]:

@@ -2,15 +2,19 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
+import gymnasium as gym
 import numpy as np
 import pytest
-from metrics.toys import TINY, Targets, stacked_dots
+from metrics.toys import TINY, Targets, stacked_dots, task_of
 from typer.testing import CliRunner
 
 import regret
 from regret._cli import app
 from regret._cli.studies import find_study
+from regret._denoising import denoising_factor
+from regret.envs._noise import GaussianDimensions
 from regret.objectives import Objective, euclidean_distance
 from regret.studies import metric_benchmark, metric_isolated
 
@@ -62,6 +66,20 @@ def test_isolated_encoders_get_a_recognition_regret_from_pictures():
     assert list(runs["agent"]) == ["critic-loss (isolated)", "mico (isolated)"]
     assert runs["R_rec"].between(0, 1).all()
     assert runs["DF"].nunique() == 2
+
+
+def test_an_isolated_encoder_is_denoised_on_its_agents_episodes(tmp_path):
+    pendulum = {"train_arg": {"max_episode_steps": 5}, "train_shift": NOISE, "actions": "greedy"}
+    run = partial(regret.decompose, "Pendulum-v1", **pendulum, **SMALL, optimal=0, worst=-80)
+    run(out=tmp_path)
+    agent, isolated = (
+        regret.load_agent(tmp_path / "agents/seed-0.safetensors"),
+        run(isolated="mico"),
+    )
+    task = task_of(partial(gym.make, "Pendulum-v1", 5), partial(GaussianDimensions, dimensions=2))
+    encoder = regret.Agent(isolated.retrained_agent().recognition)
+    on_its_episodes = denoising_factor(encoder, task, actor=agent)
+    assert isolated.summary["DF"]["mean"] == on_its_episodes != denoising_factor(encoder, task)
 
 
 @pytest.mark.usefixtures("renderer")
