@@ -120,10 +120,10 @@ class Diagnosis:
         if self.untrained and self.plan.blueprint:
             return f"Train for longer: run the same command with --steps {4 * preset.steps}."
         if self.rec is None:
-            best = self.split.reference.best
-            if best and best.source == "given":
-                return "Correct --optimal or --worst: the first must be well above the second."
-            return "Give the ends of the scale with --optimal and --worst."
+            best, worst = self.split.reference.best, self.split.reference.worst
+            if best and worst and best.source == "given" and best.value <= worst.value:
+                return f"Correct --optimal: even {worst.value:.4g}, the worst value, reaches it."
+            return "Give the ends of the scale with --optimal and --worst, or more --episodes."
         if self.unvouched:
             return f"Give --optimal, or train the reference longer with --steps {4 * preset.steps}."
         if self.withheld:

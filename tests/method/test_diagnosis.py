@@ -187,7 +187,8 @@ def test_blaming_the_encoder_against_a_given_optimum_says_what_it_assumes():
 
 
 def test_an_optimum_no_better_than_random_play_is_to_be_corrected():
-    assert result(worst=None, random=1.0)["next_step"].startswith("Correct --optimal")
+    assert result(worst=None, random=1.5)["next_step"].startswith("Correct --optimal")
+    assert "more --episodes" in result(worst=None, random=0.999)["next_step"]
 
 
 def test_a_given_reference_that_is_beaten_leaves_the_negative_regret():
