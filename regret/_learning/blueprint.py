@@ -8,13 +8,13 @@ from torch import nn
 
 from regret._agent import Agent, Recognition
 from regret._layers import Mask
-from regret._learning.sac import isolated_encoder, sac_agent
+from regret._learning.sac_agents import isolated_encoder, sac_agent
 from regret._modules import private_copy
 from regret._networks import Critic, Shape, Space, build_decision, build_encoder, build_scaler
 from regret._record import Record
 from regret._settings import PPO, SAC, Network
 from regret.objectives import Objective
-from regret.objectives._auxiliary import normalisation
+from regret.objectives._normalisation import normalisation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from regret._agent import Agent, Decision
 from regret._errors import InputError
 from regret._judge import Judge
 from regret._layers import Standardize
-from regret._learning.sac import sac_head
+from regret._learning.sac_agents import sac_head
 from regret._learning.sac_networks import Actor, check_actions
 from regret._modules import private_copy
 from regret._networks import Critic, Space, build_decision, initial_log_std

@@ -1,4 +1,4 @@
-"""Building a SAC agent, and training it in environments."""
+"""Training a SAC agent or head in environments."""
 
 import hashlib
 import math
@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from regret._agent import Agent, Decision, Recognition, as_batch
+from regret._agent import Agent, Recognition, as_batch
 from regret._environments.stepping import Stepper
-from regret._errors import InputError, RunError
+from regret._errors import RunError
 from regret._learning.replay import Batch, Replay
 from regret._learning.sac_encoding import EncoderTraining
 from regret._learning.sac_isolated import isolated_objective
@@ -24,43 +23,7 @@ from regret._seeding import derive, seeded
 from regret._settings import SAC
 from regret.objectives import Objective
 
-_STATE_HIDDEN, _PIXEL_HIDDEN = 256, 1024
 _STATE_UPDATES, _PIXEL_UPDATES = 20, 2  # The most in one call of `advance`.
-
-
-def sac_agent(
-    observation_space: spaces.Space[Any],
-    action_space: spaces.Space[Any],
-    settings: SAC,
-    objective: Objective,
-    action_repeat: int = 1,
-) -> Agent:
-    """An untrained agent. `observation_space` is what the encoder sees, after any prefilters."""
-    encoder = new_encoder(_shape(observation_space), settings, objective, action_repeat)
-    hidden = settings.hidden or (_PIXEL_HIDDEN if encoder.convolutional else _STATE_HIDDEN)
-    return Agent(encoder, Actor(encoder.width, hidden, action_space))
-
-
-def sac_head(features: int, action_space: spaces.Space[Any], settings: SAC) -> Decision:
-    """A fresh head for `SACTrainer` to train on a frozen recognition policy."""
-    return Decision(Actor(features, settings.hidden or _STATE_HIDDEN, action_space))
-
-
-def isolated_encoder(
-    observation_space: spaces.Space[Any], settings: SAC, given: Any, action_repeat: int = 1
-) -> Encoder:
-    """The untrained network of an isolated encoder, to load its saved weights into."""
-    shape = _shape(observation_space)
-    return new_encoder(shape, settings, isolated_objective(given), action_repeat)
-
-
-def _shape(space: spaces.Space[Any]) -> tuple[int, ...]:
-    if not isinstance(space, spaces.Box) or not space.shape:
-        raise InputError(
-            f"SAC needs Box observations but the environment shows {space}. Use --learner ppo, "
-            "or convert them with gymnasium.wrappers.FlattenObservation."
-        )
-    return space.shape
 
 
 class SACTrainer:
@@ -75,7 +38,6 @@ class SACTrainer:
 
     Attributes:
         isolated: Those encoders by label, behind the agent's prefilters.
-        encoder: The critic's encoder. From states it is the agent's own.
     """
 
     def __init__(
@@ -115,7 +77,6 @@ class SACTrainer:
             self._learner = MetricSAC(
                 encoder, actor, settings, objective, self._sample, seed=seed, **shared
             )
-        self.encoder = self._learner.value.encoder
         self.isolated: dict[str, Recognition] = {}
         for label, given in (isolated or {}).items():
             own = isolated_objective(given)

@@ -11,8 +11,8 @@ from regret._learning.replay import Batch
 from regret._learning.sac_networks import Encoder, TwinQ
 from regret._settings import SAC
 from regret.objectives import Objective
-from regret.objectives._auxiliary import follow, target_copy
 from regret.objectives._latent_loss import LatentLoss, Latents
+from regret.objectives._targets import follow, target_copy
 
 _MODEL_WEIGHT_DECAY = 1e-7
 

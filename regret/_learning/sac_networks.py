@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from regret._errors import InputError
 from regret._settings import SAC
 from regret.objectives import Objective
-from regret.objectives._auxiliary import normalisation
+from regret.objectives._normalisation import normalisation
 
 _CHANNELS = 32
 _STRIDES = (2, 1, 1, 1)

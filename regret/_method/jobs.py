@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from regret._agent import Agent, Decision, Recognition, as_batch
 from regret._denoising import denoising_factor
@@ -21,7 +22,8 @@ from regret._learning.train import train_agent, train_head
 from regret._progress import Progress
 from regret._record import Record
 from regret._seeding import generator
-from regret.objectives._auxiliary import collapsed
+
+_COLLAPSED_STD = 1e-3
 
 CLOSE_ENOUGH = 5e-4
 """A head stops when its exact value is this near the ceiling, as a share of the scale."""
@@ -125,3 +127,8 @@ def _verify_frozen(agent: Agent, before: dict[str, str]) -> None:
 def _has_collapsed(recognition: Recognition, arena: Arena) -> bool:
     seen = probe(arena.task.source, recognition.wrap, discount=arena.task.discount).observations
     return collapsed(recognition(as_batch(seen, arena.task.device)))
+
+
+def collapsed(features: Tensor) -> bool:
+    """Whether the features [B, F] of different observations are all but the same."""
+    return len(features) > 1 and bool(features.detach().std(0).mean() < _COLLAPSED_STD)

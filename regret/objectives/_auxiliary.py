@@ -1,30 +1,14 @@
-"""Attaching an objective to an encoder, for any learner."""
+"""Attaching an objective to an encoder, as PPO does."""
 
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from regret._modules import private_copy
-from regret.objectives._latent_loss import LatentLoss, Latents, bound
-from regret.objectives._models import UnitLength
+from regret._settings import SAC
+from regret.objectives._latent_loss import LatentLoss, Latents
 from regret.objectives._objective import Objective
-
-ENCODER_POLYAK = 0.05
-
-_COLLAPSED_STD = 1e-3
-
-
-def normalisation(
-    objective: Objective, width: int, action_repeat: int = 1, *, pixels: bool = False
-) -> nn.Module:
-    """The layer after an encoder of `width` features. `pixels` makes LayerNorm the default."""
-    kind = objective.normalisation
-    if kind == "l2":
-        return UnitLength()
-    if kind.startswith("layernorm") or (pixels and kind != "none"):
-        return nn.Sequential(nn.LayerNorm(width), bound(objective, action_repeat))
-    return bound(objective, action_repeat)
+from regret.objectives._targets import follow, target_copy
 
 
 class Auxiliary(nn.Module):
@@ -78,7 +62,7 @@ class Auxiliary(nn.Module):
             )
 
     @torch.no_grad()
-    def update_target(self, rate: float = ENCODER_POLYAK) -> None:
+    def update_target(self, rate: float = SAC.encoder_polyak) -> None:
         """Move the target towards the encoder, and copy its running statistics."""
         if self.target is None:
             return
@@ -92,19 +76,3 @@ class Auxiliary(nn.Module):
         if self.target is not None:
             self.target.eval()
         return self
-
-
-def target_copy(module: nn.Module) -> nn.Module:
-    return private_copy(module).requires_grad_(False).eval()
-
-
-@torch.no_grad()
-def follow(targets: list[Tensor], sources: list[Tensor], rate: float) -> None:
-    """Polyak averaging: target ← target + rate · (source − target)."""
-    if targets:
-        torch._foreach_lerp_(targets, sources, rate)
-
-
-def collapsed(features: Tensor) -> bool:
-    """Whether the features [B, F] of different observations are all but the same."""
-    return len(features) > 1 and bool(features.detach().std(0).mean() < _COLLAPSED_STD)

@@ -8,8 +8,10 @@ from torch import nn
 
 from regret import objectives as o
 from regret._errors import InputError
-from regret.objectives._auxiliary import Auxiliary, collapsed, normalisation
+from regret._method.jobs import collapsed
+from regret.objectives._auxiliary import Auxiliary
 from regret.objectives._latent_loss import Latents, metric_loss
+from regret.objectives._normalisation import normalisation
 from regret.objectives._resolve import resolve
 
 LEARNED = [name for name in o.OBJECTIVES if name != "none"]

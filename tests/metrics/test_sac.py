@@ -15,7 +15,8 @@ from regret._agent import Agent, Recognition
 from regret._errors import InputError, RunError
 from regret._evaluation import episode_returns
 from regret._learning.adam import Adam, Group
-from regret._learning.sac import SACTrainer, isolated_encoder, sac_agent, sac_head
+from regret._learning.sac import SACTrainer
+from regret._learning.sac_agents import isolated_encoder, sac_agent, sac_head
 from regret._learning.sac_isolated import ISOLATED
 from regret._learning.sac_networks import Actor
 from regret._record import Record, weights_of
@@ -91,9 +92,9 @@ def test_every_method_trains_from_pixels(method):
 def test_the_actor_never_trains_the_critic_s_encoder(factory):
     with training(task_of(factory)) as (agent, trainer):
         trainer._learner.value.optimizers["critic"].groups[0].rate = 0.0
-        before, everything = weights_of(trainer.encoder), weights_of(agent)
+        before, everything = weights_of(trainer._learner.value.encoder), weights_of(agent)
         run(trainer, 10)
-    assert same(before, weights_of(trainer.encoder))
+    assert same(before, weights_of(trainer._learner.value.encoder))
     changed = {key for key, value in agent.state_dict().items() if (value != everything[key]).any()}
     assert any("head" in key for key in changed)
     assert any("projection" in key for key in changed) == (factory is stacked_dots)
@@ -103,9 +104,9 @@ def test_the_actor_never_trains_the_critic_s_encoder(factory):
 def test_an_objective_trains_the_encoder_without_the_critic(method):
     with training(task_of(Targets), method) as (_, trainer):
         trainer._learner.value.optimizers["critic"].groups[0].rate = 0.0
-        before = weights_of(trainer.encoder)
+        before = weights_of(trainer._learner.value.encoder)
         run(trainer, 2)
-    assert not same(before, weights_of(trainer.encoder))
+    assert not same(before, weights_of(trainer._learner.value.encoder))
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 
 from regret import objectives as o
 from regret._denoising import contrast
-from regret.objectives._auxiliary import normalisation
 from regret.objectives._latent_loss import Latents, metric_loss
 from regret.objectives._models import MaxNorm
+from regret.objectives._normalisation import normalisation
 
 FILE = Path(__file__).parents[3] / "shared" / "spec" / "metric-vectors.json"
 VECTORS = json.loads(FILE.read_text())["vectors"] if FILE.exists() else []
