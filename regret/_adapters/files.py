@@ -1,7 +1,6 @@
 """Reading checkpoint files: bounded in size, and without running their code."""
 
 import argparse
-import difflib
 import io
 import pickle
 import warnings
@@ -30,7 +29,7 @@ def existing_file(given: Any) -> Path:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the file in it.")
     if not path.is_file():
-        siblings = difflib.get_close_matches(path.name, [p.name for p in path.parent.glob("*")])
+        siblings = [each.name for each in path.parent.glob("*") if each.is_file()]
         raise unknown("file", path.name, siblings, f"Looked in {path.parent.resolve()}.")
     if (size := path.stat().st_size) == 0:
         raise InputError(f"{path} is empty. Save or download it again.")

@@ -7,7 +7,6 @@ from rich.table import Table
 from rich.text import Text
 
 _ASCII_SPELLINGS = str.maketrans({"±": "+-", "×": "x"})
-_NO_PREPROCESSING = "None found. If it was trained on normalised observations, give --obs-stats."
 
 
 def show(description: dict[str, Any], console: Console) -> None:
@@ -44,10 +43,16 @@ def _facts(description: dict[str, Any]) -> dict[str, list[str]]:
     return {
         "Agent": [description["label"]],
         "Kind": [" ".join(filter(None, [description["kind"], description.get("algorithm")]))],
-        "Preprocessing": description["preprocessing"] or [_NO_PREPROCESSING],
+        "Preprocessing": description["preprocessing"] or [_none_found(description["kind"])],
         "Mean return": [] if description.get("mean_return") is None else [_return(description)],
         "Warning": description.get("warnings", []),
     }
+
+
+def _none_found(kind: str) -> str:
+    if kind == "regret agent":
+        return "Only what the agent holds."
+    return "None found. If it was trained on normalised observations, give --obs-stats."
 
 
 def _return(found: dict[str, Any]) -> str:

@@ -63,7 +63,7 @@ def _write(runs: list[Findings], format: str, out: Path) -> list[Path]:
         contents = {out / name: content for name, content in _report.event_files(runs)}
     elif format not in _report.FIGURE_FORMATS:
         contents = {out: _report.render(runs, format).encode()}
-    elif out.suffix == f".{format}":
+    elif out.suffix.lower() == f".{format}":
         contents = {out: _report.figure_bytes(_report.plot(runs), format)}
     else:
         figures = _report.figures(runs).items()

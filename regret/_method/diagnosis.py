@@ -36,7 +36,7 @@ _NEXT_STEPS = {
     "mixed": "Fine-tune the encoder and the head together.",
 }
 _WITHOUT_A_TEST = {
-    "generalizes": "Try it under a shift: `regret decompose` takes --test and --test-shift.",
+    "generalizes": "Try it in a shifted environment, with {shift}.",
     "over-specific": _KEEP,
 }
 _AGAINST_THE_ENCODER = ("under-specific", "mixed")
@@ -70,6 +70,12 @@ class Diagnosis:
     @property
     def verdict(self) -> str:
         return "inconclusive" if self.withheld or self.unvouched else self.split.verdict()
+
+    @property
+    def paper_verdict(self) -> str | None:
+        if self.plan.headless:
+            return None
+        return "inconclusive" if self.unvouched else self.split.verdict("_paper")
 
     @cached_property
     def untrained(self) -> bool:
@@ -122,17 +128,18 @@ class Diagnosis:
         if self.rec is None:
             best, worst = self.split.reference.best, self.split.reference.worst
             if best and worst and best.source == "given" and best.value <= worst.value:
-                return f"Correct --optimal: even {worst.value:.4g}, the worst value, reaches it."
+                return f"Raise --optimal above the bottom of the scale, {worst.value:.4g}."
             return "Give the ends of the scale with --optimal and --worst, or more --episodes."
         if self.unvouched:
-            return f"Give --optimal, or train the reference longer with --steps {4 * preset.steps}."
+            return f"Give --optimal, or train every agent for longer: --steps {4 * preset.steps}."
         if self.withheld:
             return f"Run the same command with --head-steps {4 * preset.head_steps}."
         more_seeds = f"Run the same command with --seeds {max(2 * seeds, 5)}."
         by_sac = isinstance(preset.learner, SAC)
         larger = "--learner sac:hidden=512" if by_sac else "--network head=256"
+        shift = "--shift" if self.plan.options.encoder is not None else "--test or --test-shift"
         steps = _NEXT_STEPS if self.name == "GR" else _NEXT_STEPS | _WITHOUT_A_TEST
-        return steps.get(self.verdict, more_seeds).format(larger=larger)
+        return steps.get(self.verdict, more_seeds).format(larger=larger, shift=shift)
 
     def warnings(self) -> Iterator[str]:
         yield from _about_reference(self.split.reference, "")
@@ -173,7 +180,7 @@ class Diagnosis:
             yield (
                 f"This verdict assumes that some agent can reach {best.value:.4g} in the test "
                 "environment. Whatever the shift destroys for every encoder counts as GR_rec too. "
-                "Leave out --optimal to compare with an agent that is trained there."
+                "Without --optimal, V* is planned, declared or trained in that environment."
             )
         fall = self.scale.gap(before.mean, best.value) if before else 0.0
         if best.source == "trained" and before and fall > self.threshold:

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regret._findings import Findings
-from regret._method.checks import filtered, preset_warnings
+from regret._method.checks import preset_warnings
 from regret._method.diagnosis import Diagnosis
 from regret._method.plan import Plan
 from regret._method.split import Split
+from regret._method.views import views_of
 from regret._prefilters import label_of, one_or_many
 from regret._runs.job import library_versions
 from regret._runs.schedule import Outcomes
@@ -27,7 +27,7 @@ def findings(split: Split, outcomes: Outcomes) -> Findings:
         "format": FORMAT,
         "split": split.name,
         "verdict": diagnosis.verdict,
-        "verdict_paper": None if plan.headless else split.verdict("_paper"),
+        "verdict_paper": diagnosis.paper_verdict,
         "explanation": diagnosis.explanation(),
         "next_step": diagnosis.next_step(),
         "overfit": diagnosis.overfit,
@@ -46,7 +46,7 @@ def findings(split: Split, outcomes: Outcomes) -> Findings:
         "versions": {"regret": VERSION, "python": platform.python_version(), **library_versions()},
     }
     # Through JSON, so that a result is the same before and after it is stored.
-    return Findings(json.loads(json.dumps(data, default=_plain)), plan.entry.label, _views(plan))
+    return Findings(json.loads(json.dumps(data, default=_plain)), plan.entry.label, views_of(plan))
 
 
 def _plain(value: Any) -> Any:
@@ -173,32 +173,3 @@ def _settings(split: Split) -> dict[str, Any]:
         "learner": learner_facts(preset.learner),
         "device": plan.device,
     }
-
-
-def _views(plan: Plan) -> dict[str, NDArray[Any]]:
-    """One of a few observations, before and after the prefilters."""
-    recognition, samples, draws = plan.entry.subject.frozen(None).recognition, {}, {}
-    places = {"train": (plan.bare_train, plan.train), "test": (plan.bare_test, plan.test)}
-    for name, (bare, behind) in list(places.items())[: 1 + plan.options.has_test]:
-        stages = {"raw": bare.probe.observations}
-        if len(recognition.prefilters):
-            stages["filtered"] = filtered(recognition, behind.probe).numpy()
-        for stage, observations in stages.items():
-            samples[f"{name}/{stage}"] = np.asarray(observations, np.float32)
-            draws[f"{name}/{stage}"] = bare.probe.traits.draw
-    moment, views = _most_telling(list(samples.values())), {}
-    for key, draw in draws.items():
-        observation = np.asarray(samples[key][moment])
-        picture = draw(observation) if draw else None
-        views[key] = observation if picture is None else picture
-    return views
-
-
-def _most_telling(samples: list[NDArray[Any]]) -> int:
-    """The moment at which the shift and the prefilters both show; of those, the most detailed."""
-    first, count = samples[0], len(samples[0])
-    alike = [other for other in samples if other.shape == first.shape]
-    differing = np.sum([(other != first).reshape(count, -1).any(-1) for other in alike], axis=0)
-    edges = [np.diff(first, axis=axis).reshape(count, -1) != 0 for axis in range(1, first.ndim)]
-    detail = sum((edge.sum(-1) for edge in edges), np.zeros(count))
-    return int(np.lexsort((detail, differing))[-1])

@@ -7,6 +7,7 @@ import platform
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import joblib
@@ -64,7 +65,8 @@ def _keep_earlier(path: Path, new: str, folder: Folder) -> str | None:
     for file in (file for pattern in patterns for file in path.glob(pattern)):
         name = f"{place}/{file.relative_to(path).as_posix()}"
         if not (path / name).exists():  # An interrupted command may have replaced the original.
-            folder.write(name, file.read_bytes())
+            with suppress(OSError):  # What cannot be read must not cost the new result.
+                folder.write(name, file.read_bytes())
     return place
 
 

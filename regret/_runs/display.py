@@ -73,7 +73,7 @@ class Display:
         pace, now = self._pace, time.monotonic()
         count, remaining = f"{self._finished} of {self._total} jobs", ""
         if (left := pace.seconds_left()) is not None:
-            remaining = f"{'up to about' if pace.guessing else 'about'} {duration(left)} left"
+            remaining = f"{'very roughly' if pace.guessing else 'about'} {duration(left)} left"
         self._bars.update(self._overall, completed=pace.share, description=count, left=remaining)
         if self._visible and not self._live and now - self._printed >= _LINE_SECONDS:
             self.say(", ".join(filter(None, [count, f"{pace.share:.0%} of the steps", remaining])))

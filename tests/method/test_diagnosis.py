@@ -166,6 +166,7 @@ def test_a_trained_reference_rises_to_the_best_value_seen():
 def test_a_fall_in_return_is_not_excused_by_a_reference_that_the_agent_beats():
     data = result(test=0.6, paper=0.6, fresh=0.6, optimal=None, reference=0.3)
     assert (mean(data, "GR"), data["verdict"]) == (pytest.approx(0), "inconclusive")
+    assert data["verdict_paper"] == "inconclusive"
     assert "--steps 480000" in data["next_step"]
 
 
@@ -187,7 +188,7 @@ def test_blaming_the_encoder_against_a_given_optimum_says_what_it_assumes():
 
 
 def test_an_optimum_no_better_than_random_play_is_to_be_corrected():
-    assert result(worst=None, random=1.5)["next_step"].startswith("Correct --optimal")
+    assert result(worst=None, random=1.5)["next_step"].startswith("Raise --optimal")
     assert "more --episodes" in result(worst=None, random=0.999)["next_step"]
 
 

@@ -137,7 +137,7 @@ def test_runs_with_one_label_are_told_apart_by_their_shifts_first(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "start"), [("t.tex", b"% Needs"), ("t.md", b"## PPO"), ("t.pdf", b"%PDF")]
+    ("name", "start"), [("t.tex", b"% Needs"), ("t.md", b"## PPO"), ("t.PDF", b"%PDF")]
 )
 def test_the_ending_of_out_chooses_the_format(finished, tmp_path, name, start):
     command("report", finished, "--out", tmp_path / name)
