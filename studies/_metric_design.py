@@ -61,6 +61,6 @@ DESIGNS = {
         dimensions=32,
         std=1.0,
         test_std=8.0,
-        options={"seeds": 12},
+        options={"seeds": 12, "actions": "greedy"},
     ),
 }

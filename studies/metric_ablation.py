@@ -7,6 +7,8 @@ from regret.studies import _metric_exhibits as show
 from regret.studies._built_in import BuiltInStudy
 from regret.studies._metric_design import DESIGNS
 
+_BASIC = "simsr:successor=observed"
+
 
 def _declare(preset: str) -> Study:
     design = DESIGNS[preset]
@@ -20,9 +22,12 @@ def _declare(preset: str) -> Study:
             "SAC, projected": {"recognition": "none", **projected},
             "DeepMDP": {"recognition": "deepmdp"},
             "DeepMDP with LayerNorm": {"recognition": "deepmdp:normalisation=layernorm"},
+            "DeepMDP, projected": {"recognition": "deepmdp", **projected},
             "SimSR": {"recognition": "simsr"},
             "SimSR without self-prediction": {"recognition": "simsr:self_prediction=0"},
             "SimSR, projected": {"recognition": "simsr", **projected},
+            "SimSR-basic": {"recognition": _BASIC},
+            "SimSR-basic without self-prediction": {"recognition": f"{_BASIC},self_prediction=0"},
         },
         **design.options,
     )

@@ -9,6 +9,7 @@ from regret.studies._metric_design import DESIGNS
 
 _BASELINES = ("critic-loss", "self-prediction", "reward-prediction", "deepmdp")
 _METRICS = ("dbc", "dbc-normed", "mico", "simsr", "simsr:self_prediction=1")
+_WITH_LAYERNORM = tuple(f"{name}:normalisation=layernorm" for name in ("deepmdp", "dbc", "mico"))
 
 
 def _declare(preset: str) -> Study:
@@ -17,7 +18,7 @@ def _declare(preset: str) -> Study:
     return Study(
         test={task: design.noisy(task)},
         recognition="none:normalisation=layernorm",
-        isolated=_BASELINES + _METRICS,
+        isolated=_BASELINES + _METRICS + _WITH_LAYERNORM,
         **design.options,
     )
 

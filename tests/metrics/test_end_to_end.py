@@ -107,7 +107,7 @@ def test_a_study_writes_its_tables_and_figures(tmp_path):
     # The toy stands in for DeepMind Control, which is slow to load.
     study = find_study("metric-ablation")
     rows = study.run(train=Targets, out=tmp_path, **SMALL | SCALE | {"steps": 10, "head_steps": 2})
-    assert len((tmp_path / "ablation.csv").read_text().splitlines()) == len(rows) + 1 == 9
+    assert len((tmp_path / "ablation.csv").read_text().splitlines()) == len(rows) + 1 == 12
     assert {"ablation.md", "ablation.tex", "effects.png"} <= {f.name for f in tmp_path.iterdir()}
-    assert len(metric_benchmark._exhibits(rows)["benchmark"].rows) == 8
+    assert len(metric_benchmark._exhibits(rows)["benchmark"].rows) == 11
     assert len(metric_isolated._exhibits(rows)["correlation"].rows) == 1
