@@ -12,6 +12,7 @@ from typing import Any
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import pong_bound
 import scaling
 import with_regret
 import with_sb3
@@ -27,7 +28,7 @@ LIBRARIES: dict[str, Callable[[Workload, ExitStack], Advance]] = {
     "skrl": with_skrl.prepare,
     "sb3": with_sb3.prepare,
 }
-EXTRAS = {"scaling": scaling.measure, "sac": updates_per_second}
+EXTRAS = {"scaling": scaling.measure, "sac": updates_per_second, "pong-bound": pong_bound.measure}
 
 
 def timed(advance: Advance) -> float:
