@@ -182,8 +182,9 @@ class Diagnosis:
                 "environment. Whatever the shift destroys for every encoder counts as GR_rec too. "
                 "Without --optimal, V* is planned, declared or trained in that environment."
             )
-        fall = self.scale.gap(before.mean, best.value) if before else 0.0
-        if best.source == "trained" and before and fall > self.threshold:
+        if best.source != "trained" or before is None:
+            return
+        if self.scale.gap(before.mean, best.value) > self.threshold:
             yield (
                 f"V*, {best.value:.4g}, is below the return in training, {before.mean:.4g}, and no "
                 "regret counts that gap. Either the test environment allows no more, or the "
