@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,13 @@ class Record:
     facts: dict[str, Any] = field(default_factory=dict)
     """JSON values."""
     tensors: Tensors = field(default_factory=dict)
+
+    def to_record(self) -> "Record":
+        return self
+
+    @classmethod
+    def from_record(cls, record: "Record") -> Self:
+        return cls(record.facts, record.tensors)
 
     def put(self, name: str, tensors: Mapping[str, Tensor]) -> None:
         """Keep copies of a group of tensors."""

@@ -21,6 +21,7 @@ from regret._learning.heads import HeadPlan, sharpen
 from regret._learning.train import train_agent, train_head
 from regret._progress import Progress
 from regret._record import Record
+from regret._runs.job import JobKind
 from regret._seeding import generator
 
 _COLLAPSED_STD = 1e-3
@@ -108,6 +109,13 @@ def denoise(
     actor = Subject(subject.source).frozen(trained, task.device) if subject.isolated else None
     value = denoising_factor(agent, task, other.task if other else None, actor=actor)
     return Record({"value": value})
+
+
+TRAIN = JobKind("train", train, Record)
+ASSESS = JobKind("assess", assess, Record)
+RETRAIN = JobKind("retrain", retrain, Record)
+PLAY = JobKind("play_at_random", play_at_random, Record)
+DENOISE = JobKind("denoise", denoise, Record)
 
 
 def _returns(judge: Judge, decision: Decision) -> dict[str, list[float]]:

@@ -13,6 +13,7 @@ from regret._method.checks import acts_greedily, checked_width
 from regret._method.options import Options
 from regret._method.places import Place, Places
 from regret._method.subjects import Entry, entries, plain_blueprint
+from regret._record import Record
 from regret._runs.job import Job, Keyed
 from regret._seeding import seeded
 
@@ -22,17 +23,17 @@ class SeedJobs:
     """With no test environment, each `test` job is the `train` job too."""
 
     seed: int
-    agent: Job | None
-    train: Job
-    test: Job
-    random_train: Job
-    random_test: Job
-    heads: dict[str, Job] = field(default_factory=dict)
-    reference: Job | None = None
-    reference_value: Job | None = None
-    denoising: dict[str, Job] = field(default_factory=dict)
+    agent: Job[Record] | None
+    train: Job[Record]
+    test: Job[Record]
+    random_train: Job[Record]
+    random_test: Job[Record]
+    heads: dict[str, Job[Record]] = field(default_factory=dict)
+    reference: Job[Record] | None = None
+    reference_value: Job[Record] | None = None
+    denoising: dict[str, Job[Record]] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[Job]:
+    def __iter__(self) -> Iterator[Job[Record]]:
         parts = (getattr(self, part.name) for part in dataclasses.fields(self))
         for part in parts:
             yield from part.values() if isinstance(part, dict) else [part] * isinstance(part, Job)
@@ -82,7 +83,7 @@ class Plan:
         }
         return [name for name, runs in wanted.items() if runs]
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[Job[Record]]:
         return [job for seed in self.seeds for job in seed]
 
     def shares_reference(self, other: "Plan") -> bool:
@@ -112,41 +113,41 @@ class Plan:
         def arena(place: Place) -> Keyed:
             return place.arena(seed, preset.episodes, greedy=self.greedy, device=self.device)
 
-        def job(function: Any, title: str, place: Place, /, **arguments: Any) -> Job:
+        def job(kind: Any, title: str, place: Place, /, **arguments: Any) -> Job[Record]:
             title, steps = f"{title} in {place.source.label}", arguments.get("steps", 0)
-            return Job(function, arguments | {"arena": arena(place)}, seed, title, steps)
+            return Job(kind, arguments | {"arena": arena(place)}, seed, title, steps)
 
-        def training(title: str, blueprint: Keyed, place: Place) -> Job:
-            return job(jobs.train, title, place, blueprint=blueprint, steps=preset.steps)
+        def training(title: str, blueprint: Keyed, place: Place) -> Job[Record]:
+            return job(jobs.TRAIN, title, place, blueprint=blueprint, steps=preset.steps)
 
         agent = training(f"Train {name}", self.blueprint, self.train) if self.blueprint else None
         who = {"subject": self.subject, "trained": agent}
         planned = SeedJobs(
             seed=seed,
             agent=agent,
-            train=job(jobs.assess, f"Evaluate {name}", self.train, **who),
-            test=job(jobs.assess, f"Evaluate {name}", self.test, **who),
-            random_train=job(jobs.play_at_random, "Play at random", self.bare_train),
-            random_test=job(jobs.play_at_random, "Play at random", self.bare_test),
+            train=job(jobs.ASSESS, f"Evaluate {name}", self.train, **who),
+            test=job(jobs.ASSESS, f"Evaluate {name}", self.test, **who),
+            random_train=job(jobs.PLAY, "Play at random", self.bare_train),
+            random_test=job(jobs.PLAY, "Play at random", self.bare_test),
         )
         for candidate in self.candidates:
             steps = 0 if candidate == "exact" else preset.head_steps
             how = {"assessed": planned.test, "heads": self.keyed_heads, "candidate": candidate}
             title = f"Train the {candidate} head of {name}"
             planned.heads[candidate] = job(
-                jobs.retrain, title, self.test, steps=steps, **who, **how
+                jobs.RETRAIN, title, self.test, steps=steps, **who, **how
             )
         if self.optimum is None:
             plain, place = plain_blueprint(self.options, self.bare_test.probe), self.bare_test
             planned.reference = training("Train a reference", Keyed.of(plain), place)
             rival = {"subject": Keyed.of(Subject(plain)), "trained": planned.reference}
-            planned.reference_value = job(jobs.assess, "Evaluate a reference", place, **rival)
+            planned.reference_value = job(jobs.ASSESS, "Evaluate a reference", place, **rival)
         title = f"Measure the denoising of {name}"
         if self.train.redraws_noise:
-            planned.denoising["DF"] = job(jobs.denoise, title, self.train, other=None, **who)
+            planned.denoising["DF"] = job(jobs.DENOISE, title, self.train, other=None, **who)
         if self.test is not self.train and self.test.redraws_noise:
             home, other = (self.train, arena(self.test)) if planned.denoising else (self.test, None)
-            planned.denoising["DF_ood"] = job(jobs.denoise, title, home, other=other, **who)
+            planned.denoising["DF_ood"] = job(jobs.DENOISE, title, home, other=other, **who)
         return planned
 
 

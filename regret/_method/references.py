@@ -10,6 +10,7 @@ import numpy as np
 from regret._estimates import Scale, standard_error
 from regret._method.plan import Plan
 from regret._method.values import SeedValues
+from regret._record import Record
 from regret._runs.job import Job
 from regret._runs.schedule import Outcomes
 
@@ -97,7 +98,7 @@ def _highest(samples: Iterable[Any], source: str) -> Level | None:
     return max((_level(each, source) for each in samples if each is not None), default=None)
 
 
-def _random_level(jobs: Iterable[Job], outcomes: Outcomes) -> Level | None:
+def _random_level(jobs: Iterable[Job[Record]], outcomes: Outcomes) -> Level | None:
     returns = [value for job in jobs if (r := outcomes.of(job)) for value in r.facts["score"]]
     return _level(returns, "random") if returns else None
 

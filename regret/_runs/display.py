@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 from rich.table import Column
 
-from regret._runs.job import Job
+from regret._runs.job import AnyJob
 from regret._runs.pace import Pace
 
 _LINE_SECONDS = 15
@@ -22,7 +22,7 @@ class Display:
         self._live = self._visible and watched
 
     @contextmanager
-    def showing(self, jobs: Sequence[Job], total: int) -> Iterator[None]:
+    def showing(self, jobs: Sequence[AnyJob], total: int) -> Iterator[None]:
         self._total, self._finished = total, total - len(jobs)
         self._pace, self._printed = Pace(jobs), time.monotonic()
         if self._visible and self._finished:
@@ -40,7 +40,7 @@ class Display:
             refresh_per_second=4,
         )
         self._overall = self._bars.add_task("Starting", total=1, left="")
-        self._tasks: dict[Job, TaskID] = {}
+        self._tasks: dict[AnyJob, TaskID] = {}
         if self._live:
             self._bars.start()
         try:
@@ -49,17 +49,17 @@ class Display:
             if self._live:
                 self._bars.stop()
 
-    def started(self, job: Job, *, resumed: bool) -> None:
+    def started(self, job: AnyJob, *, resumed: bool) -> None:
         self._pace.start(job, time.monotonic(), resumed=resumed)
         if job not in self._tasks:
             self._tasks[job] = self._bars.add_task(job.label, total=job.steps or None, left="")
 
-    def advanced(self, job: Job, steps: int) -> None:
+    def advanced(self, job: AnyJob, steps: int) -> None:
         self._bars.update(self._tasks[job], completed=steps)
         self._pace.advance(job, time.monotonic(), steps)
         self._update()
 
-    def finished(self, job: Job) -> None:
+    def finished(self, job: AnyJob) -> None:
         self._finished += 1
         if job in self._tasks:
             self._bars.remove_task(self._tasks.pop(job))

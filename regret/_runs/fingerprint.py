@@ -20,7 +20,6 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-import regret
 from regret._storage import raw_bytes
 
 _PLAIN = (type(None), bool, int, float, complex, str, range, slice, type(...), torch.dtype)
@@ -30,6 +29,7 @@ _LIBRARIES = {
     *("regret", "torch", "numpy", "scipy", "gymnasium"),
     *("skrl", "minigrid", "ale_py", "stable_baselines3", "transformers"),
 }
+_COMPUTE_NOTHING = {"_cli", "_report", "studies"}
 _LARGEST_FILE = 100_000_000
 
 
@@ -66,21 +66,12 @@ def is_users(module: types.ModuleType | None) -> bool:
 
 @functools.cache
 def own_code() -> str:
-    """A hash of the parts of regret that compute."""
-    root, digest = Path(regret.__file__).parent, hashlib.sha256()
-    for folder in (
-        "",
-        "_adapters",
-        "_environments",
-        "_exact",
-        "_learning",
-        "envs",
-        "objectives",
-        "prefilters",
-    ):
-        for path in sorted((root / folder).glob("*.py")):
+    """A hash of every file of regret, but for those that only show or declare things."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for folder, inner, files in os.walk(root, followlinks=True):
+        inner[:] = sorted(set(inner) - _COMPUTE_NOTHING)
+        for path in (Path(folder, name) for name in sorted(files) if name.endswith(".py")):
             digest.update(path.read_bytes())
-    digest.update((root / "_method" / "jobs.py").read_bytes())
     return digest.hexdigest()
 
 

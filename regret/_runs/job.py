@@ -7,7 +7,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import torch
 
@@ -42,14 +42,32 @@ class Keyed:
         return self.key
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """`function(progress, **arguments) -> Record`, under generators seeded for it alone.
+class Storable(Protocol):
+    def to_record(self) -> Record: ...
 
-    An argument that is a `Job` is replaced by its record, and one that is `Keyed` by its value.
+    @classmethod
+    def from_record(cls, record: Record) -> Self: ...
+
+
+Outcome = TypeVar("Outcome", bound=Storable, covariant=True)
+
+
+@dataclass(frozen=True)
+class JobKind(Generic[Outcome]):
+    name: str
+    """It seeds the job and is part of its key, so it never changes."""
+    function: Callable[..., Outcome]
+    returns: type[Outcome]
+
+
+@dataclass(frozen=True, eq=False)
+class Job(Generic[Outcome]):
+    """`function(progress, **arguments)`, under generators seeded for it alone.
+
+    An argument that is a `Job` is replaced by its outcome, and one that is `Keyed` by its value.
     """
 
-    function: Callable[..., Record]
+    kind: JobKind[Outcome]
     arguments: Mapping[str, Any]
     seed: int
     title: str
@@ -62,36 +80,40 @@ class Job:
         return f"{self.title}, seed {self.seed}"
 
     @property
-    def needs(self) -> list["Job"]:
+    def needs(self) -> list["AnyJob"]:
         return [value for value in self.arguments.values() if isinstance(value, Job)]
 
     @functools.cached_property
     def identity(self) -> str:
-        inputs = (self.function.__name__, dict(self.arguments), self.seed)
+        inputs = (self.kind.name, dict(self.arguments), self.seed)
         return fingerprint((inputs, own_code(), library_versions()))
 
     def regret_key(self) -> str:
         return self.identity
 
-    def with_needs(self) -> Iterator["Job"]:
+    def with_needs(self) -> Iterator["AnyJob"]:
         for need in self.needs:
             yield from need.with_needs()
         yield self
 
-    def bind(self, record_of: Callable[["Job"], Record | None]) -> "Call":
+    def bind(self, record_of: Callable[["AnyJob"], Record | None]) -> "Call":
         def value_of(given: Any) -> Any:
             if isinstance(given, Job):
-                return record_of(given)
+                record = record_of(given)
+                return None if record is None else given.kind.returns.from_record(record)
             return given.value if isinstance(given, Keyed) else given
 
-        return Call(self.function, {k: value_of(v) for k, v in self.arguments.items()}, self.seed)
+        return Call(self.kind, {k: value_of(v) for k, v in self.arguments.items()}, self.seed)
+
+
+AnyJob = Job[Storable]
 
 
 @dataclass
 class Call:
     """A job with its inputs at hand, ready to travel to a worker."""
 
-    function: Callable[..., Record]
+    kind: JobKind[Storable]
     arguments: Mapping[str, Any]
     seed: int
     saved: Record | None = None
@@ -112,11 +134,11 @@ class Call:
 
     def attempt(self, progress: Progress) -> Record:
         with (
-            seeded(self.seed, self.function.__name__),
+            seeded(self.seed, self.kind.name),
             torch.enable_grad(),
             warnings.catch_warnings(action="ignore"),
         ):
-            return self.function(progress, **self.arguments)
+            return self.kind.function(progress, **self.arguments).to_record()
 
 
 def failure(error: BaseException) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from regret._runs.job import Job
+from regret._runs.job import AnyJob
 
 _SMALL_JOB = 0.03  # A job that trains nothing, as a share of the average training.
 _TELLING = 0.03  # The share of the work that must be timed before there is an estimate.
@@ -13,7 +13,7 @@ _TELLING = 0.03  # The share of the work that must be timed before there is an e
 
 @dataclass
 class _Kind:
-    """The jobs that run one function. A head's step can cost a tenth of an agent's."""
+    """The jobs of one kind. A head's step can cost a tenth of an agent's."""
 
     left: float = 0.0
     timed: float = 0.0
@@ -23,25 +23,25 @@ class _Kind:
 class Pace:
     """Work is counted in steps. Workers' start-up and steps from checkpoints are not timed."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
+    def __init__(self, jobs: Sequence[AnyJob]) -> None:
         budgets = [job.steps for job in jobs if job.steps] or [1]
         self._small = _SMALL_JOB * sum(budgets) / len(budgets)
         self._work = sum(map(self._size, jobs))
-        self._kinds = defaultdict[object, _Kind](_Kind)
+        self._kinds = defaultdict[str, _Kind](_Kind)
         for job in jobs:
-            self._kinds[job.function].left += self._size(job)
-        self._done, self._since = dict[Job, float](), dict[Job, float]()
+            self._kinds[job.kind.name].left += self._size(job)
+        self._done, self._since = dict[AnyJob, float](), dict[AnyJob, float]()
         self._first, self._last = math.inf, 0.0
 
-    def start(self, job: Job, now: float, *, resumed: bool) -> None:
+    def start(self, job: AnyJob, now: float, *, resumed: bool) -> None:
         self._since.pop(job, None)
         if not resumed:
             self._since[job] = now
         self._first = min(self._first, now)
 
-    def advance(self, job: Job, now: float, steps: float = math.inf) -> None:
+    def advance(self, job: AnyJob, now: float, steps: float = math.inf) -> None:
         """The job has made this many steps in all; by default, it has ended."""
-        kind, done = self._kinds[job.function], min(steps, self._size(job))
+        kind, done = self._kinds[job.kind.name], min(steps, self._size(job))
         gained, self._done[job] = done - self._done.get(job, 0.0), done
         kind.left -= gained
         if job in self._since:
@@ -68,5 +68,5 @@ class Pace:
         needed = sum(k.left * (k.seconds / k.timed if k.timed else busy / timed) for k in kinds)
         return needed * (self._last - self._first) / busy  # Less, where jobs run side by side.
 
-    def _size(self, job: Job) -> float:
+    def _size(self, job: AnyJob) -> float:
         return job.steps or self._small

@@ -9,7 +9,7 @@ import torch
 from regret._errors import RunError
 from regret._progress import Progress
 from regret._record import Record
-from regret._runs.job import Job, failure
+from regret._runs.job import AnyJob, failure
 
 _SECONDS = 0.5
 
@@ -32,7 +32,7 @@ class _Stopwatch(Progress):
                 raise _Enough
 
 
-def rehearse(jobs: Sequence[Job], waiting: Sequence[Job]) -> list[dict[str, Any]]:
+def rehearse(jobs: Sequence[AnyJob], waiting: Sequence[AnyJob]) -> list[dict[str, Any]]:
     """A row for each job. Heads are timed on an untrained agent."""
     seconds: dict[str, float] = {}
     torch.optim.SGD([torch.zeros(1)])  # The first optimiser takes seconds to import its parts.
@@ -51,7 +51,7 @@ def rehearse(jobs: Sequence[Job], waiting: Sequence[Job]) -> list[dict[str, Any]
     ]
 
 
-def _estimate(job: Job) -> float:
+def _estimate(job: AnyJob) -> float:
     watch, started = _Stopwatch(), time.monotonic()
     try:
         job.bind(lambda need: None).attempt(watch)

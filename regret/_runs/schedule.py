@@ -12,7 +12,7 @@ from regret._progress import CHECKPOINT_SECONDS
 from regret._record import Record
 from regret._runs.display import Display
 from regret._runs.folder import KEY_LENGTH, Folder
-from regret._runs.job import Job
+from regret._runs.job import AnyJob, Job, Outcome
 from regret._runs.pools import Pool
 from regret._storage import checksum
 
@@ -29,13 +29,18 @@ class Outcomes:
     log: list[dict[str, Any]] = field(default_factory=list)
     """What was run this time, and how long it took."""
 
-    def of(self, job: Job | None) -> Record | None:
-        return None if job is None else self.records.get(job.identity)
+    def record_of(self, job: AnyJob) -> Record | None:
+        return self.records.get(job.identity)
+
+    def of(self, job: Job[Outcome] | None) -> Outcome | None:
+        if job is None or (record := self.record_of(job)) is None:
+            return None
+        return job.kind.returns.from_record(record)
 
 
 @dataclass
 class _Running:
-    job: Job
+    job: AnyJob
     resumed: bool
     since: float = field(default_factory=time.monotonic)
 
@@ -43,8 +48,8 @@ class _Running:
 class Schedule:
     """On creation it takes from the folder whatever is finished; `waiting` is the rest."""
 
-    def __init__(self, jobs: Iterable[Job], folder: Folder) -> None:
-        distinct: dict[str, Job] = {}
+    def __init__(self, jobs: Iterable[AnyJob], folder: Folder) -> None:
+        distinct: dict[str, AnyJob] = {}
         for job in (need for wanted in jobs for need in wanted.with_needs()):
             distinct.setdefault(job.identity, job)
         self.jobs, self.folder, self.outcomes = list(distinct.values()), folder, Outcomes()
@@ -67,17 +72,17 @@ class Schedule:
                         break
         return self.outcomes
 
-    def _next(self) -> Job | None:
+    def _next(self) -> AnyJob | None:
         """First the jobs that others wait for, then the longest, so workers end together."""
         needed = {need.identity for job in self.waiting for need in job.needs}
-        ready = [job for job in self.waiting if all(map(self.outcomes.of, job.needs))]
+        ready = [job for job in self.waiting if all(map(self.outcomes.record_of, job.needs))]
         return max(ready, key=lambda job: (job.identity in needed, job.steps), default=None)
 
-    def _start(self, job: Job, pool: Pool) -> None:
+    def _start(self, job: AnyJob, pool: Pool) -> None:
         self.waiting.remove(job)
         if self._reuse(job):  # What it needs was damaged, and came out the same again.
             return self._display.finished(job)
-        key, call = self._key(job), job.bind(self.outcomes.of)
+        key, call = self._key(job), job.bind(self.outcomes.record_of)
         if self.folder.path is not None:
             call.saved = self.folder.load("checkpoints", key)
             call.checkpoint_interval = CHECKPOINT_SECONDS
@@ -129,17 +134,17 @@ class Schedule:
             self._display.say(f"Warning: {incident}")
         self._announced = len(self.folder.incidents)
 
-    def _reuse(self, job: Job) -> bool:
-        ready = all(map(self.outcomes.of, job.needs))
+    def _reuse(self, job: AnyJob) -> bool:
+        ready = all(map(self.outcomes.record_of, job.needs))
         if ready and (record := self.folder.load("jobs", self._key(job))) is not None:
             self._keep(job, record)
         return job.identity in self.outcomes.records
 
-    def _keep(self, job: Job, record: Record) -> None:
+    def _keep(self, job: AnyJob, record: Record) -> None:
         self.outcomes.records[job.identity] = record
         self._checksums[job.identity] = checksum(record)
 
-    def _key(self, job: Job) -> str:
+    def _key(self, job: AnyJob) -> str:
         """By the content of what it needs, since a GPU may not train the same agent twice."""
         inputs = [job.identity, *(self._checksums[need.identity] for need in job.needs)]
         return hashlib.sha256(" ".join(inputs).encode()).hexdigest()[:KEY_LENGTH]

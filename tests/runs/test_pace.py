@@ -7,12 +7,12 @@ from regret._runs.job import Job
 from regret._runs.pace import Pace
 
 
-def planned(function, count):
-    return [Job(function, {}, seed, "", steps=100) for seed in range(count)]
+def planned(kind, count):
+    return [Job(kind, {}, seed, "", steps=100) for seed in range(count)]
 
 
 def test_heads_are_timed_apart_from_agents():
-    (agent,), heads = planned(jobs.train, 1), planned(jobs.retrain, 3)
+    (agent,), heads = planned(jobs.TRAIN, 1), planned(jobs.RETRAIN, 3)
     pace = Pace([agent, *heads])
     pace.start(agent, 5, resumed=False)
     assert pace.seconds_left() is None
@@ -25,7 +25,7 @@ def test_heads_are_timed_apart_from_agents():
 
 
 def test_two_workers_halve_the_time():
-    agents = planned(jobs.train, 4)
+    agents = planned(jobs.TRAIN, 4)
     pace = Pace(agents)
     for agent in agents[:2]:
         pace.start(agent, 0, resumed=False)
@@ -35,7 +35,7 @@ def test_two_workers_halve_the_time():
 
 
 def test_steps_from_a_checkpoint_do_not_count_as_speed():
-    agents = planned(jobs.train, 1)
+    agents = planned(jobs.TRAIN, 1)
     pace = Pace(agents)
     pace.start(agents[0], 0, resumed=True)
     pace.advance(agents[0], 0, steps=80)

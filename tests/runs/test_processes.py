@@ -21,7 +21,7 @@ import regret
 from regret._record import Record
 from regret._runs.display import Display
 from regret._runs.folder import Folder
-from regret._runs.job import Job
+from regret._runs.job import Job, JobKind
 from regret._runs.pools import LocalPool, SerialPool
 from regret._runs.schedule import ATTEMPTS, Schedule
 
@@ -43,7 +43,7 @@ def test_a_dead_workers_job_goes_on_in_another(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "unlisted", module := ModuleType("unlisted"))
     module.__file__ = str(tmp_path / "unlisted.py")
     exec(FRAGILE, vars(module))
-    job, folder = Job(module.work, {}, 0, "Work"), Folder(tmp_path)
+    job, folder = Job(JobKind("work", module.work, Record), {}, 0, "Work"), Folder(tmp_path)
     outcomes = Schedule([job], folder).run(lambda: LocalPool(2), Display(visible=False))
     workers = outcomes.of(job).facts.values()
     assert len({*workers, os.getpid()}) == 3
@@ -59,7 +59,10 @@ def test_a_job_that_keeps_killing_its_worker_fails_alone():
     def work(progress):
         return Record({"worked": True})
 
-    jobs, folder = [Job(work, {}, seed, "Work") for seed in (0, 1)], Folder(None)
+    jobs, folder = (
+        [Job(JobKind("work", work, Record), {}, seed, "Work") for seed in (0, 1)],
+        Folder(None),
+    )
     outcomes = Schedule(jobs, folder).run(Fatal, Display(visible=False))
     assert outcomes.of(jobs[1]).facts == {"worked": True}
     assert list(outcomes.failures) == [jobs[0].identity]
@@ -80,7 +83,7 @@ def test_a_job_that_cannot_travel_runs_in_this_process():
         def regret_key(self):
             return "seven"
 
-    job = Job(work, {"values": Unpicklable()}, 0, "Work")
+    job = Job(JobKind("work", work, Record), {"values": Unpicklable()}, 0, "Work")
     outcomes = Schedule([job], Folder(None)).run(lambda: LocalPool(2), Display(visible=False))
     assert outcomes.of(job).facts == {"pid": os.getpid(), "first": 7}
 
