@@ -3,12 +3,12 @@
 import time
 from dataclasses import replace
 
+from regret._base.seeding import seeded
+from regret._base.settings import SAC
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._learning.sac import SACTrainer
 from regret._learning.sac_agents import sac_agent
-from regret._seeding import seeded
-from regret._settings import SAC
 from regret.envs._control_presets import presets
 from regret.objectives import OBJECTIVES, Objective
 

@@ -10,10 +10,10 @@ import torch
 from minigrid.wrappers import ImgObsWrapper
 
 from regret._agent import Agent, as_batch
+from regret._base.settings import PPO
 from regret._layers import Standardize
 from regret._method.places import Places
 from regret._method.plan import Plan, plans
-from regret._settings import PPO
 
 Advance = Callable[[], None]
 """Collects one rollout and learns from it."""

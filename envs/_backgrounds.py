@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from regret._base.errors import InputError
+from regret._base.seeding import generator
+from regret._base.settings import check_switch
 from regret._environments.traits import Env
-from regret._errors import InputError
-from regret._seeding import generator
-from regret._settings import check_switch
 from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank
 from regret.envs._noise import Noise
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from regret._errors import InputError, import_extra
-from regret._seeding import generator
+from regret._base.errors import InputError, import_extra
+from regret._base.seeding import generator
 
 Pictures = NDArray[np.uint8]
 Clip = tuple[Path, ...]

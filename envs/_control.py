@@ -17,9 +17,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from regret._base.errors import InputError, describe, import_extra, unknown
+from regret._base.settings import check_count
 from regret._environments.traits import Traits
-from regret._errors import InputError, describe, import_extra, unknown
-from regret._settings import check_count
 from regret.envs._control_presets import presets
 from regret.envs._control_rewards import FAST_REWARDS
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from regret._settings import SAC, Network, Preset
+from regret._base.settings import SAC, Network, Preset
 
 _PAPER = Preset(
     network=Network(width=50, head=(256, 256)),

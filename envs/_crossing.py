@@ -8,8 +8,8 @@ from gymnasium import spaces
 from minigrid.core.constants import DIR_TO_VEC
 from minigrid.envs.crossing import CrossingEnv
 
+from regret._base.settings import PPO, Network, Preset
 from regret._environments.traits import Traits
-from regret._settings import PPO, Network, Preset
 from regret.envs import _minigrid
 from regret.envs._crossing_view import Floor
 

@@ -12,9 +12,9 @@ from minigrid.core.mission import MissionSpace
 from minigrid.core.world_object import Door, Goal, Key
 from minigrid.minigrid_env import MiniGridEnv
 
+from regret._base.errors import InputError
+from regret._base.settings import PPO, Network, Preset, check_choice
 from regret._environments.traits import Traits
-from regret._errors import InputError
-from regret._settings import PPO, Network, Preset, check_choice
 from regret.envs import _minigrid
 
 PARTITION = 2

@@ -16,8 +16,8 @@ from minigrid.envs.lavagap import LavaGapEnv
 from minigrid.minigrid_env import MiniGridEnv
 from numpy.typing import NDArray
 
+from regret._base.settings import PPO, Network, Preset
 from regret._environments.traits import Traits
-from regret._settings import PPO, Network, Preset
 
 Cell = tuple[int, int, int] | None
 State = tuple[tuple[Cell, ...], tuple[int, int], int, Cell]

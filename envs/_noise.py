@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from regret._base.errors import InputError
+from regret._base.seeding import generator
+from regret._base.settings import check_count, check_number
 from regret._environments.traits import Env
-from regret._errors import InputError
-from regret._seeding import generator
-from regret._settings import check_count, check_number
 
 
 class Noise(gym.ObservationWrapper[Any, Any, Any], ABC):

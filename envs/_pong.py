@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from regret._base.errors import InputError
+from regret._base.settings import PPO, Network, Preset, check_choice, check_count
 from regret._environments.traits import Traits
-from regret._errors import InputError
-from regret._settings import PPO, Network, Preset, check_choice, check_count
 from regret.envs._pong_distractions import basis_images, distraction
 from regret.envs._pong_emulator import ACTIONS, shared_emulator
 from regret.envs._pong_geometry import BAR_ROWS, GEOMETRIES, MAX_STEPS, draw

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from regret._seeding import derive
+from regret._base.seeding import derive
 from regret.envs._pong_geometry import Geometry
 
 _KERNELS, _STRIDES = (3, 4, 8), (1, 2, 4)

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from regret._base.settings import PPO, Network, Preset, check_count, check_number
 from regret._environments.traits import Traits
-from regret._settings import PPO, Network, Preset, check_count, check_number
 
 SIZE = 20
 DIGIT = np.s_[8:18, 3:9]

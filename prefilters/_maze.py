@@ -8,7 +8,7 @@ from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX, STATE_TO_IDX
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret.envs._key_door import DOOR_ROWS, PARTITION, KeyDoor
 
 KEY, DOOR, WALL = (OBJECT_TO_IDX[name] for name in ("key", "door", "wall"))

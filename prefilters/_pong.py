@@ -6,7 +6,7 @@ Their heights suit the encoders, whose strides skip the last rows of most other 
 from torch import Tensor, nn
 from torch.nn import functional
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret.envs._pong_geometry import BAR_ROWS, GEOMETRIES
 
 # The small bar is stretched, as two rows on the edge of an image barely reach its features.

@@ -3,9 +3,9 @@
 import importlib as _importlib
 import typing as _typing
 
-from regret._errors import InputError, RunError
-from regret._settings import PPO, SAC, Network, Preset
-from regret._version import VERSION as _VERSION
+from regret._base.errors import InputError, RunError
+from regret._base.settings import PPO, SAC, Network, Preset
+from regret._base.version import VERSION as _VERSION
 
 if _typing.TYPE_CHECKING:
     from regret._agent import Agent

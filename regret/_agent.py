@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._modules import as_module, named_tensors
+from regret._base.modules import as_module, named_tensors
 from regret._prefilters import resolve_prefilters
 
 

@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 from regret import _denoising, _loading
 from regret._agent import Agent
 from regret._api import one_environment
+from regret._base.errors import InputError
+from regret._base.estimates import standard_error
+from regret._base.seeding import episode_seeds, seeded
+from regret._base.settings import check_count
+from regret._base.version import FORMAT
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._errors import InputError
-from regret._estimates import standard_error
 from regret._evaluation import episode_returns
 from regret._learning.blueprint import Subject
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Options, check_names, parse_count
 from regret._method.places import Places
-from regret._seeding import episode_seeds, seeded
-from regret._settings import check_count
-from regret._version import FORMAT
 
 _LOADING = ["weights", "cut", "obs_stats", "trust_pickle", "head", "prefilter"]
 _RUNNING = ["shift", "env_arg", "obs_key", "actions", "discount", "device"]

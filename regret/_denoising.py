@@ -21,13 +21,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._agent import Agent, Recognition, as_batch
+from regret._base.errors import InputError, RunError
+from regret._base.modules import private_copy
+from regret._base.seeding import episode_seeds, generator, seeded
+from regret._base.settings import check_count
 from regret._environments.task import Task
 from regret._environments.traits import Env, is_memoryless, layers
-from regret._errors import InputError, RunError
 from regret._evaluation import episode_returns, random_returns
-from regret._modules import private_copy
-from regret._seeding import episode_seeds, generator, seeded
-from regret._settings import check_count
 from regret.objectives import euclidean_distance
 
 SAMPLES = 16

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._agent import Agent, Decision, as_batch
+from regret._base.errors import RunError
 from regret._environments.probe import random_action
 from regret._environments.stepping import Stepper
 from regret._environments.task import Task
-from regret._errors import RunError
 
 Generators = Sequence[np.random.Generator]
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regret._agent import Agent, Decision, Recognition
+from regret._base.errors import RunError
+from regret._base.seeding import episode_seeds
 from regret._environments.stepping import Stepper
 from regret._environments.task import Task
-from regret._errors import RunError
 from regret._evaluation import episode_returns
 from regret._exact.model import FiniteModel, NotFinite
 from regret._exact.recognised import head_value, recognised
-from regret._seeding import episode_seeds
 
 _SIDE_BY_SIDE = 32
 

@@ -7,9 +7,9 @@ from typing import Any
 import gymnasium as gym
 from torch import nn
 
-from regret._errors import InputError, describe, unknown
-from regret._modules import as_module
-from regret._names import load_attribute, parse_call, plug_in
+from regret._base.errors import InputError, describe, unknown
+from regret._base.modules import as_module
+from regret._base.names import label_of, load_attribute, one_or_many, parse_call, plug_in
 
 
 class _Wrapping(nn.Identity):
@@ -25,23 +25,9 @@ def known_prefilters() -> dict[str, Any]:
     return {name: getattr(package, name) for name in package.__all__}
 
 
-def one_or_many(given: Any) -> list[Any]:
-    """Repeatable options take one value or a list."""
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-
-
 def resolve_prefilters(given: Any) -> list[nn.Module]:
     """Modules for names, classes, wrappers, modules and callables."""
     return [_resolve(prefilter) for prefilter in one_or_many(given)]
-
-
-def label_of(thing: Any) -> str:
-    """What to call an environment, a shift or a prefilter in results."""
-    if isinstance(thing, str):
-        return thing
-    if isinstance(thing, partial):
-        return label_of(thing.func)
-    return str(getattr(thing, "__name__", type(thing).__name__))
 
 
 def _resolve(given: Any) -> nn.Module:

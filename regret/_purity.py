@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from regret._seeding import global_state, set_global_state
+from regret._base.seeding import global_state, set_global_state
 
 
 @torch.no_grad()

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from regret._errors import InputError
-from regret._modules import as_module
+from regret._base.errors import InputError
+from regret._base.modules import as_module
 
 
 class Recurrent(nn.Module):

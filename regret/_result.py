@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, overload
 import safetensors.numpy
 
 from regret import _report
-from regret._errors import InputError
-from regret._findings import Findings
+from regret._base.errors import InputError
+from regret._base.findings import Findings
+from regret._base.version import FORMAT, Corrupt, check_format
 from regret._report.exhibits import Exhibits
-from regret._version import FORMAT, Corrupt, check_format
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 __all__ = ["Affine", "Color", "Grayscale", "Mask", "Noise", "Permute"]
 

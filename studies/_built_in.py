@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from regret._base.settings import check_choice
 from regret._method.options import PRESETS, Execution
 from regret._method.run import Row
 from regret._report.exhibits import Exhibits
 from regret._result import Results
-from regret._settings import check_choice
 from regret._study import Study
 
 

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from torch import Tensor, nn
 
 from regret._agent import Agent
-from regret._seeding import generator, seeded
+from regret._base.seeding import generator, seeded
 from regret.studies._calibration_tasks import Floats, Indices, Task, TaskEnv, tasks
 
 FEATURES, HIDDEN = 16, 64

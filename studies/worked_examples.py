@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regret._base.errors import InputError
+from regret._base.storage import to_json
+from regret._base.version import FORMAT
 from regret._environments.source import resolve
-from regret._errors import InputError
 from regret._exact.planning import policy_value
 from regret._exact.recognised import recognised
 from regret._exact.tabulate import tabulate
@@ -20,9 +22,7 @@ from regret._report.table import Table
 from regret._result import Result, Results
 from regret._runs.folder import claimed
 from regret._runs.schedule import Outcomes
-from regret._storage import to_json
 from regret._study import Study
-from regret._version import FORMAT
 from regret.studies._recognisers import Colour, Shape, Timestamp, agent
 
 _DISCOUNT = 0.9

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret.shifts import Affine, Color, Grayscale, Mask, Noise, Permute
 
 SHIFTS = {each.__name__.lower(): each for each in (Affine, Color, Grayscale, Mask, Noise, Permute)}

@@ -12,7 +12,7 @@ from regret._adapters.cuts import Cut
 from regret._adapters.policy import Policy
 from regret._adapters.request import MakeEnv, Request
 from regret._agent import Agent
-from regret._seeding import seeded
+from regret._base.seeding import seeded
 
 __all__ = ["Cut", "inspect", "list_cuts", "load"]
 

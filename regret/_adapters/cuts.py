@@ -11,7 +11,7 @@ from regret._adapters.request import Request, needs_environment
 from regret._adapters.splitting import encoder_at, head_at
 from regret._adapters.tracing import Trace
 from regret._agent import Agent, Recognition
-from regret._errors import InputError, unknown
+from regret._base.errors import InputError, unknown
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from regret._adapters import files
 from regret._adapters.policy import Policy
 from regret._adapters.tracing import first_of
-from regret._errors import InputError, import_extra
+from regret._base.errors import InputError, import_extra
 
 EXPORT, TORCHSCRIPT, ONNX = "torch.export", "TorchScript", "ONNX"
 

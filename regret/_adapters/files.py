@@ -14,7 +14,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from regret._errors import InputError, describe, unknown
+from regret._base.errors import InputError, describe, unknown
 
 MAX_BYTES = 2 * 2**30
 """The limit on a file, and on what an archive unpacks to."""

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from torch import nn
 
+from regret._base.errors import InputError
 from regret._environments.traits import Env
-from regret._errors import InputError
 
 Shape = tuple[int, ...]
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from regret._adapters.policy import Policy
 from regret._adapters.request import Request
-from regret._errors import InputError, describe, import_extra
+from regret._base.errors import InputError, describe, import_extra
 
 
 def as_frames(observations: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from regret._adapters.files import untrusted
-from regret._names import load_module
+from regret._base.names import load_module
 
 _LIBRARIES = {"gym", "gymnasium", "numpy", "sb3_contrib", "stable_baselines3", "torch"}
 

@@ -11,8 +11,8 @@ from torch.overrides import TorchFunctionMode
 from regret._adapters.layers import InPieces
 from regret._adapters.request import Request, observe
 from regret._agent import Agent, Decision, Recognition
-from regret._errors import InputError
-from regret._modules import Module, private_copy
+from regret._base.errors import InputError
+from regret._base.modules import Module, private_copy
 
 Entry = Callable[[Any, Tensor], Any]
 

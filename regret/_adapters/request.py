@@ -10,10 +10,10 @@ import numpy as np
 from torch import Tensor
 
 from regret._agent import as_batch
+from regret._base.errors import InputError
 from regret._environments.probe import random_action
 from regret._environments.stepping import Stepper
 from regret._environments.traits import Env
-from regret._errors import InputError
 
 MakeEnv = Callable[[], Env]
 

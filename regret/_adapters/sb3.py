@@ -16,7 +16,7 @@ from regret._adapters.policy import Policy, own_copy
 from regret._adapters.request import Request
 from regret._adapters.sb3_archive import library, read_policy
 from regret._adapters.sb3_networks import actor_of, own_output
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 _ATARI = "AtariWrapper"
 # A setting that only that algorithm saves.

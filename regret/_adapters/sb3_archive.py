@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from regret._adapters import files, pickles
 from regret._adapters.pickles import Inert
-from regret._errors import InputError, describe, import_extra
+from regret._base.errors import InputError, describe, import_extra
 
 _MAX_SETTINGS_BYTES = 256 * 2**20  # It holds the last observation of every environment.
 _TRAINING_ONLY = ("optimizer_class", "optimizer_kwargs", "device", "sde_net_arch")

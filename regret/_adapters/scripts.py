@@ -11,7 +11,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._adapters.request import Request, needs_environment
-from regret._errors import InputError, describe
+from regret._base.errors import InputError, describe
 from regret._networks import action_size
 
 _OBSERVATION_SIZE = {

@@ -13,7 +13,7 @@ from regret._adapters.layers import Standardize, gaussian
 from regret._adapters.policy import Policy, own_copy
 from regret._adapters.request import Request
 from regret._agent import Decision
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 _ACTORS = ("policy", "q_network")
 _EPSILON, _CLIP = 1e-8, 5.0  # RunningStandardScaler's defaults, which checkpoints leave out.

@@ -17,10 +17,9 @@ from regret._adapters.policy import Policy, own_copy
 from regret._adapters.request import Request
 from regret._adapters.statistics import read_statistics, sentence
 from regret._agent import Agent, Decision
-from regret._errors import InputError
-from regret._modules import as_module
-from regret._names import load_attribute, parse_call
-from regret._prefilters import label_of
+from regret._base.errors import InputError
+from regret._base.modules import as_module
+from regret._base.names import label_of, load_attribute, parse_call
 from regret._saved import load_saved
 
 _KINDS = (

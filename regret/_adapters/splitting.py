@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from regret._adapters.policy import Entry
 from regret._adapters.proof import close
 from regret._adapters.tracing import Call, Trace, first_of, output_of
-from regret._seeding import seeded
+from regret._base.seeding import seeded
 
 
 class UpTo(nn.Module):

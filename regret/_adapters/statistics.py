@@ -6,7 +6,7 @@ import numpy as np
 
 from regret._adapters import files, pickles
 from regret._adapters.layers import Standardize
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 _EPSILON = 1e-8  # As in VecNormalize and in Gymnasium's NormalizeObservation.
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from regret._adapters.policy import Entry
-from regret._seeding import seeded
+from regret._base.seeding import seeded
 
 Mark = tuple[int, int]
 """A tensor's identity and its count of in-place changes."""

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from regret._adapters import files
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 _STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")  # In a run's folder, and on the hub.
 _NOT_FINAL = re.compile(r"best_model|rl_model_\d+_steps")

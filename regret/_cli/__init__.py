@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+from regret._base.version import VERSION
 from regret._cli import inspect_view
 from regret._cli.options import BUDGETS, LOADING, MEASURING, ONE_ENVIRONMENT, RUNNING, takes
 from regret._cli.terminal import console, default_folder, given, perform, say
-from regret._version import VERSION
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from regret._agents import assumptions, factor_of
-from regret._errors import InputError
+from regret._base.errors import InputError
+from regret._base.version import FORMAT
 from regret._method.options import parse_count
-from regret._version import FORMAT
 
 
 def factors(options: dict[str, Any]) -> dict[str, Any]:

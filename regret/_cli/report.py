@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from regret import _report
-from regret._errors import InputError, unknown
-from regret._findings import Findings
+from regret._base.errors import InputError, unknown
+from regret._base.findings import Findings
 from regret._report.exhibits import TABLE_FORMATS
 from regret._result import load_result
 

@@ -3,8 +3,8 @@
 import pkgutil
 from types import ModuleType
 
-from regret._errors import InputError, unknown
-from regret._names import load_attribute, load_module, plug_in
+from regret._base.errors import InputError, unknown
+from regret._base.names import load_attribute, load_module, plug_in
 from regret._study import Study
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import typer
 from rich.console import Console
 
-from regret._errors import InputError, RunError
+from regret._base.errors import InputError, RunError
 
 MISTAKE, FAILURE, INTERRUPT = 2, 1, 130
 _NOT_IN_NAME = {"seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run"}

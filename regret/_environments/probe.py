@@ -12,11 +12,11 @@ from gymnasium import ObservationWrapper, spaces
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
+from regret._base.errors import InputError, RunError, describe
+from regret._base.seeding import seeded
 from regret._environments.source import Source, Wrap, portable
 from regret._environments.stepping import MAX_STEPS, Stepper, endless
 from regret._environments.traits import Env, Traits, layers, step_limit, traits_of
-from regret._errors import InputError, RunError, describe
-from regret._seeding import seeded
 
 _SAMPLES = 32
 

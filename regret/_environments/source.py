@@ -12,11 +12,16 @@ import gymnasium as gym
 from gymnasium import spaces, wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from regret import shifts as general
+from regret._base.errors import InputError, describe, unknown
+from regret._base.names import (
+    label_of,
+    load_attribute,
+    load_module,
+    one_or_many,
+    parse_call,
+    plug_in,
+)
 from regret._environments.traits import Env, layers, traits_of
-from regret._errors import InputError, describe, unknown
-from regret._names import load_attribute, load_module, parse_call, plug_in
-from regret._prefilters import label_of, one_or_many
 
 Wrap = Callable[[Env], Env]
 
@@ -146,6 +151,7 @@ def registered_ids() -> list[str]:
 
 
 def known_shifts() -> dict[str, Any]:
+    general = plug_in("shifts")
     own = {name.lower(): getattr(general, name) for name in general.__all__}
     return {**own, **plug_in("envs")._SHIFTS}
 

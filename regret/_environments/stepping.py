@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from regret._base.errors import RunError
 from regret._environments.traits import Env, step_limit
-from regret._errors import RunError
 
 MAX_STEPS = 200_000
 """An episode this long, in an environment with no step limit, is taken never to end."""

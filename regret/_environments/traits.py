@@ -9,7 +9,7 @@ import gymnasium as gym
 from gymnasium import wrappers
 from numpy.typing import NDArray
 
-from regret._settings import Preset
+from regret._base.settings import Preset
 
 Env = gym.Env[Any, Any]
 

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from regret._agent import Agent, Decision, as_batch
+from regret._base.progress import Progress
+from regret._base.record import weights_of
 from regret._exact.best_head import best_memoryless
 from regret._exact.history import merge_close
 from regret._exact.model import FiniteModel, Floats
@@ -14,8 +16,6 @@ from regret._exact.planning import policy_gradients
 from regret._judge import Judge
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
-from regret._progress import Progress
-from regret._record import weights_of
 
 RESTARTS = 3
 _DISTILLATION_ROUNDS = 12

@@ -8,13 +8,13 @@ import numpy as np
 from torch import nn
 
 from regret._agent import Decision
-from regret._errors import RunError
-from regret._estimates import standard_error
+from regret._base.errors import RunError
+from regret._base.estimates import standard_error
+from regret._base.progress import Progress, StaleCheckpoint
+from regret._base.record import Record, weights_of
+from regret._base.seeding import global_state, set_global_state
 from regret._judge import Judge
 from regret._learning.trainer import Trainer
-from regret._progress import Progress, StaleCheckpoint
-from regret._record import Record, weights_of
-from regret._seeding import global_state, set_global_state
 
 _CHECKS = {"exact": 50, "sampled": 10}
 

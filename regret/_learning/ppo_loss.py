@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._agent import Decision
+from regret._base.settings import PPO
 from regret._learning.rollout import Floats, Indices
-from regret._settings import PPO
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regret._record import Tensors
+from regret._base.record import Tensors
 
 Rows = NDArray[np.int64]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regret._record import Record
+from regret._base.record import Record
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]

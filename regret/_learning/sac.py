@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from regret._agent import Agent, Recognition, as_batch
+from regret._base.errors import RunError
+from regret._base.record import Record
+from regret._base.seeding import derive, seeded
+from regret._base.settings import SAC
 from regret._environments.stepping import Stepper
-from regret._errors import RunError
 from regret._learning.replay import Batch, Replay
 from regret._learning.sac_encoding import EncoderTraining
 from regret._learning.sac_isolated import isolated_objective
 from regret._learning.sac_networks import Actor, Encoder, new_encoder, stacked_frames
 from regret._learning.sac_update import MetricSAC, flushed_denormals
-from regret._record import Record
-from regret._seeding import derive, seeded
-from regret._settings import SAC
 from regret.objectives import Objective
 
 _STATE_UPDATES, _PIXEL_UPDATES = 20, 2  # The most in one call of `advance`.

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from regret._errors import InputError
-from regret._settings import SAC
+from regret._base.errors import InputError
+from regret._base.settings import SAC
 from regret.objectives import Objective
 from regret.objectives._normalisation import normalisation
 

@@ -12,13 +12,13 @@ from skrl.agents.torch.sac import SAC as SkrlSAC
 from skrl.models.torch import Model
 from torch import Tensor
 
+from regret._base.seeding import derive
+from regret._base.settings import SAC
 from regret._learning.adam import Adam, Group
 from regret._learning.replay import Batch
 from regret._learning.sac_encoding import EncoderTraining, NextAction
 from regret._learning.sac_isolated import learn_in_isolation
 from regret._learning.sac_networks import Actor, Encoder
-from regret._seeding import derive
-from regret._settings import SAC
 from regret.objectives import Objective
 
 

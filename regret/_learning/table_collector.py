@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from regret._agent import Decision
+from regret._base.record import Record
 from regret._exact.model import FiniteModel
 from regret._learning.rollout import Indices, Rollout
-from regret._record import Record
 
 
 class TableCollector:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from regret._record import Record
+from regret._base.record import Record
 
 
 class Trainer(Protocol):

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from regret._estimates import late_rise, standard_error
+from regret._base.estimates import late_rise, standard_error
+from regret._base.settings import SAC
 from regret._method.references import Reference
 from regret._method.split import Split
 from regret._method.values import Facts, SeedValues
-from regret._settings import SAC
 
 SMALL = 0.02
 """A share of the scale that is not worth a warning."""

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from regret._findings import Findings
+from regret._base.findings import Findings
+from regret._base.names import label_of, one_or_many
+from regret._base.version import FORMAT, VERSION
 from regret._method.checks import preset_warnings
 from regret._method.diagnosis import Diagnosis
 from regret._method.plan import Plan
 from regret._method.split import Split
 from regret._method.views import views_of
-from regret._prefilters import label_of, one_or_many
 from regret._runs.job import library_versions
 from regret._runs.schedule import Outcomes
 from regret._saved import learner_facts
-from regret._version import FORMAT, VERSION
 
 
 def findings(split: Split, outcomes: Outcomes) -> Findings:

@@ -12,11 +12,10 @@ from typing import Any, Self
 import joblib
 import torch
 
-from regret._errors import InputError, describe, unknown
-from regret._names import parse_assignment
-from regret._prefilters import one_or_many
-from regret._seeding import MAX_EPISODES
-from regret._settings import check_choice, check_count, check_number
+from regret._base.errors import InputError, describe, unknown
+from regret._base.names import one_or_many, parse_assignment
+from regret._base.seeding import MAX_EPISODES
+from regret._base.settings import check_choice, check_count, check_number
 
 PRESETS = ("quick", "standard", "paper")
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}

@@ -7,14 +7,14 @@ import safetensors.numpy
 
 from regret import _report
 from regret._agent import Agent
-from regret._findings import Findings
+from regret._base.findings import Findings
+from regret._base.modules import private_copy
+from regret._base.record import Record
+from regret._base.seeding import episode_seeds, seeded
+from regret._base.storage import encode, to_json
 from regret._method.split import Split
-from regret._modules import private_copy
-from regret._record import Record
 from regret._runs.schedule import Outcomes
 from regret._saved import agent_record, head_record, with_head
-from regret._seeding import episode_seeds, seeded
-from regret._storage import encode, to_json
 
 
 class Networks:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from regret._agent import Recognition
+from regret._base.seeding import seeded
 from regret._denoising import can_redraw
 from regret._environments.probe import Probe, check_pair, probe
 from regret._environments.source import Source, resolve
@@ -15,7 +16,6 @@ from regret._exact.tabulate import tabulate
 from regret._judge import Arena
 from regret._method.options import Options
 from regret._runs.job import Keyed
-from regret._seeding import seeded
 
 
 @dataclass

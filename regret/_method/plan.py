@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from regret._errors import InputError
+from regret._base.errors import InputError
+from regret._base.record import Record
+from regret._base.seeding import seeded
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
 from regret._method import jobs
@@ -13,9 +15,7 @@ from regret._method.checks import acts_greedily, checked_width
 from regret._method.options import Options
 from regret._method.places import Place, Places
 from regret._method.subjects import Entry, entries, plain_blueprint
-from regret._record import Record
 from regret._runs.job import Job, Keyed
-from regret._seeding import seeded
 
 
 @dataclass(kw_only=True)

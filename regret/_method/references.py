@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regret._estimates import Scale, standard_error
+from regret._base.estimates import Scale, standard_error
+from regret._base.record import Record
 from regret._method.plan import Plan
 from regret._method.values import SeedValues
-from regret._record import Record
 from regret._runs.job import Job
 from regret._runs.schedule import Outcomes
 

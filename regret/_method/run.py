@@ -8,8 +8,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from regret import _report
-from regret._errors import RunError
-from regret._findings import Findings
+from regret._base.errors import RunError
+from regret._base.findings import Findings
+from regret._base.seeding import seeded
+from regret._base.storage import to_json
+from regret._base.version import FORMAT
 from regret._method import outputs
 from regret._method.findings import findings
 from regret._method.options import Execution
@@ -24,9 +27,6 @@ from regret._runs.folder import Folder, check_folder, claimed
 from regret._runs.pools import LocalPool, Pool, SerialPool
 from regret._runs.rehearsal import rehearse
 from regret._runs.schedule import Outcomes, Schedule
-from regret._seeding import seeded
-from regret._storage import to_json
-from regret._version import FORMAT
 
 Outcome = TypeVar("Outcome")
 

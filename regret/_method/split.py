@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regret._estimates import (
+from regret._base.estimates import (
     Interval,
     Returns,
     Scale,

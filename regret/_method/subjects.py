@@ -8,8 +8,11 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Agent, Recognition
+from regret._base.errors import InputError
+from regret._base.modules import private_copy
+from regret._base.names import label_of, one_or_many
+from regret._base.settings import SAC, Preset
 from regret._environments.probe import Probe
-from regret._errors import InputError
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.sac_isolated import isolated_objective
 from regret._learning.sac_networks import check_actions
@@ -18,9 +21,7 @@ from regret._method.checks import filtered
 from regret._method.options import Options
 from regret._method.places import Place, Places
 from regret._method.presets import chosen_preset
-from regret._modules import private_copy
-from regret._prefilters import label_of, one_or_many, resolve_prefilters
-from regret._settings import SAC, Preset
+from regret._prefilters import resolve_prefilters
 from regret.objectives._resolve import resolve as resolve_objective
 
 

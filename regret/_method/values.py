@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regret._estimates import Returns
+from regret._base.estimates import Returns
 from regret._method.plan import Plan, SeedJobs
 from regret._runs.schedule import Outcomes
 

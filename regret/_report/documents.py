@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from regret._findings import Findings
+from regret._base.findings import Findings
 from regret._report.cells import as_latex, as_markdown
 from regret._report.charts import curve_chart
 from regret._report.exhibits import Exhibits

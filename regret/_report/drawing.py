@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from regret._findings import Findings
+from regret._base.findings import Findings
 from regret._report.run import read
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from regret._findings import Findings
+from regret._base.findings import Findings
 from regret._report.cells import finite
 from regret._report.run import Run, read
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from regret._errors import InputError
-from regret._findings import Findings
+from regret._base.errors import InputError
+from regret._base.findings import Findings
 from regret._report.cells import Numeral, finite, number, one_line, plus_minus
 
 # In the order of display. Raw values come first, and each estimate follows the one it qualifies.

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from regret._errors import unknown
+from regret._base.errors import unknown
 from regret._report import palette
 from regret._report.cells import one_line
 

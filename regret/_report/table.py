@@ -11,7 +11,7 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from regret._errors import unknown
+from regret._base.errors import unknown
 from regret._report.cells import Cell, as_csv, as_html, as_latex, as_markdown, as_text, is_text
 
 FORMATS = ("text", "markdown", "csv", "latex", "html")

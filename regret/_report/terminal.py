@@ -7,7 +7,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from regret._findings import Findings
+from regret._base.findings import Findings
 from regret._report.cells import DASH, one_line
 from regret._report.run import Run, read, shared_remarks
 from regret._report.tables import comparison_tables, seeds_table, summary_table

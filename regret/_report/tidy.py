@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from regret._findings import Findings
+from regret._base.findings import Findings
 from regret._report.cells import Cell, finite
 from regret._report.run import Estimate, Run, in_display_order, read
 from regret._report.table import Table

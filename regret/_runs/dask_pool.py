@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from regret._errors import InputError, RunError, describe, import_extra
+from regret._base.errors import InputError, RunError, describe, import_extra
 from regret._runs.fingerprint import own_code
 from regret._runs.job import Call, failure, library_versions
 from regret._runs.parcels import pack, pack_with_code, run_parcel

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import filelock
 
-from regret._errors import InputError, RunError
-from regret._record import Record
-from regret._storage import UNFINISHED, encode, read_record, to_json, write_atomically
-from regret._version import FORMAT, Corrupt, check_format
+from regret._base.errors import InputError, RunError
+from regret._base.record import Record
+from regret._base.storage import UNFINISHED, encode, read_record, to_json, write_atomically
+from regret._base.version import FORMAT, Corrupt, check_format
 
 MARKER = "format.json"
 KEY_LENGTH = 32

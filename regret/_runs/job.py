@@ -11,11 +11,11 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import torch
 
-from regret._errors import InputError, RunError, describe
-from regret._progress import Progress, StaleCheckpoint
-from regret._record import Record
+from regret._base.errors import InputError, RunError, describe
+from regret._base.progress import Progress, StaleCheckpoint
+from regret._base.record import Record
+from regret._base.seeding import seeded
 from regret._runs.fingerprint import Unkeyable, fingerprint, own_code
-from regret._seeding import seeded
 
 Send = Callable[[str, Any], None]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from regret._errors import RunError
-from regret._progress import Progress
-from regret._record import Record
+from regret._base.errors import RunError
+from regret._base.progress import Progress
+from regret._base.record import Record
 from regret._runs.job import AnyJob, failure
 
 _SECONDS = 0.5

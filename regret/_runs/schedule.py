@@ -8,13 +8,13 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from regret._progress import CHECKPOINT_SECONDS
-from regret._record import Record
+from regret._base.progress import CHECKPOINT_SECONDS
+from regret._base.record import Record
+from regret._base.storage import checksum
 from regret._runs.display import Display
 from regret._runs.folder import KEY_LENGTH, Folder
 from regret._runs.job import AnyJob, Job, Outcome
 from regret._runs.pools import Pool
-from regret._storage import checksum
 
 ATTEMPTS = 3
 """How often a job may lose its worker, with no checkpoint between, before it has failed."""

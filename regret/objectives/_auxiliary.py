@@ -5,7 +5,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from regret._settings import SAC
+from regret._base.settings import SAC
 from regret.objectives._latent_loss import LatentLoss, Latents
 from regret.objectives._objective import Objective
 from regret.objectives._targets import follow, target_copy

@@ -7,8 +7,8 @@ from types import MappingProxyType
 
 from torch import Tensor
 
-from regret._errors import InputError
-from regret._settings import check_choice, check_number
+from regret._base.errors import InputError
+from regret._base.settings import check_choice, check_number
 from regret.objectives import _distances as distances
 from regret.objectives import _losses as losses
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from regret._errors import InputError, unknown
-from regret._names import load_attribute, parse_call
+from regret._base.errors import InputError, unknown
+from regret._base.names import load_attribute, parse_call
 from regret.objectives._objective import FUNCTIONS, OBJECTIVES, Objective
 
 _SWITCHES = [field.name for field in dataclasses.fields(Objective) if field.name not in FUNCTIONS]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from regret._modules import private_copy
+from regret._base.modules import private_copy
 
 
 def target_copy(module: nn.Module) -> nn.Module:

@@ -8,7 +8,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from regret._adapters import list_cuts, load
 from regret._adapters.hub import as_frames
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
 

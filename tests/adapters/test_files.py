@@ -11,7 +11,7 @@ from stable_baselines3 import PPO
 from torch import nn
 
 from regret._adapters import files, load
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 
 def saved(value, save=torch.save):

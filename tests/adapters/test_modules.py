@@ -19,8 +19,8 @@ from torch import nn
 
 from regret._adapters import inspect, list_cuts, load
 from regret._agent import Agent
-from regret._errors import InputError
-from regret._seeding import global_state
+from regret._base.errors import InputError
+from regret._base.seeding import global_state
 
 
 def named(name):

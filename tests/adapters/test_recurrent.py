@@ -3,7 +3,7 @@ import torch
 from adapters.helpers import assert_close, cartpole, proved
 from torch import nn
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret._recurrent import Recurrent
 
 

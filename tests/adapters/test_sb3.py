@@ -16,9 +16,9 @@ from torch import nn
 
 from regret._adapters import inspect, list_cuts, load
 from regret._agent import as_batch
+from regret._base.errors import InputError
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._errors import InputError
 from regret._evaluation import episode_returns
 
 ZOO = Path(__file__).parents[3] / "shared" / "zoo"

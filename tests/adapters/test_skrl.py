@@ -8,7 +8,7 @@ from skrl.utils.model_instantiators.torch import deterministic_model, gaussian_m
 from torch import nn
 
 from regret._adapters import load
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 
 class Discrete(CategoricalMixin, Model):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from regret._base.errors import InputError
 from regret._environments.source import resolve
 from regret._environments.traits import step_limit, traits_of
-from regret._errors import InputError
 from regret.envs import OnePointPong
 from regret.envs._pong_emulator import shared_emulator
 from regret.envs._pong_geometry import grey_field

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from regret._seeding import global_state
+from regret._base.seeding import global_state
 from regret.envs._pong_distractions import basis_images, distraction, orthogonal_weights
 from regret.envs._pong_geometry import GEOMETRIES
 

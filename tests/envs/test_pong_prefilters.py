@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from regret._agent import as_batch
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret.envs import OnePointPong
 from regret.prefilters import JustCounter, JustGameField, NoCounter
 

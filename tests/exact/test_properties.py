@@ -7,7 +7,7 @@ import pytest
 from exact.toys import TINY, random_agent, random_pair
 
 import regret
-from regret._estimates import standard_error
+from regret._base.estimates import standard_error
 from regret._exact import tabulate
 
 REGRETS = ("R", "GE", "GR", "GR_rec", "GR_dec", "GR_rec_floor")

@@ -6,10 +6,10 @@ from torch import nn
 
 import regret
 from regret._agent import Decision, Recognition
+from regret._base.seeding import generator
 from regret._environments.stepping import Stepper
 from regret._learning.live_collector import LiveCollector
 from regret._learning.rollout import Rollout, advantages
-from regret._seeding import generator
 
 
 class Counter(gym.Env):

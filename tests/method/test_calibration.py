@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import regret
-from regret._estimates import standard_error
+from regret._base.estimates import standard_error
 from regret.studies.calibration import STUDY, _Calibration, _Score
 
 PROBLEMS = (

@@ -7,11 +7,11 @@ import pytest
 from exact.toys import Groups, head_with, random_pair
 
 import regret
+from regret._base.record import Record
 from regret._method.findings import findings
 from regret._method.places import Places
 from regret._method.plan import plans
 from regret._method.split import Split
-from regret._record import Record
 from regret._runs.schedule import Outcomes
 
 PAIR = random_pair(0)

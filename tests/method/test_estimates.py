@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from regret._estimates import Interval, Scale, encoder_verdict, interval, late_rise, verdict
+from regret._base.estimates import Interval, Scale, encoder_verdict, interval, late_rise, verdict
 
 
 def around(mean, margin=0.02):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from regret._errors import InputError
-from regret._seeding import seeded
+from regret._base.errors import InputError
+from regret._base.seeding import seeded
 from regret.envs import Control
 
 

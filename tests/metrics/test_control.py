@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import regret
+from regret._base.errors import InputError
 from regret._environments.traits import traits_of
-from regret._errors import InputError
 from regret.envs import Control, _control
 
 

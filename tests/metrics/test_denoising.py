@@ -9,9 +9,9 @@ from scipy import stats
 from torch import nn
 
 from regret._agent import Agent
+from regret._base.errors import InputError, RunError
+from regret._base.seeding import global_state
 from regret._denoising import can_redraw, denoising_factor
-from regret._errors import InputError, RunError
-from regret._seeding import global_state
 from regret.envs import _SHIFTS
 
 NOISE = partial(_SHIFTS["gaussian-dimensions"], dimensions=2)

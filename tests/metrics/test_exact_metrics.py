@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from regret._agent import Recognition
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret._exact.metrics import (
     bisimulation_metric,
     metric_agreement,

@@ -5,7 +5,7 @@ import pytest
 from metrics.toys import BLUE, RED, Dot, Targets, stacked_dots, task_of
 from PIL import Image
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret.envs import _SHIFTS
 
 

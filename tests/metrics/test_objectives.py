@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from regret import objectives as o
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret._method.jobs import collapsed
 from regret.objectives._auxiliary import Auxiliary
 from regret.objectives._latent_loss import Latents, metric_loss

@@ -4,9 +4,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from regret._base.settings import SAC
 from regret._environments.source import Source
 from regret._environments.task import Task
-from regret._settings import SAC
 
 TINY = SAC(
     envs=2,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from regret._findings import Findings
+from regret._base.findings import Findings
 
 AWKWARD_LABELS = ["<b>a&b</b>", "50%_x", "=1+1", "$x$", "[red]", "a|b", "_x", "*x* \\ --y"]
 _SHORT_CURVE = {"seed": 0, "candidate": "fresh", "steps": [0, 64], "values": [1.0, None]}

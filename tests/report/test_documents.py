@@ -11,7 +11,7 @@ from PIL import Image
 from report.samples import every_shape, findings, headless, unscaled
 from rich.console import Console
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret._report import FORMATS, Table, plus_minus, render, seeds_csv, show, to_frame
 
 TROUBLE = {

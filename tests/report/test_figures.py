@@ -7,7 +7,7 @@ from matplotlib.colors import to_hex
 from PIL import Image
 from report.samples import every_shape, findings
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 from regret._report import figure_bytes, figures, palette, plot, render
 from regret._report.pictures import views_of
 

@@ -8,8 +8,8 @@ import pytest
 from runs.helpers import DECOMPOSE, command
 
 import regret
+from regret._base.storage import read_record
 from regret._report import FORMATS
-from regret._storage import read_record
 
 FOLDER = Path(__file__).with_name("format-1")
 

@@ -18,7 +18,7 @@ from runs.helpers import (
 )
 
 import regret
-from regret._record import Record
+from regret._base.record import Record
 from regret._runs.display import Display
 from regret._runs.folder import Folder
 from regret._runs.job import Job, JobKind
@@ -27,7 +27,7 @@ from regret._runs.schedule import ATTEMPTS, Schedule
 
 FRAGILE = """
 import os, signal
-from regret._record import Record
+from regret._base.record import Record
 
 def work(progress):
     if progress.saved is None:

@@ -9,8 +9,8 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from regret._record import Record
-from regret._version import FORMAT, Corrupt, check_format
+from regret._base.record import Record
+from regret._base.version import FORMAT, Corrupt, check_format
 
 UNFINISHED = ".unfinished"
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._errors import InputError, describe
+from regret._base.errors import InputError, describe
 
 Module = TypeVar("Module", bound=nn.Module)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from regret._errors import InputError, unknown
+from regret._base.errors import InputError, unknown
 
 Settings = TypeVar("Settings", bound="PPO | SAC | Network")
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from regret._record import Record
+from regret._base.record import Record
 
 REPORT_SECONDS = 0.25
 CHECKPOINT_SECONDS = 60.0

@@ -5,13 +5,14 @@ import hashlib
 import importlib
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
-from regret._errors import InputError, describe, unknown
+from regret._base.errors import InputError, describe, unknown
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
@@ -46,8 +47,22 @@ def parse_assignments(text: str) -> dict[str, Any]:
     return dict(map(parse_assignment, re.split(r",(?=\s*\w+\s*=)", text)))
 
 
+def one_or_many(given: Any) -> list[Any]:
+    """Repeatable options take one value or a list."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def label_of(thing: object) -> str:
+    """What to call an environment, a shift or a prefilter in results."""
+    if isinstance(thing, str):
+        return thing
+    if isinstance(thing, partial):
+        return label_of(thing.func)
+    return str(getattr(thing, "__name__", type(thing).__name__))
+
+
 def plug_in(name: str) -> ModuleType:
-    """`envs`, `prefilters` or `studies`. They import the core, so it finds them by name."""
+    """`envs`, `prefilters`, `shifts` or `studies`, which import the core and are found by name."""
     return importlib.import_module(f"regret.{name}")
 
 

@@ -1,6 +1,6 @@
 """The release, and the format of everything it stores."""
 
-from regret._errors import InputError
+from regret._base.errors import InputError
 
 VERSION = "0.1.0"
 FORMAT = 1

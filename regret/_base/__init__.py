@@ -1,0 +1,1 @@
+"""Errors, names, settings, seeds, records and intervals. It knows nothing else of regret."""
