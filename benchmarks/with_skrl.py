@@ -14,7 +14,7 @@ from skrl.resources.preprocessors.torch import RunningStandardScaler
 from torch import Tensor
 from workloads import Advance, Parts, Workload, parts
 
-from regret._networks import Critic, build_decision
+from regret._agent.networks import Critic, build_decision
 
 
 class Shared(CategoricalMixin, DeterministicMixin, Model):

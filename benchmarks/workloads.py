@@ -10,8 +10,8 @@ import torch
 from minigrid.wrappers import ImgObsWrapper
 
 from regret._agent import Agent, as_batch
+from regret._agent.layers import Standardize
 from regret._base.settings import PPO
-from regret._layers import Standardize
 from regret._method.places import Places
 from regret._method.plan import Plan, plans
 

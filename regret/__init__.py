@@ -9,11 +9,11 @@ from regret._base.version import VERSION as _VERSION
 
 if _typing.TYPE_CHECKING:
     from regret._agent import Agent
+    from regret._agent.recurrent import Recurrent
     from regret._agents import denoising_factor, evaluate, load_agent
     from regret._api import decompose, recognition_regret
     from regret._environments.traits import Traits
     from regret._metrics import exact_metric
-    from regret._recurrent import Recurrent
     from regret._result import Result, Results, load_result
     from regret._study import Study
 
@@ -47,7 +47,7 @@ _LAZY = {
     "_api": ("decompose", "recognition_regret"),
     "_environments.traits": ("Traits",),
     "_metrics": ("exact_metric",),
-    "_recurrent": ("Recurrent",),
+    "_agent.recurrent": ("Recurrent",),
     "_result": ("Result", "Results", "load_result"),
     "_study": ("Study",),
 }

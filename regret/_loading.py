@@ -13,13 +13,13 @@ from torch import nn
 from regret import _adapters
 from regret._adapters.request import MakeEnv
 from regret._agent import Agent, Recognition, as_batch
+from regret._agent.prefilters import resolve_prefilters
 from regret._base.errors import InputError, describe
 from regret._base.modules import private_copy
 from regret._base.names import one_or_many
 from regret._base.seeding import seeded
 from regret._base.storage import read_record
 from regret._environments.traits import Env
-from regret._prefilters import resolve_prefilters
 from regret._saved import is_saved, load_saved, with_head
 
 

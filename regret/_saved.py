@@ -11,6 +11,8 @@ import safetensors
 from gymnasium import spaces
 
 from regret._agent import Agent, Decision, Recognition
+from regret._agent.networks import Space
+from regret._agent.prefilters import known_prefilters, resolve_prefilters
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many, parse_call
 from regret._base.record import Record
@@ -19,8 +21,6 @@ from regret._base.settings import PPO, SAC, Network
 from regret._base.storage import read_record
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
-from regret._networks import Space
-from regret._prefilters import known_prefilters, resolve_prefilters
 from regret.objectives import Objective
 
 _SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight")

@@ -17,8 +17,8 @@ from regret._adapters.proof import intent, same_actions, wrong_width
 from regret._adapters.request import Request, needs_environment
 from regret._adapters.tracing import first_of, output_of
 from regret._agent import Decision
+from regret._agent.networks import action_size
 from regret._base.errors import InputError
-from regret._networks import action_size
 
 _METHODS = ("get_action_and_value", "get_action")
 _Q_NETWORK = re.compile(r"DQN|Q_?(Net|Function|Value)", re.IGNORECASE)

@@ -10,10 +10,10 @@ from torch.overrides import TorchFunctionMode
 
 from regret._adapters.policy import Policy
 from regret._agent import Agent
+from regret._agent.networks import action_size
 from regret._base.errors import InputError
 from regret._base.seeding import seeded
 from regret._environments.traits import Env
-from regret._networks import action_size
 
 _OBSERVATIONS = 64
 _TOLERANCE = 1e-4

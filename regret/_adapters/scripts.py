@@ -11,8 +11,8 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._adapters.request import Request, needs_environment
+from regret._agent.networks import action_size
 from regret._base.errors import InputError, describe
-from regret._networks import action_size
 
 _OBSERVATION_SIZE = {
     "obs_dim",

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from regret._agent import Decision, Recognition, as_batch
+from regret._agent.purity import is_pure
 from regret._exact.model import FiniteModel, NotFinite
 from regret._exact.planning import policy_value
-from regret._purity import is_pure
 
 _CHUNK = 512
 

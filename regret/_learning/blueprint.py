@@ -7,12 +7,12 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Agent, Recognition
+from regret._agent.layers import Mask
+from regret._agent.networks import Critic, Shape, Space, build_decision, build_encoder, build_scaler
 from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.settings import PPO, SAC, Network
-from regret._layers import Mask
 from regret._learning.sac_agents import isolated_encoder, sac_agent
-from regret._networks import Critic, Shape, Space, build_decision, build_encoder, build_scaler
 from regret.objectives import Objective
 from regret.objectives._normalisation import normalisation
 

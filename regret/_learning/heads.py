@@ -9,15 +9,15 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Agent, Decision
+from regret._agent.layers import Standardize
+from regret._agent.networks import Critic, Space, build_decision, initial_log_std
 from regret._base.errors import InputError
 from regret._base.modules import private_copy
 from regret._base.record import weights_of
 from regret._base.settings import PPO, SAC
 from regret._judge import Judge
-from regret._layers import Standardize
 from regret._learning.sac_agents import sac_head
 from regret._learning.sac_networks import Actor, check_actions
-from regret._networks import Critic, Space, build_decision, initial_log_std
 
 _SHARPNESS = (1, 3, 1000)
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._agent import Decision, Recognition, as_batch
+from regret._agent.purity import is_pure
 from regret._base.errors import RunError
 from regret._base.record import Record
 from regret._environments.stepping import Stepper
 from regret._learning.rollout import Indices, Rollout
-from regret._purity import is_pure
 
 
 class LiveCollector:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._layers import AsImage
+from regret._agent.layers import AsImage
 from regret._learning.rollout import Indices
 from regret._learning.windows import background, distinct_cells, distinct_windows
 

@@ -11,9 +11,10 @@ from skrl.resources.schedulers.torch import KLAdaptiveLR
 from torch import nn
 
 from regret._agent import Decision, as_batch
+from regret._agent.layers import Standardize
+from regret._agent.networks import Critic
 from regret._base.record import Record
 from regret._base.settings import PPO
-from regret._layers import Standardize
 from regret._learning.patches import Encode, Select, on_rollout
 from regret._learning.ppo_heads import heads
 from regret._learning.ppo_loss import (
@@ -27,7 +28,6 @@ from regret._learning.ppo_loss import (
 from regret._learning.ppo_objective import ObjectiveTraining
 from regret._learning.rollout import Collector, Rollout, advantages
 from regret._learning.weights import FlatWeights
-from regret._networks import Critic
 
 logging.getLogger("skrl").setLevel(logging.ERROR)
 

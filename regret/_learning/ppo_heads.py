@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from regret._agent import Decision
-from regret._layers import Standardize
+from regret._agent.layers import Standardize
+from regret._agent.networks import Critic
 from regret._learning.ppo_loss import log_probabilities
-from regret._networks import Critic
 
 
 class Heads(Protocol):

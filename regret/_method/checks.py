@@ -7,11 +7,11 @@ from gymnasium import spaces
 from torch import Tensor
 
 from regret._agent import Agent, Decision, Recognition, as_batch
+from regret._agent.networks import action_size
 from regret._base.errors import InputError, describe
 from regret._environments.probe import Probe
 from regret._environments.source import Source
 from regret._method.options import Options
-from regret._networks import action_size
 
 _BATCH = 4
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from regret._agent.layers import image_shape
+from regret._agent.networks import SMALLEST_SIDE, Shape, suited_encoder
 from regret._base.errors import InputError, unknown
 from regret._base.names import parse_assignments, parse_call
 from regret._base.settings import ENCODERS, PPO, SAC, Network, Preset, revised
 from regret._environments.traits import Traits
-from regret._layers import image_shape
 from regret._method.options import Options
-from regret._networks import SMALLEST_SIDE, Shape, suited_encoder
 
 _VECTOR = Preset(
     network=Network(),

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Agent, Recognition
+from regret._agent.prefilters import resolve_prefilters
 from regret._base.errors import InputError
 from regret._base.modules import private_copy
 from regret._base.names import label_of, one_or_many
@@ -21,7 +22,6 @@ from regret._method.checks import filtered
 from regret._method.options import Options
 from regret._method.places import Place, Places
 from regret._method.presets import chosen_preset
-from regret._prefilters import resolve_prefilters
 from regret.objectives._resolve import resolve as resolve_objective
 
 

@@ -3,8 +3,8 @@ import torch
 from adapters.helpers import assert_close, cartpole, proved
 from torch import nn
 
+from regret._agent.recurrent import Recurrent
 from regret._base.errors import InputError
-from regret._recurrent import Recurrent
 
 
 def last_features(encoder, steps):

@@ -6,10 +6,10 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Decision
-from regret._layers import Standardize
+from regret._agent.layers import Standardize
+from regret._agent.networks import Critic, build_decision
 from regret._learning.ppo_heads import AnyHeads, TanhHeads, heads
 from regret._learning.weights import FlatWeights
-from regret._networks import Critic, build_decision
 
 
 @pytest.mark.parametrize("hidden", [(), (8,), (8, 6)])

@@ -10,14 +10,14 @@ from torch import nn
 
 import regret
 from regret._agent import Decision, Recognition
+from regret._agent.layers import Standardize
+from regret._agent.networks import build_decision
 from regret._base.progress import Progress
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._judge import Arena, Judge
-from regret._layers import Standardize
 from regret._learning.fit import fit
 from regret._learning.heads import sharpen
-from regret._networks import build_decision
 
 
 class OneStep(gym.Env):

@@ -9,9 +9,9 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._agent import Decision
+from regret._agent.layers import Affine, AsImage, AsVector, Standardize, image_shape
 from regret._base.errors import InputError
 from regret._base.settings import Network
-from regret._layers import Affine, AsImage, AsVector, Standardize, image_shape
 
 Shape = tuple[int, ...]
 Space = spaces.Box | spaces.Discrete

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from regret._agent.prefilters import resolve_prefilters
 from regret._base.modules import as_module, named_tensors
-from regret._prefilters import resolve_prefilters
 
 
 class Recognition(nn.Module):
