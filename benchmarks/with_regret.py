@@ -5,9 +5,9 @@ from contextlib import ExitStack
 import numpy as np
 from workloads import Advance, Workload, new_agent
 
-from regret._judge import Judge
 from regret._learning.heads import Head
 from regret._learning.train import agent_trainer, head_trainer
+from regret._values.judge import Judge
 
 
 def prepare(workload: Workload, stack: ExitStack) -> Advance:

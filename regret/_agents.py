@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regret import _denoising, _loading
+from regret import _loading
 from regret._agent import Agent
 from regret._api import one_environment
 from regret._base.errors import InputError
@@ -19,11 +19,12 @@ from regret._base.settings import check_count
 from regret._base.version import FORMAT
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._evaluation import episode_returns
 from regret._learning.blueprint import Subject
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Options, check_names, parse_count
 from regret._method.places import Places
+from regret._values import denoising as _denoising
+from regret._values.evaluation import episode_returns
 
 _LOADING = ["weights", "cut", "obs_stats", "trust_pickle", "head", "prefilter"]
 _RUNNING = ["shift", "env_arg", "obs_key", "actions", "discount", "device"]

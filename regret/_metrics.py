@@ -11,13 +11,13 @@ from regret._agent import Agent, as_batch
 from regret._api import one_environment
 from regret._base.errors import InputError
 from regret._base.settings import check_choice
-from regret._exact import metrics
-from regret._exact.model import FiniteModel, Floats
 from regret._learning.blueprint import Subject
 from regret._loading import load_agent
 from regret._method.checks import checked_width
 from regret._method.options import Options, check_names
 from regret._method.places import Place, Places
+from regret._values.exact import metrics
+from regret._values.exact.model import FiniteModel, Floats
 from regret.objectives import euclidean_distance
 
 _ON_POLICY = {"on-policy": metrics.on_policy_metric, "mico": metrics.mico_metric}

@@ -11,9 +11,6 @@ from regret._base.errors import InputError
 from regret._base.storage import to_json
 from regret._base.version import FORMAT
 from regret._environments.source import resolve
-from regret._exact.planning import policy_value
-from regret._exact.recognised import recognised
-from regret._exact.tabulate import tabulate
 from regret._method.options import flag, split_options
 from regret._method.store import store
 from regret._report.cells import Numeral
@@ -23,6 +20,9 @@ from regret._result import Result, Results
 from regret._runs.folder import claimed
 from regret._runs.schedule import Outcomes
 from regret._study import Study
+from regret._values.exact.planning import policy_value
+from regret._values.exact.recognised import recognised
+from regret._values.exact.tabulate import tabulate
 from regret.studies._recognisers import Colour, Shape, Timestamp, agent
 
 _DISCOUNT = 0.9

@@ -9,13 +9,13 @@ from torch import Tensor
 from regret._agent import Agent, Decision, as_batch
 from regret._base.progress import Progress
 from regret._base.record import weights_of
-from regret._exact.best_head import best_memoryless
-from regret._exact.history import merge_close
-from regret._exact.model import FiniteModel, Floats
-from regret._exact.planning import policy_gradients
-from regret._judge import Judge
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
+from regret._values.exact.best_head import best_memoryless
+from regret._values.exact.history import merge_close
+from regret._values.exact.model import FiniteModel, Floats
+from regret._values.exact.planning import policy_gradients
+from regret._values.judge import Judge
 
 RESTARTS = 3
 _DISTILLATION_ROUNDS = 12

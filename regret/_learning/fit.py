@@ -13,8 +13,8 @@ from regret._base.estimates import standard_error
 from regret._base.progress import Progress, StaleCheckpoint
 from regret._base.record import Record, weights_of
 from regret._base.seeding import global_state, set_global_state
-from regret._judge import Judge
 from regret._learning.trainer import Trainer
+from regret._values.judge import Judge
 
 _CHECKS = {"exact": 50, "sampled": 10}
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from regret._agent import Decision
 from regret._base.record import Record
-from regret._exact.model import FiniteModel
 from regret._learning.rollout import Indices, Rollout
+from regret._values.exact.model import FiniteModel
 
 
 class TableCollector:

@@ -13,9 +13,6 @@ from regret._agent.networks import Critic, action_size
 from regret._base.progress import Progress
 from regret._base.seeding import derive, generator
 from regret._base.settings import PPO, SAC
-from regret._exact.model import FiniteModel, NotFinite
-from regret._exact.recognised import prefiltered
-from regret._judge import Judge
 from regret._learning.blueprint import Blueprint
 from regret._learning.fit import Curve, fit
 from regret._learning.heads import Head
@@ -26,6 +23,9 @@ from regret._learning.ppo_objective import ObjectiveTraining
 from regret._learning.rollout import Collector
 from regret._learning.sac import SACTrainer
 from regret._learning.table_collector import TableCollector
+from regret._values.exact.model import FiniteModel, NotFinite
+from regret._values.exact.recognised import prefiltered
+from regret._values.judge import Judge
 from regret.objectives import Objective
 from regret.objectives._auxiliary import Auxiliary
 

@@ -12,17 +12,17 @@ from regret._base.errors import RunError
 from regret._base.progress import Progress
 from regret._base.record import Record
 from regret._base.seeding import generator
-from regret._denoising import denoising_factor
 from regret._environments.probe import probe
-from regret._evaluation import random_returns
-from regret._exact.history import best_with_memory, merge_close
-from regret._exact.planning import uniform_value
-from regret._judge import Arena, Judge
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.exact_head import fit_exactly
 from regret._learning.heads import HeadPlan, sharpen
 from regret._learning.train import train_agent, train_head
 from regret._runs.job import JobKind
+from regret._values.denoising import denoising_factor
+from regret._values.evaluation import random_returns
+from regret._values.exact.history import best_with_memory, merge_close
+from regret._values.exact.planning import uniform_value
+from regret._values.judge import Arena, Judge
 
 _COLLAPSED_STD = 1e-3
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from regret._agent import Recognition
 from regret._base.seeding import seeded
-from regret._denoising import can_redraw
 from regret._environments.probe import Probe, check_pair, probe
 from regret._environments.source import Source, resolve
 from regret._environments.task import Task
-from regret._exact.history import best_with_memory
-from regret._exact.model import FiniteModel, NotFinite
-from regret._exact.tabulate import tabulate
-from regret._judge import Arena
 from regret._method.options import Options
 from regret._runs.job import Keyed
+from regret._values.denoising import can_redraw
+from regret._values.exact.history import best_with_memory
+from regret._values.exact.model import FiniteModel, NotFinite
+from regret._values.exact.tabulate import tabulate
+from regret._values.judge import Arena
 
 
 @dataclass

@@ -19,7 +19,7 @@ from regret._agent import as_batch
 from regret._base.errors import InputError
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._evaluation import episode_returns
+from regret._values.evaluation import episode_returns
 
 ZOO = Path(__file__).parents[3] / "shared" / "zoo"
 SMALL_CNN = {"features_extractor_kwargs": {"features_dim": 8}}

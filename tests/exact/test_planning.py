@@ -7,10 +7,15 @@ import torch
 from exact.toys import random_process, table_of
 
 from regret._environments.source import resolve
-from regret._exact import history
-from regret._exact.best_head import best_memoryless
-from regret._exact.history import best_with_memory, merge_close
-from regret._exact.planning import policy_gradients, policy_value, policy_values, uniform_value
+from regret._values.exact import history
+from regret._values.exact.best_head import best_memoryless
+from regret._values.exact.history import best_with_memory, merge_close
+from regret._values.exact.planning import (
+    policy_gradients,
+    policy_value,
+    policy_values,
+    uniform_value,
+)
 from regret.prefilters import Blind, HideDoor
 
 

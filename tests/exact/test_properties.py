@@ -8,7 +8,7 @@ from exact.toys import TINY, random_agent, random_pair
 
 import regret
 from regret._base.estimates import standard_error
-from regret._exact import tabulate
+from regret._values.exact import tabulate
 
 REGRETS = ("R", "GE", "GR", "GR_rec", "GR_dec", "GR_rec_floor")
 

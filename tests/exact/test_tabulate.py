@@ -7,11 +7,11 @@ import pytest
 from exact.toys import TINY, Finite, Groups, RandomProcess, head_with, random_process, table_of
 
 import regret
-from regret._exact import tabulate as search
-from regret._exact.chance import outcomes
-from regret._exact.history import best_with_memory
-from regret._exact.model import NotFinite
-from regret._exact.planning import uniform_value
+from regret._values.exact import tabulate as search
+from regret._values.exact.chance import outcomes
+from regret._values.exact.history import best_with_memory
+from regret._values.exact.model import NotFinite
+from regret._values.exact.planning import uniform_value
 
 
 def chances_of(draw):

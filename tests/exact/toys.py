@@ -11,7 +11,7 @@ from torch import nn
 
 import regret
 from regret._environments.source import resolve
-from regret._exact.tabulate import tabulate
+from regret._values.exact.tabulate import tabulate
 
 TINY = {
     "learner": regret.PPO(envs=8, rollout=16, epochs=4, minibatches=1, learning_rate=0.01),

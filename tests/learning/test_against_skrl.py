@@ -14,10 +14,10 @@ from skrl.resources.preprocessors.torch import RunningStandardScaler
 from skrl.resources.schedulers.torch import KLAdaptiveLR
 
 import regret
-from regret._judge import Judge
 from regret._learning.train import agent_trainer, head_trainer
 from regret._method.places import Places
 from regret._method.plan import plans
+from regret._values.judge import Judge
 
 
 def stock_model(network, rollout, actions):

@@ -9,12 +9,12 @@ from minigrid.wrappers import ImgObsWrapper
 
 import regret
 from regret._agent import Decision, as_batch
-from regret._exact.planning import policy_value
-from regret._exact.recognised import prefiltered
 from regret._learning.patches import on_fixed_inputs, on_rows
 from regret._learning.table_collector import TableCollector
 from regret._method.places import Places
 from regret._method.plan import plans
+from regret._values.exact.planning import policy_value
+from regret._values.exact.recognised import prefiltered
 
 PREFILTERS = ["Identity", "HideColors", "HideDoor", "HideDoor:released=True", "Blind", "OneHot"]
 PLACES = Places()

@@ -15,9 +15,9 @@ from regret._agent.networks import build_decision
 from regret._base.progress import Progress
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._judge import Arena, Judge
 from regret._learning.fit import fit
 from regret._learning.heads import sharpen
+from regret._values.judge import Arena, Judge
 
 
 class OneStep(gym.Env):

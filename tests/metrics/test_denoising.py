@@ -11,7 +11,7 @@ from torch import nn
 from regret._agent import Agent
 from regret._base.errors import InputError, RunError
 from regret._base.seeding import global_state
-from regret._denoising import can_redraw, denoising_factor
+from regret._values.denoising import can_redraw, denoising_factor
 from regret.envs import _SHIFTS
 
 NOISE = partial(_SHIFTS["gaussian-dimensions"], dimensions=2)

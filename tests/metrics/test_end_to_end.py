@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import regret
 from regret._cli import app
 from regret._cli.studies import find_study
-from regret._denoising import denoising_factor
+from regret._values.denoising import denoising_factor
 from regret.envs._noise import GaussianDimensions
 from regret.objectives import Objective, euclidean_distance
 from regret.studies import metric_benchmark, metric_isolated

@@ -5,13 +5,13 @@ import torch
 
 from regret._agent import Recognition
 from regret._base.errors import InputError
-from regret._exact.metrics import (
+from regret._values.exact.metrics import (
     bisimulation_metric,
     metric_agreement,
     mico_metric,
     on_policy_metric,
 )
-from regret._exact.model import FiniteModel
+from regret._values.exact.model import FiniteModel
 
 
 def model_of(chances, rewards):

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional as F
 
 from regret import objectives as o
-from regret._denoising import contrast
+from regret._values.denoising import contrast
 from regret.objectives._latent_loss import Latents, metric_loss
 from regret.objectives._models import MaxNorm
 from regret.objectives._normalisation import normalisation

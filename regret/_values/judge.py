@@ -12,9 +12,9 @@ from regret._base.errors import RunError
 from regret._base.seeding import episode_seeds
 from regret._environments.stepping import Stepper
 from regret._environments.task import Task
-from regret._evaluation import episode_returns
-from regret._exact.model import FiniteModel, NotFinite
-from regret._exact.recognised import head_value, recognised
+from regret._values.evaluation import episode_returns
+from regret._values.exact.model import FiniteModel, NotFinite
+from regret._values.exact.recognised import head_value, recognised
 
 _SIDE_BY_SIDE = 32
 

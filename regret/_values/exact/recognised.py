@@ -5,8 +5,8 @@ import torch
 
 from regret._agent import Decision, Recognition, as_batch
 from regret._agent.purity import is_pure
-from regret._exact.model import FiniteModel, NotFinite
-from regret._exact.planning import policy_value
+from regret._values.exact.model import FiniteModel, NotFinite
+from regret._values.exact.planning import policy_value
 
 _CHUNK = 512
 

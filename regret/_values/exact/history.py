@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from regret._exact.model import FiniteModel, Floats
-from regret._exact.planning import expected_next, optimal_state_values
+from regret._values.exact.model import FiniteModel, Floats
+from regret._values.exact.planning import expected_next, optimal_state_values
 
 MAX_BELIEFS = 20_000
 TOLERANCE = 1e-5

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from regret._exact.model import FiniteModel, Floats
+from regret._values.exact.model import FiniteModel, Floats
 
 
 def policy_value(model: FiniteModel, policy: Floats, discount: float) -> float:

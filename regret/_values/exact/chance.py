@@ -5,7 +5,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from regret._exact.model import NotFinite
+from regret._values.exact.model import NotFinite
 
 Outcome = TypeVar("Outcome")
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from regret._exact.model import FiniteModel, Floats
-from regret._exact.planning import (
+from regret._values.exact.model import FiniteModel, Floats
+from regret._values.exact.planning import (
     expected_next,
     optimal_state_values,
     policy_gradients,

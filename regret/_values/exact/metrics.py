@@ -16,7 +16,7 @@ from regret._agent import Recognition, as_batch
 from regret._base.errors import InputError
 from regret._base.modules import private_copy
 from regret._base.settings import check_number
-from regret._exact.model import FiniteModel, Floats, Indices
+from regret._values.exact.model import FiniteModel, Floats, Indices
 from regret.objectives import euclidean_distance
 
 MAX_METRIC_STATES = 1000

@@ -27,7 +27,7 @@ from regret._base.seeding import episode_seeds, generator, seeded
 from regret._base.settings import check_count
 from regret._environments.task import Task
 from regret._environments.traits import Env, is_memoryless, layers
-from regret._evaluation import episode_returns, random_returns
+from regret._values.evaluation import episode_returns, random_returns
 from regret.objectives import euclidean_distance
 
 SAMPLES = 16

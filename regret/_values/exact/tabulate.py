@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from regret._base.errors import describe
 from regret._base.seeding import global_state
 from regret._environments.traits import Env, is_memoryless, layers, step_limit, traits_of
-from regret._exact.chance import Script, outcomes
-from regret._exact.model import MAX_STATES, FiniteModel, NotFinite, distinct_rows
+from regret._values.exact.chance import Script, outcomes
+from regret._values.exact.model import MAX_STATES, FiniteModel, NotFinite, distinct_rows
 
 _MAX_SIMULATED = 300_000
 _REPLAYED_STEPS = 2_000
