@@ -10,8 +10,7 @@ from gymnasium import spaces, wrappers
 from numpy.typing import NDArray
 from torch import nn
 
-from regret import _adapters
-from regret._adapters.request import MakeEnv
+from regret import _readers
 from regret._agent import Agent, Recognition, as_batch
 from regret._agent.prefilters import resolve_prefilters
 from regret._base.errors import InputError, describe
@@ -20,6 +19,7 @@ from regret._base.names import one_or_many
 from regret._base.seeding import seeded
 from regret._base.storage import read_record
 from regret._environments.traits import Env
+from regret._readers.request import MakeEnv
 from regret._saved import is_saved, load_saved, with_head
 
 
@@ -33,7 +33,7 @@ def load_agent(
 ) -> Agent:
     """With `make_env`, it stops unless the encoder and head act as the original model does."""
     source, prefilter, make_env = _met(source, prefilter, make_env)
-    loaded = _adapters.load(source, make_env=make_env, **loading)
+    loaded = _readers.load(source, make_env=make_env, read_own=load_saved, **loading)
     if make_env is not None and loaded._prove is not None:
         with seeded(0, "prove"), make_env() as env:
             loaded._prove(loaded, env)
@@ -47,14 +47,17 @@ def load_agent(
 
 def list_cuts(source: Any, *, prefilter: Any, make_env: MakeEnv, **loading: Any) -> list[str]:
     source, _, make_seen = _met(source, prefilter, make_env)
-    return [cut.name for cut in _adapters.list_cuts(source, make_env=make_seen, **loading)]
+    return [
+        cut.name
+        for cut in _readers.list_cuts(source, make_env=make_seen, read_own=load_saved, **loading)
+    ]
 
 
 def inspect(
     source: Any, *, prefilter: Any = None, make_env: MakeEnv | None = None, **loading: Any
 ) -> dict[str, Any]:
     source, _, make_env = _met(source, prefilter, make_env)
-    return _adapters.inspect(source, make_env=make_env, **loading)
+    return _readers.inspect(source, make_env=make_env, read_own=load_saved, **loading)
 
 
 def _met(source: Any, prefilter: Any, make_env: MakeEnv | None) -> tuple[Any, Any, MakeEnv | None]:

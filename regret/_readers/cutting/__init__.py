@@ -1,0 +1,1 @@
+"""Cutting a network into an encoder and a head, and proving the cut."""

@@ -1,0 +1,139 @@
+"""Encoders saved as programs: torch.export, TorchScript and ONNX."""
+
+import io
+import json
+import warnings
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regret._base.errors import InputError, import_extra
+from regret._readers import files
+from regret._readers.cutting.tracing import first_of
+from regret._readers.policy import Policy
+
+EXPORT, TORCHSCRIPT, ONNX = "torch.export", "TorchScript", "ONNX"
+
+_Runner = tuple[Callable[[Tensor], Any], int | None]
+"""A function of a batch, and the one batch size that it accepts, if it is so limited."""
+_ONNX_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+
+
+class Program(nn.Module):
+    """Keeps a program as bytes, which can be copied and pickled, and runs it on the CPU."""
+
+    def __init__(self, kind: str, content: bytes) -> None:
+        super().__init__()
+        self.kind, self.content = kind, content
+        self._runner: _Runner | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_runner": None}
+
+    def regret_key(self) -> bytes:
+        return self.content
+
+    def opened(self) -> _Runner:
+        if self._runner is None:
+            with warnings.catch_warnings(action="ignore"):
+                self._runner = _OPENERS[self.kind](self.content)
+        return self._runner
+
+    @torch.no_grad()
+    def forward(self, observations: Tensor) -> Tensor:
+        run, rows = self.opened()
+        outputs = []
+        for batch in observations.cpu().split(rows or len(observations)):
+            padding = batch[-1:].expand((rows or len(batch)) - len(batch), *batch.shape[1:])
+            outputs.append(
+                torch.as_tensor(first_of(run(torch.cat([batch, padding]))))[: len(batch)]
+            )
+        return torch.cat(outputs).to(observations.device)
+
+
+def from_file(path: Path, kind: str, *, trust_pickle: bool) -> Policy:
+    if kind == EXPORT and not trust_pickle:
+        with files.archive(path, path) as archive:
+            _refuse_pickled_code(archive, path)
+    with files.reading(path, f"an encoder in the {kind} format"):
+        return _policy(kind, path.read_bytes(), path.stem)
+
+
+def from_live(program: Any) -> Policy:
+    """A ScriptModule or an ExportedProgram, neither of which can be pickled as it is."""
+    saved, scripted = io.BytesIO(), not isinstance(program, torch.export.ExportedProgram)
+    with warnings.catch_warnings(action="ignore"):
+        (torch.jit.save if scripted else torch.export.save)(program, saved)
+    kind = TORCHSCRIPT if scripted else EXPORT
+    return _policy(kind, saved.getvalue(), kind)
+
+
+def _policy(kind: str, content: bytes, label: str) -> Policy:
+    program = Program(kind, content)
+    program.opened()
+    return Policy(kind=kind, model=program, opaque=True, label=label)
+
+
+def _refuse_pickled_code(archive: zipfile.ZipFile, path: Path) -> None:
+    """torch.export.load unpickles freely, so every pickle in it must first pass a strict load."""
+    pickled = {name for name in archive.namelist() if name.endswith(".pt")}
+    for name in archive.namelist():
+        folder, _, file = name.rpartition("/")
+        if "aotinductor" in folder or "_obj_" in file:
+            raise files.untrusted(path, "compiled code or custom objects")
+        if file.endswith("_config.json"):
+            for entry in json.loads(archive.read(name))["config"].values():
+                if entry["use_pickle"]:
+                    pickled.add(f"{folder}/{entry['path_name']}")
+    for name in pickled:
+        if content := archive.read(name):
+            files.load_torch(content, path, trust_pickle=False)
+
+
+def _open_export(content: bytes) -> _Runner:
+    program = torch.export.load(io.BytesIO(content))
+    names = program.graph_signature.user_inputs
+    _check_one_input(len(names))
+    for node in program.graph.nodes:
+        arguments = getattr(getattr(node.target, "_schema", None), "arguments", ())
+        given = dict(zip((argument.name for argument in arguments), node.args, strict=False))
+        if given.get("training") is True or given.get("train") is True:
+            raise InputError(
+                "The encoder was exported in training mode, so its dropout or batch statistics "
+                "cannot be frozen. Call model.eval() and export it again."
+            )
+    example = next(node for node in program.graph.nodes if node.name == names[0]).meta["val"]
+    module, rows = program.module(check_guards=False), example.shape[0]
+    return lambda batch: module(batch.to(example.dtype)), rows if isinstance(rows, int) else None
+
+
+def _open_torchscript(content: bytes) -> _Runner:
+    return torch.jit.load(io.BytesIO(content), "cpu").eval(), None
+
+
+def _open_onnx(content: bytes) -> _Runner:
+    runtime = import_extra("onnxruntime", "onnx", "Loading an ONNX encoder")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    _check_one_input(len(session.get_inputs()))
+    (given,) = session.get_inputs()
+    dtype = np.dtype(_ONNX_TYPES.get(given.type, given.type.removeprefix("tensor(")[:-1]))
+    rows = given.shape[0] if given.shape and isinstance(given.shape[0], int) else None
+    return lambda batch: session.run(None, {given.name: batch.numpy().astype(dtype)}), rows
+
+
+def _check_one_input(count: int) -> None:
+    if count != 1:
+        raise InputError(
+            f"The exported encoder takes {count} inputs, but it must take only a batch of "
+            "observations. For a recurrent encoder, name its class instead."
+        )
+
+
+_OPENERS = {EXPORT: _open_export, TORCHSCRIPT: _open_torchscript, ONNX: _open_onnx}

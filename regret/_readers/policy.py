@@ -1,0 +1,118 @@
+"""The common form of every source, before it is cut."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from regret._agent import Agent, Decision, Recognition
+from regret._base.errors import InputError
+from regret._base.modules import Module, private_copy
+from regret._readers.layers import InPieces
+from regret._readers.request import Request, observe
+
+Entry = Callable[[Any, Tensor], Any]
+
+_EXAMPLES = 7  # Unlike any common layer size, so that the batch axis is never mistaken.
+
+
+def call(model: nn.Module, inputs: Tensor) -> Any:
+    return model(inputs)
+
+
+@dataclass(kw_only=True)
+class Policy:
+    """A private copy of a network, and what surrounds it."""
+
+    kind: str
+    model: nn.Module
+    """Cuts are named as its submodules are."""
+    entry: Entry = call
+    """Runs the model, or a pruned copy of it, on preprocessed observations."""
+    decide: Callable[[nn.Module], Decision] | None = None
+    """Makes the decision policy from the layers after a cut; None for an encoder."""
+    reference: Callable[[Tensor], Tensor] | None = None
+    """The original's logits, Q-values or actions for observations, by its own code."""
+    prefilters: list[nn.Module] = field(default_factory=list)
+    scaler: nn.Module = field(default_factory=nn.Identity)
+    given: Agent | None = None
+    """The source, where it came already cut."""
+    head: Decision | None = None
+    """The head, where the model is only the encoder and the cut is therefore fixed."""
+    opaque: bool = False
+    """Its layers cannot be reached."""
+    large: bool = False
+    """Its activations take so much memory that it runs on a few observations at a time."""
+    offered: list[str] | None = None
+    """The layers to list as cuts, where there are too many to try."""
+    stand_in: Callable[[int], Tensor] | None = None
+    """Makes up observations, for when there is no environment."""
+    check_env: Callable[[Any, Any], None] | None = None
+    """Refuses observation and action spaces that the source was not made for."""
+    label: str = ""
+    algorithm: str | None = None
+    preprocessing: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def recognition(self, encoder: nn.Module) -> Recognition:
+        return Recognition(
+            InPieces(encoder) if self.large else encoder, self.prefilters, self.scaler
+        )
+
+    def prepare(self, observations: Tensor) -> Tensor:
+        """What the model receives for observations of the wrapped environment."""
+        prepared: Tensor = nn.Sequential(*self.prefilters, self.scaler)(observations.clone())
+        return prepared
+
+    def observations(self, env: Any, count: int) -> Tensor:
+        """Real observations, as the recognition policy receives them."""
+        env = self.recognition(nn.Identity()).wrap(env)
+        if self.check_env is not None:
+            self.check_env(env.observation_space, env.action_space)
+        return observe(env, count)
+
+    def example(self, request: Request) -> Tensor | None:
+        """A small batch of inputs to the model, real if possible."""
+        count = 2 if self.large else _EXAMPLES
+        if request.make_env is None:
+            return None if self.stand_in is None else self.prepare(self.stand_in(count))
+        with request.make_env() as env:
+            observations = self.observations(env, count)
+        try:
+            return self.prepare(observations)
+        except RuntimeError as error:
+            raise self.cannot_run(observations, error) from error
+
+    def cannot_run(self, inputs: Tensor, error: Exception) -> InputError:
+        if isinstance(error, InputError):
+            return error
+        return InputError(
+            f"{self.label} failed on a float32 batch of observations, each of the shape "
+            f"{tuple(inputs.shape[1:])} ({type(error).__name__}: {error}). Check that the "
+            "environment and its wrappers are those it was trained with."
+        )
+
+    def facts(self) -> dict[str, Any]:
+        names = ("label", "kind", "algorithm", "preprocessing", "warnings")
+        return {name: getattr(self, name) for name in names}
+
+
+class _Detaching(TorchFunctionMode):
+    """Lets deepcopy pass the distributions that a model keeps from its last training step."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
+
+
+def own_copy(module: Module) -> Module:
+    """A copy on the CPU, in evaluation mode."""
+    with _Detaching():
+        copied = private_copy(module).cpu()
+    for part in copied.modules():
+        part.training = False  # Some classes override `eval` and `train` to mean other things.
+    return copied

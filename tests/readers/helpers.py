@@ -1,0 +1,63 @@
+"""What the readers' tests share."""
+
+import copy
+import os
+from functools import partial
+
+import cloudpickle
+import gymnasium as gym
+import numpy as np
+import torch
+
+from regret._readers import load
+from regret._readers.request import observe
+
+cartpole = partial(gym.make, "CartPole-v1")
+pendulum = partial(gym.make, "Pendulum-v1")
+
+
+class Pictures(gym.Env):
+    """Random images."""
+
+    action_space = gym.spaces.Discrete(3)
+
+    def __init__(self, shape=(36, 40, 3)):
+        self.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        shown = self.np_random.integers(0, 256, self.observation_space.shape, np.uint8)
+        return shown, 0.0, False, False, {}
+
+
+class Payload:
+    """Makes a folder when it is unpickled."""
+
+    def __init__(self, folder):
+        self.folder = str(folder)
+
+    def __reduce__(self):
+        return os.mkdir, (self.folder,)
+
+
+def proved(source, make_env, **options):
+    """The agent as a worker receives it: loaded, proved, copied and pickled."""
+    agent = load(source, make_env=make_env, **options)
+    agent._prove(agent, make_env())
+    agent._prove = None
+    return cloudpickle.loads(cloudpickle.dumps(copy.deepcopy(agent)))
+
+
+def observations(make_env, count=5):
+    return observe(make_env(), count)
+
+
+def size(module):
+    return sum(weight.numel() for weight in module.parameters())
+
+
+def assert_close(found, expected):
+    torch.testing.assert_close(found, torch.as_tensor(expected).float(), atol=1e-4, rtol=1e-4)

@@ -1,0 +1,114 @@
+import onnx
+import pytest
+import torch
+import transformers
+from readers.helpers import Pictures, assert_close, cartpole, observations, pendulum, proved
+from torch import nn
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+from regret._base.errors import InputError
+from regret._readers import list_cuts, load
+from regret._readers.formats.hub import as_frames
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
+
+
+def save_export(model, path, **options):
+    torch.export.save(torch.export.export(model, (torch.zeros(2, 4),), **options), path)
+
+
+def save_dynamic_export(model, path):
+    save_export(model, path, dynamic_shapes=({0: torch.export.Dim("batch")},))
+
+
+def save_torchscript(model, path):
+    torch.jit.script(model).save(path)
+
+
+def save_onnx(model, path):
+    """The graph of a model whose batch statistics are still those of no change."""
+    graph = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 17]>'
+        "linear (float[1, 4] x) => (float[1, 6] z) { z = Gemm<transB = 1>(x, weight, bias) }"
+    )
+    for name, weight in model[0].state_dict().items():
+        graph.graph.initializer.append(onnx.numpy_helper.from_array(weight.numpy(), name))
+    onnx.save(graph, path)
+
+
+@pytest.mark.parametrize(
+    ("save", "name"),
+    [
+        (save_export, "encoder.pt2"),
+        (save_dynamic_export, "encoder.pt2"),
+        (save_torchscript, "encoder.pt"),
+        (save_onnx, "encoder.onnx"),
+    ],
+)
+def test_exported_encoders_take_any_batch_and_travel_without_their_file(save, name, tmp_path):
+    model, path = nn.Sequential(nn.Linear(4, 6), nn.BatchNorm1d(6)).eval(), tmp_path / name
+    save(model, path)
+    assert [cut.width for cut in list_cuts(path, make_env=cartpole)] == [6]
+    with pytest.raises(InputError, match=r"shape \(3,\)"):
+        proved(path, pendulum)
+    agent = proved(path, cartpole, encoder_only=True)
+    path.write_bytes(path.read_bytes()[:100])
+    for count in (1, 5):
+        assert_close(agent(observations(cartpole, count)), model(observations(cartpole, count)))
+    with pytest.raises(InputError, match="cut short"):
+        load(path)
+
+
+def test_live_scripted_modules_can_be_pickled():
+    model, seen = nn.Linear(4, 6), observations(cartpole)
+    assert_close(proved(torch.jit.script(model), cartpole)(seen), model(seen))
+
+
+def test_an_export_in_training_mode_is_refused(tmp_path):
+    save_export(nn.BatchNorm1d(4), tmp_path / "encoder.pt2")
+    with pytest.raises(InputError, match=r"model\.eval"):
+        load(tmp_path / "encoder.pt2")
+
+
+@pytest.mark.parametrize(
+    ("shape", "frames"),
+    [
+        ((9, 8), 1),
+        ((9, 8, 3), 1),
+        ((3, 9, 8), 1),
+        ((4, 9, 8), 4),
+        ((9, 8, 6), 2),
+        ((2, 9, 8, 3), 2),
+    ],
+)
+def test_every_image_layout_becomes_rgb_frames(shape, frames):
+    assert as_frames(torch.zeros(5, *shape)).shape == (5, frames, 3, 9, 8)
+
+
+def test_a_local_classifier_gives_its_class_token_and_not_a_random_pooler(tmp_path):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "image_size": 16, "patch_size": 8}
+    config = transformers.ViTConfig(num_hidden_layers=2, num_attention_heads=1, **sizes)
+    model = transformers.ViTForImageClassification(config).eval()
+    processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
+    model.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    seen = observations(Pictures)
+    pixels = processor(list(seen.byte().numpy()), return_tensors="pt")
+    assert_close(proved(tmp_path, Pictures)(seen), model.vit(**pixels).last_hidden_state[:, 0])
+    first, *_, last = list_cuts(tmp_path)
+    assert (first.width, last.width) == (40, 8)
+    assert proved(tmp_path, Pictures, cut=first.name)(seen.repeat(4, 1, 1, 1)).shape == (20, 40)
+    with pytest.raises(InputError, match="needs images"):
+        proved(tmp_path, cartpole)
+
+
+def test_dinov2_sees_what_its_own_processor_shows_it():
+    name = "facebook/dinov2-small"
+    try:
+        model = transformers.AutoModel.from_pretrained(name)
+        processor = AutoImageProcessor.from_pretrained(name)
+    except OSError:
+        pytest.skip("The Hugging Face hub cannot be reached.")
+    seen = observations(Pictures, 1)
+    expected = model(**processor(list(seen.byte().numpy()), return_tensors="pt")).pooler_output
+    assert_close(proved(f"hf:{name}", Pictures, encoder_only=True)(seen), expected)
