@@ -7,8 +7,8 @@ from regret._base.seeding import seeded
 from regret._base.settings import SAC
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._learning.sac import SACTrainer
-from regret._learning.sac_agents import sac_agent
+from regret._learning.sac.agents import sac_agent
+from regret._learning.sac.trainer import SACTrainer
 from regret.envs._control_presets import presets
 from regret.objectives import OBJECTIVES, Objective
 

@@ -12,7 +12,7 @@ from regret._agent.networks import Critic, Shape, Space, build_decision, build_e
 from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.settings import PPO, SAC, Network
-from regret._learning.sac_agents import isolated_encoder, sac_agent
+from regret._learning.sac.agents import isolated_encoder, sac_agent
 from regret.objectives import Objective
 from regret.objectives._normalisation import normalisation
 

@@ -15,8 +15,8 @@ from regret._base.errors import InputError
 from regret._base.modules import private_copy
 from regret._base.record import weights_of
 from regret._base.settings import PPO, SAC
-from regret._learning.sac_agents import sac_head
-from regret._learning.sac_networks import Actor, check_actions
+from regret._learning.sac.agents import sac_head
+from regret._learning.sac.networks import Actor, check_actions
 from regret._values.judge import Judge
 
 _SHARPNESS = (1, 3, 1000)

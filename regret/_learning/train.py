@@ -16,13 +16,13 @@ from regret._base.settings import PPO, SAC
 from regret._learning.blueprint import Blueprint
 from regret._learning.fit import Curve, fit
 from regret._learning.heads import Head
-from regret._learning.live_collector import LiveCollector
-from regret._learning.patches import on_fixed_inputs
-from regret._learning.ppo import Learnable, PPOTrainer
-from regret._learning.ppo_objective import ObjectiveTraining
-from regret._learning.rollout import Collector
-from regret._learning.sac import SACTrainer
-from regret._learning.table_collector import TableCollector
+from regret._learning.ppo.live_collector import LiveCollector
+from regret._learning.ppo.objective import ObjectiveTraining
+from regret._learning.ppo.patches import on_fixed_inputs
+from regret._learning.ppo.rollout import Collector
+from regret._learning.ppo.table_collector import TableCollector
+from regret._learning.ppo.trainer import Learnable, PPOTrainer
+from regret._learning.sac.trainer import SACTrainer
 from regret._values.exact.model import FiniteModel, NotFinite
 from regret._values.exact.recognised import prefiltered
 from regret._values.judge import Judge

@@ -14,10 +14,10 @@ from regret._base.record import Record
 from regret._base.seeding import generator
 from regret._environments.probe import probe
 from regret._learning.blueprint import Blueprint, Subject
-from regret._learning.exact_head import fit_exactly
 from regret._learning.heads import HeadPlan, sharpen
 from regret._learning.train import train_agent, train_head
 from regret._runs.job import JobKind
+from regret._searches.exact import fit_exactly
 from regret._values.denoising import denoising_factor
 from regret._values.evaluation import random_returns
 from regret._values.exact.history import best_with_memory, merge_close

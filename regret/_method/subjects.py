@@ -15,8 +15,8 @@ from regret._base.names import label_of, one_or_many
 from regret._base.settings import SAC, Preset
 from regret._environments.probe import Probe
 from regret._learning.blueprint import Blueprint, Subject
-from regret._learning.sac_isolated import isolated_objective
-from regret._learning.sac_networks import check_actions
+from regret._learning.sac.isolated import isolated_objective
+from regret._learning.sac.networks import check_actions
 from regret._loading import list_cuts, load_agent
 from regret._method.checks import filtered
 from regret._method.options import Options

@@ -8,8 +8,8 @@ from torch import nn
 from regret._agent import Decision
 from regret._agent.layers import Standardize
 from regret._agent.networks import Critic, build_decision
-from regret._learning.ppo_heads import AnyHeads, TanhHeads, heads
-from regret._learning.weights import FlatWeights
+from regret._learning.ppo.heads import AnyHeads, TanhHeads, heads
+from regret._learning.ppo.weights import FlatWeights
 
 
 @pytest.mark.parametrize("hidden", [(), (8,), (8, 6)])

@@ -9,8 +9,8 @@ from minigrid.wrappers import ImgObsWrapper
 
 import regret
 from regret._agent import Decision, as_batch
-from regret._learning.patches import on_fixed_inputs, on_rows
-from regret._learning.table_collector import TableCollector
+from regret._learning.ppo.patches import on_fixed_inputs, on_rows
+from regret._learning.ppo.table_collector import TableCollector
 from regret._method.places import Places
 from regret._method.plan import plans
 from regret._values.exact.planning import policy_value

@@ -9,7 +9,7 @@ from regret._agent import as_batch
 from regret._agent.layers import Standardize
 from regret._agent.networks import build_encoder
 from regret._base.settings import Network
-from regret._learning.patches import on_rollout, on_rows
+from regret._learning.ppo.patches import on_rollout, on_rows
 from regret.envs import OnePointPong
 from regret.prefilters import JustGameField
 

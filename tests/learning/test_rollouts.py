@@ -8,8 +8,8 @@ import regret
 from regret._agent import Decision, Recognition
 from regret._base.seeding import generator
 from regret._environments.stepping import Stepper
-from regret._learning.live_collector import LiveCollector
-from regret._learning.rollout import Rollout, advantages
+from regret._learning.ppo.live_collector import LiveCollector
+from regret._learning.ppo.rollout import Rollout, advantages
 
 
 class Counter(gym.Env):

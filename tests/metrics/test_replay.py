@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from regret._learning.replay import Replay
+from regret._learning.sac.replay import Replay
 
 
 def fill(replay, steps, stack, length=5):

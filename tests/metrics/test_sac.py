@@ -17,10 +17,10 @@ from regret._base.record import Record, weights_of
 from regret._base.seeding import global_state, seeded, set_global_state
 from regret._base.settings import SAC
 from regret._learning.adam import Adam, Group
-from regret._learning.sac import SACTrainer
-from regret._learning.sac_agents import isolated_encoder, sac_agent, sac_head
-from regret._learning.sac_isolated import ISOLATED
-from regret._learning.sac_networks import Actor
+from regret._learning.sac.agents import isolated_encoder, sac_agent, sac_head
+from regret._learning.sac.isolated import ISOLATED
+from regret._learning.sac.networks import Actor
+from regret._learning.sac.trainer import SACTrainer
 from regret._values.evaluation import episode_returns
 from regret.envs import _SHIFTS, Control
 from regret.objectives import OBJECTIVES

@@ -7,8 +7,8 @@ from gymnasium import spaces
 from regret._agent import Agent, Decision
 from regret._base.errors import InputError
 from regret._base.settings import SAC
-from regret._learning.sac_isolated import isolated_objective
-from regret._learning.sac_networks import Actor, Encoder, new_encoder
+from regret._learning.sac.isolated import isolated_objective
+from regret._learning.sac.networks import Actor, Encoder, new_encoder
 from regret.objectives import Objective
 
 _STATE_HIDDEN, _PIXEL_HIDDEN = 256, 1024

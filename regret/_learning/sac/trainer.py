@@ -16,11 +16,11 @@ from regret._base.record import Record
 from regret._base.seeding import derive, seeded
 from regret._base.settings import SAC
 from regret._environments.stepping import Stepper
-from regret._learning.replay import Batch, Replay
-from regret._learning.sac_encoding import EncoderTraining
-from regret._learning.sac_isolated import isolated_objective
-from regret._learning.sac_networks import Actor, Encoder, new_encoder, stacked_frames
-from regret._learning.sac_update import MetricSAC, flushed_denormals
+from regret._learning.sac.encoding import EncoderTraining
+from regret._learning.sac.isolated import isolated_objective
+from regret._learning.sac.networks import Actor, Encoder, new_encoder, stacked_frames
+from regret._learning.sac.replay import Batch, Replay
+from regret._learning.sac.update import MetricSAC, flushed_denormals
 from regret.objectives import Objective
 
 _STATE_UPDATES, _PIXEL_UPDATES = 20, 2  # The most in one call of `advance`.

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from regret._agent import Decision
 from regret._base.settings import PPO
-from regret._learning.rollout import Floats, Indices
+from regret._learning.ppo.rollout import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from regret._agent.purity import is_pure
 from regret._base.errors import RunError
 from regret._base.record import Record
 from regret._environments.stepping import Stepper
-from regret._learning.rollout import Indices, Rollout
+from regret._learning.ppo.rollout import Indices, Rollout
 
 
 class LiveCollector:

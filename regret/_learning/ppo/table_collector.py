@@ -8,7 +8,7 @@ from torch import Tensor
 
 from regret._agent import Decision
 from regret._base.record import Record
-from regret._learning.rollout import Indices, Rollout
+from regret._learning.ppo.rollout import Indices, Rollout
 from regret._values.exact.model import FiniteModel
 
 

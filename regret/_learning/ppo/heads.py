@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from regret._agent import Decision
 from regret._agent.layers import Standardize
 from regret._agent.networks import Critic
-from regret._learning.ppo_loss import log_probabilities
+from regret._learning.ppo.loss import log_probabilities
 
 
 class Heads(Protocol):

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from regret._agent.layers import AsImage
-from regret._learning.rollout import Indices
-from regret._learning.windows import background, distinct_cells, distinct_windows
+from regret._learning.ppo.rollout import Indices
+from regret._learning.ppo.windows import background, distinct_cells, distinct_windows
 
 Encode = Callable[[], Tensor]
 """The features of some chosen inputs, under the weights of the moment."""

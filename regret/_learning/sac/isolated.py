@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from regret._learning.replay import Batch
-from regret._learning.sac_encoding import EncoderTraining, NextAction
+from regret._learning.sac.encoding import EncoderTraining, NextAction
+from regret._learning.sac.replay import Batch
 from regret.objectives import OBJECTIVES, Objective
 from regret.objectives._resolve import resolve
 

@@ -15,10 +15,10 @@ from torch import Tensor
 from regret._base.seeding import derive
 from regret._base.settings import SAC
 from regret._learning.adam import Adam, Group
-from regret._learning.replay import Batch
-from regret._learning.sac_encoding import EncoderTraining, NextAction
-from regret._learning.sac_isolated import learn_in_isolation
-from regret._learning.sac_networks import Actor, Encoder
+from regret._learning.sac.encoding import EncoderTraining, NextAction
+from regret._learning.sac.isolated import learn_in_isolation
+from regret._learning.sac.networks import Actor, Encoder
+from regret._learning.sac.replay import Batch
 from regret.objectives import Objective
 
 

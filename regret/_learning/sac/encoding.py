@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from regret._base.settings import SAC
 from regret._learning.adam import Adam, Group
-from regret._learning.replay import Batch
-from regret._learning.sac_networks import Encoder, TwinQ
+from regret._learning.sac.networks import Encoder, TwinQ
+from regret._learning.sac.replay import Batch
 from regret.objectives import Objective
 from regret.objectives._latent_loss import LatentLoss, Latents
 from regret.objectives._targets import follow, target_copy

@@ -15,9 +15,8 @@ from regret._agent.layers import Standardize
 from regret._agent.networks import Critic
 from regret._base.record import Record
 from regret._base.settings import PPO
-from regret._learning.patches import Encode, Select, on_rollout
-from regret._learning.ppo_heads import heads
-from regret._learning.ppo_loss import (
+from regret._learning.ppo.heads import heads
+from regret._learning.ppo.loss import (
     Minibatch,
     Samples,
     kl_estimate,
@@ -25,9 +24,10 @@ from regret._learning.ppo_loss import (
     ppo_gradients,
     summarise,
 )
-from regret._learning.ppo_objective import ObjectiveTraining
-from regret._learning.rollout import Collector, Rollout, advantages
-from regret._learning.weights import FlatWeights
+from regret._learning.ppo.objective import ObjectiveTraining
+from regret._learning.ppo.patches import Encode, Select, on_rollout
+from regret._learning.ppo.rollout import Collector, Rollout, advantages
+from regret._learning.ppo.weights import FlatWeights
 
 logging.getLogger("skrl").setLevel(logging.ERROR)
 

@@ -5,7 +5,7 @@ from torch import nn
 
 from regret._agent import as_batch
 from regret._learning.adam import Adam, Group
-from regret._learning.rollout import Rollout
+from regret._learning.ppo.rollout import Rollout
 from regret.objectives._auxiliary import Auxiliary
 
 _BATCH = 128

@@ -1,0 +1,1 @@
+"""PPO on distinct inputs, with regret's own update."""

@@ -1,0 +1,1 @@
+"""SAC with the update of Luo et al. (2025)."""
