@@ -10,12 +10,12 @@ from regret._base.version import VERSION as _VERSION
 if _typing.TYPE_CHECKING:
     from regret._agent import Agent
     from regret._agent.recurrent import Recurrent
-    from regret._agents import denoising_factor, evaluate, load_agent
-    from regret._api import decompose, recognition_regret
+    from regret._api.look import denoising_factor, evaluate, load_agent
+    from regret._api.measure import decompose, recognition_regret
+    from regret._api.metrics import exact_metric
+    from regret._api.result import Result, Results, load_result
+    from regret._api.study import Study
     from regret._environments.traits import Traits
-    from regret._metrics import exact_metric
-    from regret._result import Result, Results, load_result
-    from regret._study import Study
 
 __version__ = _VERSION
 __all__ = [
@@ -43,13 +43,13 @@ __all__ = [
 # Imported on first use, so that `regret --help` and `regret report` do not wait for torch.
 _LAZY = {
     "_agent": ("Agent",),
-    "_agents": ("denoising_factor", "evaluate", "load_agent"),
-    "_api": ("decompose", "recognition_regret"),
+    "_api.look": ("denoising_factor", "evaluate", "load_agent"),
+    "_api.measure": ("decompose", "recognition_regret"),
     "_environments.traits": ("Traits",),
-    "_metrics": ("exact_metric",),
+    "_api.metrics": ("exact_metric",),
     "_agent.recurrent": ("Recurrent",),
-    "_result": ("Result", "Results", "load_result"),
-    "_study": ("Study",),
+    "_api.result": ("Result", "Results", "load_result"),
+    "_api.study": ("Study",),
 }
 _PACKAGES = ("envs", "objectives", "prefilters", "shifts", "studies")
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from regret._api.result import Results
+from regret._api.run import Row
+from regret._api.study import Study
 from regret._base.settings import check_choice
 from regret._method.options import PRESETS, Execution
-from regret._method.run import Row
 from regret._report.exhibits import Exhibits
-from regret._result import Results
-from regret._study import Study
 
 
 class BuiltInStudy(Study):

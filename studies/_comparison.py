@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from regret._api.result import Result
 from regret._report import Table
 from regret._report.cells import Cell, Numeral, Symbol, number
-from regret._result import Result
 from regret.studies._published import Published
 
 PROTOCOLS = {"paper": "_paper", "tight": ""}

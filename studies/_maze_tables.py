@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regret._agent import Recognition
+from regret._api.result import Results
 from regret._report import PAGE_WIDTH, Table, figure_text, styled_figure
 from regret._report.cells import Cell
 from regret._report.exhibits import Exhibits
-from regret._result import Results
 from regret.envs._minigrid import draw
 from regret.studies import _similarity as similarity
 from regret.studies._comparison import comparison

@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from regret._api.result import Result
 from regret._report import palette
-from regret._result import Result
 from regret.studies._comparison import per_seed, protocols
 
 if TYPE_CHECKING:

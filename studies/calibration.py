@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from regret import _report
+from regret._api.result import Result, Results
+from regret._api.run import Row
+from regret._api.study import Study
 from regret._base.estimates import interval, verdict
 from regret._base.settings import PPO
 from regret._method.options import Execution
-from regret._method.run import Row
 from regret._report.exhibits import Exhibits
 from regret._report.table import Table
-from regret._result import Result, Results
-from regret._study import Study
 from regret.studies._calibration_problems import Problem, problems
 
 if TYPE_CHECKING:

@@ -2,10 +2,10 @@
 
 from itertools import product
 
+from regret._api.result import Results
+from regret._api.study import Study
 from regret._report import PAGE_WIDTH, styled_figure
 from regret._report.exhibits import Exhibits
-from regret._result import Results
-from regret._study import Study
 from regret.studies._built_in import BuiltInStudy
 from regret.studies._comparison import comparison
 from regret.studies._sweeps import draw_sweep

@@ -1,8 +1,8 @@
 """Encoders that learn from one SAC agent's batches and never act, each by one kind of loss."""
 
+from regret._api.result import Results
+from regret._api.study import Study
 from regret._report.exhibits import Exhibits
-from regret._result import Results
-from regret._study import Study
 from regret.studies import _metric_exhibits as show
 from regret.studies._built_in import BuiltInStudy
 from regret.studies._metric_design import DESIGNS

@@ -1,10 +1,10 @@
 """The metric-learning methods beside Table 1's agents, in the key-door maze."""
 
-from regret._metrics import exact_metric
+from regret._api.metrics import exact_metric
+from regret._api.result import Results
+from regret._api.study import Study
 from regret._report.cells import Symbol
 from regret._report.exhibits import Exhibits
-from regret._result import Results
-from regret._study import Study
 from regret.studies import _metric_exhibits as show
 from regret.studies._built_in import BuiltInStudy
 from regret.studies._metric_design import DESIGNS, METHODS

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from regret._study import Study
+from regret._api.study import Study
 from regret.studies._built_in import BuiltInStudy
 from regret.studies._maze_tables import maze_exhibits
 

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regret._api.result import Result, Results
+from regret._api.store import store
+from regret._api.study import Study
 from regret._base.errors import InputError
 from regret._base.storage import to_json
 from regret._base.version import FORMAT
 from regret._environments.source import resolve
 from regret._method.options import flag, split_options
-from regret._method.store import store
 from regret._report.cells import Numeral
 from regret._report.exhibits import exhibit_files
 from regret._report.table import Table
-from regret._result import Result, Results
 from regret._runs.folder import claimed
 from regret._runs.schedule import Outcomes
-from regret._study import Study
 from regret._values.exact.planning import policy_value
 from regret._values.exact.recognised import recognised
 from regret._values.exact.tabulate import tabulate

@@ -75,8 +75,8 @@ def decompose(**options: Any) -> None:
     options, as_json = _for_a_run(options, options["train"], options["test"], options["agent"])
 
     def work() -> Any:
-        from regret._api import decompose
-        from regret._study import Study
+        from regret._api.measure import decompose
+        from regret._api.study import Study
 
         if options.pop("dry_run", False):
             return Study(**options)._dry_run({})
@@ -100,7 +100,7 @@ def recognition(**options: Any) -> None:
     options, as_json = _for_a_run(options, options["env"])
 
     def work() -> Any:
-        from regret._api import recognition_regret
+        from regret._api.measure import recognition_regret
 
         encoders = options.pop("encoder", [])
         encoder = encoders[0] if len(encoders) == 1 else encoders
@@ -127,7 +127,7 @@ def inspect(
     as_json = options.pop("json", False)
 
     def work() -> Any:
-        from regret._agents import inspect
+        from regret._api.look import inspect
 
         return inspect(source, **options)
 

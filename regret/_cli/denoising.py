@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from regret._agents import assumptions, factor_of
+from regret._api.look import assumptions, factor_of
 from regret._base.errors import InputError
 from regret._base.version import FORMAT
 from regret._method.options import parse_count

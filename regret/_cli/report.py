@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from regret import _report
+from regret._api.result import load_result
 from regret._base.errors import InputError, unknown
 from regret._base.findings import Findings
 from regret._report.exhibits import TABLE_FORMATS
-from regret._result import load_result
 
 _IN_A_FOLDER = (*_report.FIGURE_FORMATS, "tensorboard")
 _BY_ENDING = TABLE_FORMATS | {name: name for name in ("html", *_report.FIGURE_FORMATS)}

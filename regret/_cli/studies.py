@@ -3,9 +3,9 @@
 import pkgutil
 from types import ModuleType
 
+from regret._api.study import Study
 from regret._base.errors import InputError, unknown
 from regret._base.names import load_attribute, load_module, plug_in
-from regret._study import Study
 
 
 def built_in_studies() -> dict[str, str]:

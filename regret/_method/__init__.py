@@ -1,0 +1,1 @@
+"""Options, plans, jobs and equations 2 to 12."""

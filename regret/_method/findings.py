@@ -14,11 +14,11 @@ from regret._base.version import FORMAT, VERSION
 from regret._method.checks import preset_warnings
 from regret._method.diagnosis import Diagnosis
 from regret._method.plan import Plan
+from regret._method.saved import learner_facts
 from regret._method.split import Split
 from regret._method.views import views_of
 from regret._runs.job import library_versions
 from regret._runs.schedule import Outcomes
-from regret._saved import learner_facts
 
 
 def findings(split: Split, outcomes: Outcomes) -> Findings:

@@ -17,8 +17,8 @@ from regret._environments.probe import Probe
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.sac.isolated import isolated_objective
 from regret._learning.sac.networks import check_actions
-from regret._loading import list_cuts, load_agent
 from regret._method.checks import filtered
+from regret._method.loading import list_cuts, load_agent
 from regret._method.options import Options
 from regret._method.places import Place, Places
 from regret._method.presets import chosen_preset

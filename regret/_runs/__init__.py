@@ -1,0 +1,1 @@
+"""Keys, the run folder and workers, for any kind of job."""

@@ -15,7 +15,7 @@ distributed = pytest.importorskip("distributed")
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp"}
 # One process imports for both, since that takes longer than their work.
 TWO_WORKERS = """
-import asyncio, os, sys, distributed, regret._api, torch._dynamo
+import asyncio, os, sys, distributed, regret._api.measure, torch._dynamo
 
 async def serve():
     async with distributed.Worker(sys.argv[1], nthreads=1, host="127.0.0.1") as worker:

@@ -5,13 +5,13 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from regret._api.result import Result
+from regret._api.run import Row, run_many, run_one
 from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._method.options import split_options
 from regret._method.places import Places
 from regret._method.plan import plans
-from regret._method.run import Row, run_many, run_one
-from regret._result import Result
 
 
 def decompose(train: Any, test: Any = None, **options: Any) -> Any:

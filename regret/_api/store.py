@@ -13,10 +13,10 @@ from pathlib import Path
 import joblib
 
 from regret import _report
+from regret._api.result import Result, Results
 from regret._base.storage import to_json
 from regret._base.version import FORMAT
 from regret._method.options import Execution
-from regret._result import Result, Results
 from regret._runs.folder import Folder
 from regret._runs.schedule import Outcomes
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from regret._api.result import Results
+from regret._api.run import Row, dry_run, run_many
 from regret._base.errors import InputError
 from regret._base.names import label_of, one_or_many
 from regret._method.options import Execution, split_options
 from regret._method.places import Places
 from regret._method.plan import plans
-from regret._method.run import Row, dry_run, run_many
 from regret._report.exhibits import Exhibits
-from regret._result import Results
 
 if TYPE_CHECKING:
     import pandas as pd

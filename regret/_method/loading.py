@@ -19,8 +19,8 @@ from regret._base.names import one_or_many
 from regret._base.seeding import seeded
 from regret._base.storage import read_record
 from regret._environments.traits import Env
+from regret._method.saved import is_saved, load_saved, with_head
 from regret._readers.request import MakeEnv
-from regret._saved import is_saved, load_saved, with_head
 
 
 def load_agent(

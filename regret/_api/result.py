@@ -147,6 +147,6 @@ def _stored(data: dict[str, Any], folder: Path) -> Result:
 
 
 def _saved_agent(folder: Path, seed: int) -> "Agent":
-    from regret._saved import load_saved  # Reports do not wait for torch.
+    from regret._method.saved import load_saved  # Reports do not wait for torch.
 
     return load_saved(folder / "heads" / f"seed-{seed}.safetensors")

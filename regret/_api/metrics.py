@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from regret._agent import Agent, as_batch
-from regret._api import one_environment
+from regret._api.measure import one_environment
 from regret._base.errors import InputError
 from regret._base.settings import check_choice
 from regret._learning.blueprint import Subject
-from regret._loading import load_agent
 from regret._method.checks import checked_width
+from regret._method.loading import load_agent
 from regret._method.options import Options, check_names
 from regret._method.places import Place, Places
 from regret._values.exact import metrics

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regret import _loading
 from regret._agent import Agent
-from regret._api import one_environment
+from regret._api.measure import one_environment
 from regret._base.errors import InputError
 from regret._base.estimates import standard_error
 from regret._base.seeding import episode_seeds, seeded
@@ -20,10 +19,11 @@ from regret._base.version import FORMAT
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._learning.blueprint import Subject
+from regret._method import loading as _loading
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Options, check_names, parse_count
 from regret._method.places import Places
-from regret._values import denoising as _denoising
+from regret._values import denoising
 from regret._values.evaluation import episode_returns
 
 _LOADING = ["weights", "cut", "obs_stats", "trust_pickle", "head", "prefilter"]
@@ -86,7 +86,7 @@ def factor_of(
 ) -> float:
     prepared = _prepared(source, env, seed, given, encoder_only=encoder_only, may_lack_head=True)
     with prepared as (frozen, task, other):
-        return _denoising.denoising_factor(frozen, task, other, episodes=episodes)
+        return denoising.denoising_factor(frozen, task, other, episodes=episodes)
 
 
 def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.storage import encode, to_json
+from regret._method.saved import agent_record, head_record, with_head
 from regret._method.split import Split
 from regret._runs.schedule import Outcomes
-from regret._saved import agent_record, head_record, with_head
 
 
 class Networks:

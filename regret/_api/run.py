@@ -8,19 +8,19 @@ from functools import partial
 from typing import Any, TypeVar
 
 from regret import _report
+from regret._api import outputs
+from regret._api.result import Result, Results
+from regret._api.store import Files, store
 from regret._base.errors import RunError
 from regret._base.findings import Findings
 from regret._base.seeding import seeded
 from regret._base.storage import to_json
 from regret._base.version import FORMAT
-from regret._method import outputs
 from regret._method.findings import findings
 from regret._method.options import Execution
 from regret._method.plan import Plan
 from regret._method.split import Split
-from regret._method.store import Files, store
 from regret._report.exhibits import Exhibits, exhibit_files
-from regret._result import Result, Results
 from regret._runs.dask_pool import DaskPool
 from regret._runs.display import Display
 from regret._runs.folder import Folder, check_folder, claimed

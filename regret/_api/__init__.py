@@ -1,0 +1,1 @@
+"""The public calls: where jobs run, and which files a run leaves."""
