@@ -15,7 +15,7 @@ from regret._environments.traits import Env
 
 
 class Noise(gym.ObservationWrapper[Any, Any, Any], ABC):
-    """A shift with the two members that the denoising factor needs (see `regret._values.denoising`).
+    """A shift with the two members that the denoising factor needs.
 
     Its generator is seeded by the reset seed and is not the environment's, so an episode's states
     are the same with any noise.

@@ -19,7 +19,7 @@ from regret._base.version import FORMAT
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._learning.blueprint import Subject
-from regret._method import loading as _loading
+from regret._method import loading as agents
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Options, check_names, parse_count
 from regret._method.places import Places
@@ -42,7 +42,7 @@ def load_agent(source: Any, *, env: Any = None, **options: Any) -> Agent:
     """
     check_names(options, _LOADING)
     make_env = None if env is None else resolve(env).make
-    return _loading.load_agent(source, make_env=make_env, **options)
+    return agents.load_agent(source, make_env=make_env, **options)
 
 
 def evaluate(
@@ -97,9 +97,9 @@ def inspect(source: Any, env: Any = None, *, episodes: Any = 50, **options: Any)
         settings = _options(source, env, options)
         trained_in = Places().pair(settings)[0]
         loading["make_env"] = trained_in.source.make
-    facts = {"format": FORMAT, **_loading.inspect(source, **loading), "mean_return": None}
+    facts = {"format": FORMAT, **agents.inspect(source, **loading), "mean_return": None}
     head = options.get("head")
-    decision = None if env is None else _loading.load_agent(source, head=head, **loading).decision
+    decision = None if env is None else agents.load_agent(source, head=head, **loading).decision
     if decision is not None:
         episodes = parse_count("--episodes", episodes)
         returns = evaluate(source, env, episodes=episodes, **options)
@@ -134,7 +134,7 @@ def _prepared(
         for assumption in preset_warnings(options, train.source, "env_arg"):
             warnings.warn(assumption, stacklevel=4)
         loading = {name: getattr(options, name) for name in _LOADING}
-        loaded = _loading.load_agent(source, make_env=train.source.make, **loading, **reading)
+        loaded = agents.load_agent(source, make_env=train.source.make, **loading, **reading)
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None, device)
         probe = places.behind(train, agent.recognition).probe
         checked_width(agent, probe, device)

@@ -8,7 +8,7 @@ import gymnasium as gym
 from regret._agent.prefilters import known_prefilters
 from regret._base.names import load_module, plug_in
 from regret._cli.studies import built_in_studies
-from regret._environments.source import known_shifts
+from regret._environments.shift import known_shifts
 from regret.objectives._objective import DESCRIPTIONS
 
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from regret._base.errors import InputError, RunError, describe
 from regret._base.seeding import seeded
-from regret._environments.source import Source, Wrap, portable
+from regret._environments.source import Source, portable
 from regret._environments.stepping import MAX_STEPS, Stepper, endless
-from regret._environments.traits import Env, Traits, layers, step_limit, traits_of
+from regret._environments.traits import Env, Traits, Wrap, layers, step_limit, traits_of
 
 _SAMPLES = 32
 

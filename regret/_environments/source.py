@@ -5,7 +5,6 @@ import inspect
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -18,12 +17,10 @@ from regret._base.names import (
     load_attribute,
     load_module,
     one_or_many,
-    parse_call,
     plug_in,
 )
-from regret._environments.traits import Env, layers, traits_of
-
-Wrap = Callable[[Env], Env]
+from regret._environments.shift import resolve_shift
+from regret._environments.traits import Env, Wrap, layers, traits_of
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ class Source:
         return dataclasses.replace(
             self,
             arguments={**self.arguments, **arguments},
-            shifts=(*self.shifts, *map(_resolve_shift, shifts)),
+            shifts=(*self.shifts, *map(resolve_shift, shifts)),
             label=" + ".join([label, *map(label_of, shifts)]),
         )
 
@@ -150,12 +147,6 @@ def registered_ids() -> list[str]:
     return list(gym.registry)
 
 
-def known_shifts() -> dict[str, Any]:
-    general = plug_in("shifts")
-    own = {name.lower(): getattr(general, name) for name in general.__all__}
-    return {**own, **plug_in("envs")._SHIFTS}
-
-
 def portable(spec: EnvSpec) -> EnvSpec:
     """With its entry point loaded, so that it means the same in any process."""
     if not isinstance(spec.entry_point, str):
@@ -197,24 +188,6 @@ def _match(name: str) -> str | None:
         if name.lower() in (full, full.removesuffix(f"-v{spec.version}"))
     ]
     return max(matches, key=lambda spec: spec.version or 0).id if matches else None
-
-
-def _resolve_shift(given: Any) -> Wrap:
-    if callable(given):
-        return partial(given)
-    name, arguments = parse_call(str(given))
-    if ":" in name:
-        if not callable(found := load_attribute(name)):
-            raise InputError(f"The shift {name} is a {type(found).__name__}, not a wrapper.")
-        return partial(found, **arguments)
-    spelling = {"colour": "color", "greyscale": "grayscale"}.get(name.lower(), name.lower())
-    if spelling not in (shifts := known_shifts()):
-        raise unknown("shift", name, shifts, "Your own wrapper is named module:attribute.")
-    accepted = list(inspect.signature(shifts[spelling]).parameters)[1:]
-    for key in arguments:
-        if key not in accepted:
-            raise unknown(f"argument of the shift {name},", key, accepted)
-    return partial(shifts[spelling], **arguments)
 
 
 def _takes(function: Callable[..., Any], name: str) -> bool:

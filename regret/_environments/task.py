@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from regret._environments.source import Source, Wrap
+from regret._environments.source import Source
 from regret._environments.stepping import Stepper, effective_horizon
+from regret._environments.traits import Wrap
 
 
 @dataclass(frozen=True)

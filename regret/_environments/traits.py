@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from regret._base.settings import Preset
 
 Env = gym.Env[Any, Any]
+Wrap = Callable[[Env], Env]
 
 _BOOKKEEPING = (
     wrappers.OrderEnforcing,

@@ -59,7 +59,7 @@ def styled_figure(width: float, height: float) -> Iterator["Figure"]:
     from regret._report.canvas import InlineFigure
 
     with _own_settings():
-        yield InlineFigure(figsize=(width, height), layout="constrained")
+        yield InlineFigure((width, height), figure_bytes)
 
 
 def figure_bytes(figure: "Figure", format: str) -> bytes:
