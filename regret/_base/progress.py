@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 from regret._base.record import Record
 
 REPORT_SECONDS = 0.25
 CHECKPOINT_SECONDS = 60.0
+
+Send = Callable[[str, object], None]
+"""Takes the kind of a message, and its content."""
 
 
 class StaleCheckpoint(Exception):
@@ -24,7 +26,7 @@ class Progress:
 
     def __init__(
         self,
-        send: Callable[[str, Any], None] = lambda kind, value: None,
+        send: Send = lambda kind, value: None,
         saved: Record | None = None,
         interval: float | None = None,
     ) -> None:
@@ -35,7 +37,7 @@ class Progress:
         """Say how far the job is. `snapshot` is called only when a checkpoint is due."""
         now = time.monotonic()
         if now - self._reported >= REPORT_SECONDS:
-            self.send("progress", steps)
+            self.send("progress", int(steps))
             self._reported = now
         if snapshot and self.interval is not None and now - self._checkpointed >= self.interval:
             self.send("checkpoint", snapshot())

@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import secrets
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -12,12 +13,10 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import torch
 
 from regret._base.errors import InputError, RunError, describe
-from regret._base.progress import Progress, StaleCheckpoint
+from regret._base.progress import Progress, Send, StaleCheckpoint
 from regret._base.record import Record
 from regret._base.seeding import seeded
 from regret._runs.fingerprint import Unkeyable, fingerprint, own_code
-
-Send = Callable[[str, Any], None]
 
 LIBRARIES = ("torch", "numpy", "scipy", "gymnasium", "skrl", "minigrid", "ale-py")
 
@@ -65,10 +64,11 @@ class Job(Generic[Outcome]):
     """`function(progress, **arguments)`, under generators seeded for it alone.
 
     An argument that is a `Job` is replaced by its outcome, and one that is `Keyed` by its value.
+    So are the members of a tuple and the values of a dict.
     """
 
     kind: JobKind[Outcome]
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, object]
     seed: int
     title: str
     """What it does, the same for every seed."""
@@ -79,9 +79,9 @@ class Job(Generic[Outcome]):
     def label(self) -> str:
         return f"{self.title}, seed {self.seed}"
 
-    @property
+    @functools.cached_property
     def needs(self) -> list["AnyJob"]:
-        return [value for value in self.arguments.values() if isinstance(value, Job)]
+        return list(_jobs_in(dict(self.arguments)))
 
     @functools.cached_property
     def identity(self) -> str:
@@ -92,15 +92,19 @@ class Job(Generic[Outcome]):
         return self.identity
 
     def with_needs(self) -> Iterator["AnyJob"]:
-        for need in self.needs:
-            yield from need.with_needs()
+        """Each once, after those that it needs."""
+        yield from dict.fromkeys(job for need in self.needs for job in need.with_needs())
         yield self
 
     def bind(self, record_of: Callable[["AnyJob"], Record | None]) -> "Call":
-        def value_of(given: Any) -> Any:
+        def value_of(given: object) -> object:
             if isinstance(given, Job):
                 record = record_of(given)
                 return None if record is None else given.kind.returns.from_record(record)
+            if type(given) is tuple:
+                return tuple(map(value_of, given))
+            if type(given) is dict:
+                return {name: value_of(member) for name, member in given.items()}
             return given.value if isinstance(given, Keyed) else given
 
         return Call(self.kind, {k: value_of(v) for k, v in self.arguments.items()}, self.seed)
@@ -109,28 +113,41 @@ class Job(Generic[Outcome]):
 AnyJob = Job[Storable]
 
 
+def _jobs_in(given: object) -> Iterator[AnyJob]:
+    if isinstance(given, Job):
+        yield given
+    elif type(given) is tuple:
+        for member in given:
+            yield from _jobs_in(member)
+    elif type(given) is dict:
+        yield from _jobs_in(tuple(given.values()))
+
+
 @dataclass
 class Call:
     """A job with its inputs at hand, ready to travel to a worker."""
 
     kind: JobKind[Storable]
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, object]
     seed: int
     saved: Record | None = None
     checkpoint_interval: float | None = None
 
     def run(self, send: Send) -> None:
-        """Send `started`, and in the end `("done", record)` or `("failed", (message, trace))`."""
+        """Send `started`; in the end `spent`, then `done` with a record or `failed` with why."""
         send("started", None)
+        started = time.process_time()
+        ending: tuple[str, object]
         try:
             try:
                 record = self.attempt(Progress(send, self.saved, self.checkpoint_interval))
             except StaleCheckpoint:
                 record = self.attempt(Progress(send, None, self.checkpoint_interval))
+            ending = "done", record
         except (Exception, SystemExit) as error:
-            send("failed", failure(error))
-        else:
-            send("done", record)
+            ending = "failed", failure(error)
+        send("spent", time.process_time() - started)
+        send(*ending)
 
     def attempt(self, progress: Progress) -> Record:
         with (

@@ -4,8 +4,9 @@ import sys
 
 import cloudpickle
 
+from regret._base.progress import Send
 from regret._runs.fingerprint import is_users
-from regret._runs.job import Call, Send, failure
+from regret._runs.job import Call, failure
 
 
 def pack(call: Call) -> bytes:

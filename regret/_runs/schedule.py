@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from regret._base.progress import CHECKPOINT_SECONDS
 from regret._base.record import Record
@@ -20,13 +20,25 @@ ATTEMPTS = 3
 """How often a job may lose its worker, with no checkpoint between, before it has failed."""
 
 
+class Entry(TypedDict):
+    """A job that was run, as `log.json` has it."""
+
+    job: str
+    key: str
+    seconds: float
+    cpu_seconds: float
+    resumed: bool
+    error: NotRequired[str]
+    traceback: NotRequired[str]
+
+
 @dataclass
 class Outcomes:
     """By `Job.identity`. A job in neither mapping was not run, because one that it needs failed."""
 
     records: dict[str, Record] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
-    log: list[dict[str, Any]] = field(default_factory=list)
+    log: list[Entry] = field(default_factory=list)
     """What was run this time, and how long it took."""
 
     def record_of(self, job: AnyJob) -> Record | None:
@@ -43,6 +55,7 @@ class _Running:
     job: AnyJob
     resumed: bool
     since: float = field(default_factory=time.monotonic)
+    cpu_seconds: float = 0.0
 
 
 class Schedule:
@@ -89,25 +102,27 @@ class Schedule:
         self._running[key] = _Running(job, resumed=call.saved is not None)
         return pool.submit(key, call, self._deliver)
 
-    def _deliver(self, key: str, kind: str, value: Any) -> None:
+    def _deliver(self, key: str, kind: str, value: object) -> None:
         running = self._running[key]
         job = running.job
-        match kind:
-            case "started":
+        match kind, value:
+            case "started", _:
                 running.since = time.monotonic()
                 self._display.started(job, resumed=running.resumed)
-            case "progress":
-                self._display.advanced(job, value)
-            case "checkpoint":
-                self.folder.save("checkpoints", key, value)
+            case "progress", int(steps):
+                self._display.advanced(job, steps)
+            case "checkpoint", Record() as record:
+                self.folder.save("checkpoints", key, record)
                 self._losses[key] = 0
-            case "done":
-                self.folder.save("jobs", key, value)
-                self._keep(job, value)
+            case "spent", float(seconds):
+                running.cpu_seconds = seconds
+            case "done", Record() as record:
+                self.folder.save("jobs", key, record)
+                self._keep(job, record)
                 self._finish(key)
-            case "failed":
-                self._fail(key, *value)
-            case "lost":
+            case "failed", (str(message), str(traceback)):
+                self._fail(key, message, traceback)
+            case "lost", _:
                 self.folder.incidents.append(f"A worker died during: {job.label}.")
                 self._losses[key] += 1
                 if self._losses[key] < ATTEMPTS:
@@ -120,14 +135,20 @@ class Schedule:
         job = self._running[key].job
         self.outcomes.failures[job.identity] = message
         self._display.say(f"Failed: {job.label}: {message}")
-        self._finish(key, error=message, traceback=traceback)
+        self._finish(key).update({"error": message, "traceback": traceback})
 
-    def _finish(self, key: str, **facts: str) -> None:
+    def _finish(self, key: str) -> Entry:
         ended = self._running.pop(key)
-        seconds = round(time.monotonic() - ended.since, 2)
-        entry = {"job": ended.job.label, "key": key, "seconds": seconds, "resumed": ended.resumed}
-        self.outcomes.log.append(entry | facts)
+        entry = Entry(
+            job=ended.job.label,
+            key=key,
+            seconds=round(time.monotonic() - ended.since, 2),
+            cpu_seconds=round(ended.cpu_seconds, 3),
+            resumed=ended.resumed,
+        )
+        self.outcomes.log.append(entry)
         self._display.finished(ended.job)
+        return entry
 
     def _announce(self) -> None:
         for incident in self.folder.incidents[self._announced :]:
