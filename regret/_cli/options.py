@@ -17,6 +17,7 @@ class _Option(NamedTuple):
 
 
 _NAMES = "a Gymnasium id, module:Id, module:factory or file.py:factory"
+_SHIFT = "A shift of observations, actions or dynamics, name:key=value,..."
 _MANY = list[str]
 
 _PANELS = {
@@ -27,11 +28,9 @@ _PANELS = {
         "train_arg": _Option(_MANY, "K=V", "An argument of the training environment."),
         "test_arg": _Option(_MANY, "K=V", "An argument of the test environment."),
         "env_arg": _Option(_MANY, "K=V", "An argument of the environment.", ("--train-arg",)),
-        "train_shift": _Option(_MANY, "SHIFT", "An observation shift, name:key=value,..."),
+        "train_shift": _Option(_MANY, "SHIFT", _SHIFT),
         "test_shift": _Option(_MANY, "SHIFT", "The same for the test environment."),
-        "shift": _Option(
-            _MANY, "SHIFT", "An observation shift, name:key=value,...", ("--train-shift",)
-        ),
+        "shift": _Option(_MANY, "SHIFT", _SHIFT, ("--train-shift",)),
         "obs_key": _Option(str, "KEY", "The entry of a dictionary observation, or all."),
     },
     "A trained agent": {
@@ -46,7 +45,7 @@ _PANELS = {
     "Training": {
         "prefilter": _Option(_MANY, "NAME", "A fixed first stage: a name or module:attribute."),
         "recognition": _Option(str, "NAME", "The encoder's auxiliary objective, such as mico."),
-        "learner": _Option(str, "NAME", "ppo or sac, with settings as in ppo:epochs=4."),
+        "learner": _Option(str, "NAME", "ppo, skrl or sac, with settings as in ppo:epochs=4."),
         "network": _Option(str, "K=V,...", "The networks, as in encoder=nature,width=512."),
         "random_actions": _Option(float, "P", "Train with this chance of a random action."),
         "masking": _Option(float, "P", "After training, zero each input with this chance."),
@@ -54,11 +53,16 @@ _PANELS = {
         "preset": _Option(str, "NAME", "quick, standard (the default) or paper."),
         "steps": _Option(str, "N", "Transitions for a whole agent, as in 3.2M."),
         "head_steps": _Option(str, "N", "Transitions for each head."),
+        "max_head_steps": _Option(
+            str, "N", "The limit to which a search's budget grows while the verdict hangs on it."
+        ),
         "seeds": _Option(int, "N", "The number of runs. Default: 5."),
         "seed": _Option(int, "S", "The first seed. Default: 0."),
     },
     "Measuring": {
         "protocol": _Option(str, "NAME", "tight (the default) or paper."),
+        "search": _Option(_MANY, "NAME", "Run only these head searches."),
+        "control": _Option(_MANY, "NAME", "Also run this control, such as untrained."),
         "episodes": _Option(str, "N", "Episodes behind each value."),
         "actions": _Option(str, "MODE", "sample or greedy, for every term."),
         "discount": _Option(float, "G", "Discount the returns. Default: 1."),
@@ -84,8 +88,8 @@ _PANELS = {
 
 LOADING = "weights cut obs_stats trust_pickle prefilter"
 ONE_ENVIRONMENT = "env env_arg shift obs_key"
-BUDGETS = "preset steps head_steps seeds seed learner network"
-MEASURING = "protocol episodes actions discount optimal worst threshold sampled"
+BUDGETS = "preset steps head_steps max_head_steps seeds seed learner network"
+MEASURING = "protocol search control episodes actions discount optimal worst threshold sampled"
 RUNNING = "out workers scheduler device tensorboard json"
 
 

@@ -55,6 +55,9 @@ class Options:
     seed: int = 0
     steps: Any = None
     head_steps: Any = None
+    max_head_steps: int | None = None
+    search: tuple[str, ...] = ()
+    control: tuple[str, ...] = ()
     episodes: Any = None
     actions: str | None = None
     discount: float = 1.0
@@ -73,10 +76,12 @@ class Options:
         """Checked, with numbers and arguments parsed."""
         check_names(given, names(cls))
         parsed = {name: value for name, value in given.items() if value is not None}
-        for name in parsed.keys() & {"steps", "head_steps", "episodes"}:
+        for name in parsed.keys() & {"steps", "head_steps", "max_head_steps", "episodes"}:
             parsed[name] = parse_count(flag(name), parsed[name])
         for name in ("train_arg", "test_arg"):
             parsed[name] = _arguments(parsed.get(name))
+        for name in ("search", "control"):
+            parsed[name] = tuple(dict.fromkeys(map(str, one_or_many(parsed.get(name)))))
         if "seed" in parsed and isinstance(parsed.get("seeds"), Iterable):
             raise InputError("The seeds are listed, so --seed cannot apply. Give --seeds N too.")
         options = cls(**parsed)
@@ -135,6 +140,11 @@ class Options:
             best = getattr(self, name)
             if best is not None and self.worst is not None and best <= self.worst:
                 raise InputError(f"{flag(name)} ({best:g}) must be above --worst ({self.worst:g}).")
+        if self.max_head_steps is not None and self.max_head_steps < (self.head_steps or 0):
+            raise InputError(
+                f"--max-head-steps ({self.max_head_steps:,}) cannot be below --head-steps "
+                f"({self.head_steps:,}), where each search starts."
+            )
         if self.agent is not None and self.encoder is not None:
             raise InputError("Give an agent or an encoder, not both.")
         for name in _FOR_LOADING if self.supplied is None else ():
