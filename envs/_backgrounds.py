@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import count, islice, repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -13,6 +12,7 @@ from gymnasium import spaces
 from regret._base.errors import InputError
 from regret._base.seeding import generator
 from regret._base.settings import check_switch
+from regret._base.types import Array, Json
 from regret._environments.traits import Env
 from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank
 from regret.envs._noise import Noise
@@ -42,14 +42,14 @@ class Background(Noise):
     def _frames(self, rng: np.random.Generator) -> Iterator[Pictures]:
         """The backgrounds [H, W, 3] of one episode, a frame for each decision."""
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
         self._behind.clear()
         return super().reset(seed=seed, options=options)
 
     def redraw(self, clean: Pictures, rng: np.random.Generator) -> Pictures:
         return _compose(clean, np.stack(list(islice(self._frames(rng), self._stack))))
 
-    def _add_noise(self, clean: Pictures) -> Pictures:
+    def observation(self, clean: Pictures) -> Pictures:
         if self._behind:
             self._behind.append(next(self._episode))
         else:
@@ -64,7 +64,10 @@ def _compose(clean: Pictures, behind: Pictures) -> Pictures:
 
 
 class GaussianBackground(Background):
-    """clip(255·N(0, 1), 0, 255) for each pixel and frame, and for each channel unless `grey`."""
+    """clip(255·N(0, 1), 0, 255) for each pixel and frame, and for each channel unless `grey`.
+
+    >>> env = GaussianBackground(gym.make("CarRacing-v3"), grey=True)
+    """
 
     def __init__(self, env: Env, grey: bool = False) -> None:
         super().__init__(env)
@@ -108,7 +111,10 @@ class _FromFolder(Background):
 
 
 class ImageBackground(_FromFolder):
-    """One picture for the whole run; with `ood`, a held-out picture for each episode."""
+    """One picture for the whole run; with `ood`, a held-out picture for each episode.
+
+    >>> env = ImageBackground(gym.make("CarRacing-v3"), folder="clips")
+    """
 
     moving = False
 
@@ -118,7 +124,10 @@ class ImageBackground(_FromFolder):
 
 
 class VideoBackground(_FromFolder):
-    """The bank played from a random frame in each episode, wrapping round."""
+    """The bank played from a random frame in each episode, wrapping round.
+
+    >>> env = VideoBackground(gym.make("CarRacing-v3"), folder="clips", ood=True)
+    """
 
     moving = True
 

@@ -1,49 +1,31 @@
 """Noise that can be drawn again for the same state, and the kinds for vector observations."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from regret._base.errors import InputError
 from regret._base.seeding import generator
 from regret._base.settings import check_count, check_number
+from regret._base.types import Array
+from regret._environments.shift import ObservationShift
 from regret._environments.traits import Env
 
 
-class Noise(gym.ObservationWrapper[Any, Any, Any], ABC):
-    """A shift with the two members that the denoising factor needs.
-
-    Its generator is seeded by the reset seed and is not the environment's, so an episode's states
-    are the same with any noise.
-    """
-
-    clean_observation: NDArray[Any]
-    """What the latest observation was made from."""
-
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
-        self._rng = np.random.default_rng()
+class Noise(ObservationShift, ABC):
+    """A shift that can `redraw`, as the denoising factor needs."""
 
     @abstractmethod
-    def redraw(self, clean: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
+    def redraw(self, clean: Array, rng: np.random.Generator) -> Array:
         """`clean` under fresh noise from `rng`, leaving the running episode as it is."""
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        if seed is not None:
-            # The shape tells apart noises that are applied one on top of another.
-            self._rng = generator(seed, type(self).__name__, self.observation_space.shape)
-        return super().reset(seed=seed, options=options)
+    def observation(self, observation: Array) -> Array:
+        return self.redraw(observation, self._rng)
 
-    def observation(self, observation: NDArray[Any]) -> NDArray[Any]:
-        self.clean_observation = np.array(observation)
-        return self._add_noise(self.clean_observation)
-
-    def _add_noise(self, clean: NDArray[Any]) -> NDArray[Any]:
-        return self.redraw(clean, self._rng)
+    def _generator(self, seed: int) -> np.random.Generator:
+        # The shape tells apart noises that are applied one on top of another.
+        return generator(seed, type(self).__name__, self.observation_space.shape)
 
 
 class GaussianDimensions(Noise):
@@ -51,6 +33,8 @@ class GaussianDimensions(Noise):
 
     Applied straight after one of its own kind it replaces that one, so a test shift can change the
     training noise.
+
+    >>> env = GaussianDimensions(gym.make("CartPole-v1"), dimensions=8)
     """
 
     def __init__(self, env: Env, dimensions: int = 32, std: float = 1.0, mean: float = 0.0) -> None:
@@ -70,13 +54,16 @@ class GaussianDimensions(Noise):
         self.width = space.shape[0] + dimensions
         self.observation_space = spaces.Box(-np.inf, np.inf, (self.width,))
 
-    def redraw(self, clean: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
+    def redraw(self, clean: Array, rng: np.random.Generator) -> Array:
         noise = rng.normal(self.mean, self.std, self.dimensions)
         return np.concatenate([clean, noise], dtype=np.float32)
 
 
 class RandomProjection(GaussianDimensions):
-    """P·[state; ξ], where P is square with N(0, 1) entries and is fixed by the run seed."""
+    """P·[state; ξ], where P is square with N(0, 1) entries and is fixed by the run seed.
+
+    >>> env = RandomProjection(gym.make("CartPole-v1"), dimensions=8)
+    """
 
     def __init__(self, env: Env, dimensions: int = 32, std: float = 1.0, mean: float = 0.0) -> None:
         super().__init__(env, dimensions, std, mean)
@@ -87,5 +74,5 @@ class RandomProjection(GaussianDimensions):
         rng = generator(run_seed, "projection")
         self.matrix = rng.standard_normal((self.width, self.width), np.float32)
 
-    def redraw(self, clean: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
+    def redraw(self, clean: Array, rng: np.random.Generator) -> Array:
         return np.asarray(self.matrix @ super().redraw(clean, rng))
