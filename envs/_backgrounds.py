@@ -14,6 +14,7 @@ from regret._base.seeding import generator
 from regret._base.settings import check_switch
 from regret._base.types import Array, Json
 from regret._environments.traits import Env
+from regret._spaces.images import channel_axis
 from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank
 from regret.envs._noise import Noise
 
@@ -21,20 +22,22 @@ from regret.envs._noise import Noise
 class Background(Noise):
     """Replaces each pixel whose blue exceeds both its red and its green.
 
-    Observations are RGB pictures [H, W, 3] or stacks of them [K, H, W, 3], oldest first. Applied
-    straight after another background it replaces that one, so a test shift can change it.
+    Observations are RGB pictures [H, W, 3] or stacks of them [K, H, W, 3], oldest first, or the
+    same with channels first. Applied straight after another background it replaces that one, so a
+    test shift can change it.
     """
 
     def __init__(self, env: Env) -> None:
         super().__init__(env.env if isinstance(env, Background) else env)
         space = self.observation_space
         shape = space.shape if isinstance(space, spaces.Box) and space.dtype == np.uint8 else ()
-        if len(shape) not in (3, 4) or shape[-1] != 3:
+        self._axis = channel_axis(shape)
+        if len(shape) not in (3, 4) or shape[self._axis] != 3:
             raise InputError(
                 f"A background needs RGB pictures of uint8, but the environment shows {space}. "
                 "Use a pixel task such as dmc/cartpole-balance-pixels."
             )
-        self.size = (shape[-3], shape[-2])
+        self.size = (shape[-3], shape[-2]) if self._axis == -1 else (shape[-2], shape[-1])
         self._stack = shape[0] if len(shape) == 4 else 1
         self._behind: deque[Pictures] = deque(maxlen=self._stack)
 
@@ -47,7 +50,7 @@ class Background(Noise):
         return super().reset(seed=seed, options=options)
 
     def redraw(self, clean: Pictures, rng: np.random.Generator) -> Pictures:
-        return _compose(clean, np.stack(list(islice(self._frames(rng), self._stack))))
+        return self._compose(clean, np.stack(list(islice(self._frames(rng), self._stack))))
 
     def observation(self, clean: Pictures) -> Pictures:
         if self._behind:
@@ -55,12 +58,13 @@ class Background(Noise):
         else:
             self._episode: Iterator[Pictures] = self._frames(self._rng)
             self._behind.extend([next(self._episode)] * self._stack)
-        return _compose(clean, np.stack(self._behind))
+        return self._compose(clean, np.stack(self._behind))
 
-
-def _compose(clean: Pictures, behind: Pictures) -> Pictures:
-    red, green, blue = np.moveaxis(clean, -1, 0)
-    return np.where(((blue > red) & (blue > green))[..., None], behind.reshape(clean.shape), clean)
+    def _compose(self, clean: Pictures, behind: Pictures) -> Pictures:
+        scene = np.moveaxis(clean, self._axis, -1)
+        red, green, blue = np.moveaxis(scene, -1, 0)
+        sky = ((blue > red) & (blue > green))[..., None]
+        return np.moveaxis(np.where(sky, behind.reshape(scene.shape), scene), -1, self._axis)
 
 
 class GaussianBackground(Background):

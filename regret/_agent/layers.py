@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from regret._spaces.images import channel_axis
+
 
 class Standardize(nn.Module):
     """Subtract a running mean, divide by a running deviation, and clip to ±5, as skrl does.
@@ -89,7 +91,7 @@ class AsImage(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if images.ndim == 3:
             images = images[:, None]
-        elif _channels_come_last(tuple(images.shape[-3:])):
+        elif channel_axis(tuple(images.shape[1:])) == -1:
             images = images.movedim(-1, -3)
         # Convolutions on a CPU are faster with the channels last in memory.
         return images.flatten(1, -3).contiguous(memory_format=torch.channels_last)
@@ -98,10 +100,3 @@ class AsImage(nn.Module):
 def image_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     """The (C, H, W) that `AsImage` makes of one observation."""
     return tuple(AsImage()(torch.zeros(1, *shape)).shape[1:]) if len(shape) > 1 else (1, 1, 1)
-
-
-def _channels_come_last(shape: tuple[int, ...]) -> bool:
-    first, middle, last = shape
-    if (first == middle) != (middle == last):  # The two equal sides are the picture's.
-        return first == middle
-    return last <= first

@@ -4,15 +4,13 @@ import colorsys
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from regret._base.types import Array
 from regret._report import palette
 from regret._report.charts import Span
-
-Array = NDArray[Any]
+from regret._spaces.images import channel_axis
 
 TITLES = {
     "train/raw": "Training",
@@ -65,7 +63,7 @@ def views_of(observations: Mapping[str, Array]) -> list[View]:
         ]
         ends = [float(end) for peer in peers for end in (peer.min(), peer.max())]
         span = Span(min(0, *ends), max(0, *ends)) if any(ends) else Span(0, 1)
-        if array.dtype == np.uint8 and array.ndim == 3 and array.shape[-1] == 3:
+        if _is_ready_to_show(array):
             content, note = array, ""
         else:
             content, kind = _drawn(np.atleast_1d(array.squeeze()), span, peers)
@@ -91,7 +89,7 @@ def _drawn(array: Array, span: Span, peers: Sequence[Array]) -> tuple[Array, str
     if array.ndim > 3:
         frames = array.reshape(-1, *array.shape[-3:])[:MOST_TILES]
         return _tiled([_drawn(frame, span, [frame])[0] for frame in frames]), f"frames, {values}"
-    axis = _channel_axis(array)
+    axis = channel_axis(array.shape)
     grid = np.moveaxis(array, axis, -1)
     channels = grid.shape[-1]
     if channels == 3:
@@ -104,6 +102,11 @@ def _drawn(array: Array, span: Span, peers: Sequence[Array]) -> tuple[Array, str
     return _tiled(tiles), f"{shown}, {values}"
 
 
+def _is_ready_to_show(array: Array) -> bool:
+    is_rgb = array.shape[2:] == (3,) and channel_axis(array.shape) == -1
+    return is_rgb and array.dtype == np.uint8
+
+
 def _is_binary(array: Array) -> bool:
     return bool(((array == 0) | (array == 1)).all())
 
@@ -111,18 +114,6 @@ def _is_binary(array: Array) -> bool:
 def _is_small(grid: Array) -> bool:
     """Whether this is a board of cells, and not a stack of black and white screens."""
     return bool(max(grid.shape[:2]) <= 64)
-
-
-def _channel_axis(array: Array) -> int:
-    first, middle, last = array.shape
-    if first == middle:
-        return -1
-    if middle == last:
-        return 0
-    if min(first, last) > MOST_IMAGE_CHANNELS and _is_binary(array):
-        # Along the channels of a one-hot grid, every cell has the same number of ones.
-        return 0 if array.sum(0).std() < array.sum(-1).std() else -1
-    return 0 if first < last else -1
 
 
 def _shaded(image: Array, span: Span) -> Array:

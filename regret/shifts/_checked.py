@@ -68,10 +68,3 @@ class CheckedShift(ObservationShift):
 
 def floating(space: spaces.Box) -> Any:
     return np.float64 if space.dtype == np.float64 else np.float32
-
-
-def channel_axis(shape: tuple[int, ...]) -> int:
-    """The last axis, unless the shape ends like an image with its channels first."""
-    if len(shape) < 3 or shape[-1] == 3:
-        return -1
-    return -3 if shape[-3] == 3 or shape[-3] < shape[-1] else -1

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from regret._base.errors import InputError
 from regret._environments.traits import Env
-from regret.shifts._checked import CheckedShift, channel_axis
+from regret._spaces.images import channel_axis
+from regret.shifts._checked import CheckedShift
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from regret._base.errors import InputError
 from regret._environments.traits import Env
-from regret.shifts._checked import CheckedShift, channel_axis, floating
+from regret._spaces.images import channel_axis
+from regret.shifts._checked import CheckedShift, floating
 
 
 class Mask(CheckedShift):
