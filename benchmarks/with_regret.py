@@ -16,7 +16,7 @@ def prepare(workload: Workload, stack: ExitStack) -> Advance:
     arena = plan.train.arena(0, preset.episodes, greedy=False, device="cpu").value
     judge = stack.enter_context(Judge(arena, agent.recognition))
     if workload.frozen:
-        head: Head = plan.heads.start("paper", agent)
+        head: Head = plan.heads.continued("paper", agent)
         return head_trainer(head, preset.learner, judge, preset.head_steps, rng).advance
     assert plan.blueprint is not None
     return agent_trainer(agent, plan.blueprint.value, judge, preset.steps, rng).advance

@@ -12,6 +12,8 @@ from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.storage import encode, to_json
+from regret._method.jobs import frozen
+from regret._method.outcomes import Retrained
 from regret._method.saved import agent_record, head_record, with_head
 from regret._method.split import Split
 from regret._runs.schedule import Outcomes
@@ -37,21 +39,21 @@ class Networks:
 
     def _frozen(self, seed: int) -> Agent:
         with seeded(seed, "load"):
-            return self._plan.entry.subject.frozen(self._outcomes.of(self._jobs[seed].agent))
+            return frozen(self._plan.entry.subject, self._outcomes.of(self._jobs[seed].agent))
 
     def _agent(self, seed: int) -> Record:
         trained, plan = self._outcomes.of(self._jobs[seed].agent), self._plan
         return (
-            agent_record(plan.entry.subject, trained, plan.options.prefilter)
+            agent_record(plan.entry.subject, trained.weights, plan.options.prefilter)
             if trained
             else Record()
         )
 
     def _head(self, seed: int, agent: Agent) -> Record:
         winner = self._winners[seed]
-        retrained = self._outcomes.of(self._jobs[seed].heads.get(winner)) or Record()
+        retrained = self._outcomes.of(self._jobs[seed].heads.get(winner)) or Retrained()
         return head_record(
-            self._agent(seed), agent.recognition, self._plan.heads, winner, retrained
+            self._agent(seed), agent.recognition, self._plan.heads, winner, retrained.head
         )
 
 

@@ -1,10 +1,8 @@
-"""The heads that retraining starts from, and the last step of a new one."""
+"""The heads that retraining starts from."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
 from gymnasium import spaces
 from torch import nn
 
@@ -13,13 +11,9 @@ from regret._agent.layers import Standardize
 from regret._agent.networks import Critic, Space, build_decision, initial_log_std
 from regret._base.errors import InputError
 from regret._base.modules import private_copy
-from regret._base.record import weights_of
 from regret._base.settings import PPO, SAC
 from regret._learning.sac.agents import sac_head
 from regret._learning.sac.networks import Actor, check_actions
-from regret._values.judge import Judge
-
-_SHARPNESS = (1, 3, 1000)
 
 
 @dataclass(frozen=True)
@@ -48,10 +42,7 @@ class HeadPlan:
     actions: Space
     learner: PPO | SAC
 
-    def start(self, candidate: str, agent: Agent) -> Head:
-        """`paper` goes on from the agent's own head; `fresh` and `exact` start anew."""
-        if candidate == "paper":
-            return self._continued(agent)
+    def new(self, candidate: str) -> Head:
         if isinstance(self.learner, SAC):
             return Head(candidate, sac_head(self.width, self.actions, self.learner))
         scaler = Standardize(self.width)
@@ -75,42 +66,18 @@ class HeadPlan:
             return isinstance(agent.decision.head, Actor)
         return any(weight.is_floating_point() for weight in agent.decision.head.parameters())
 
-    def _continued(self, agent: Agent) -> Head:
+    def continued(self, candidate: str, agent: Agent) -> Head:
+        """A copy of the agent's own head, to go on from."""
         assert agent.decision is not None
         decision = private_copy(agent.decision)
         for weight in decision.parameters():
             weight.requires_grad_(weight.is_floating_point())
         decision.random_actions = 0.0  # Equation 6 is a fault of the old head.
         if isinstance(self.learner, SAC):
-            return Head("paper", decision)
+            return Head(candidate, decision)
         if isinstance(self.actions, spaces.Box) and decision.log_std is None:
             decision.log_std = nn.Parameter(initial_log_std(self.actions))
         if isinstance(agent._critic, Critic):
-            return Head("paper", decision, private_copy(agent._critic))
+            return Head(candidate, decision, private_copy(agent._critic))
         scaler = Standardize(self.width)
-        return Head("paper", decision, Critic(self.width, self.hidden, scaler), [scaler])
-
-
-@torch.no_grad()
-def sharpen(decision: Decision, judge: Judge) -> None:
-    """Make a new head less random, as far as that helps on the validation episodes.
-
-    Training leaves some exploration in a head, and what that costs is no fault of the encoder.
-    But where states look alike the best head may be a random one, so nothing is assumed.
-    """
-    if judge.arena.task.greedy or not isinstance(decision.head, nn.Sequential):
-        return
-    trained, values = weights_of(decision), {}
-
-    def set_to(factor: int) -> None:
-        decision.load_state_dict(trained)
-        if decision.log_std is not None:
-            decision.log_std.sub_(math.log(factor))
-        else:
-            for weight in [*decision.head.children()][-1].parameters():
-                weight.mul_(factor)
-
-    for factor in _SHARPNESS:
-        set_to(factor)
-        values[factor] = judge.returns(decision, "validate").mean()
-    set_to(max(reversed(_SHARPNESS), key=values.__getitem__))  # A tie goes to the sharper.
+        return Head(candidate, decision, Critic(self.width, self.hidden, scaler), [scaler])

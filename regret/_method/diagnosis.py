@@ -8,9 +8,10 @@ import numpy as np
 
 from regret._base.estimates import late_rise, standard_error
 from regret._base.settings import SAC
+from regret._method.outcomes import Retrained
 from regret._method.references import Reference
 from regret._method.split import Split
-from regret._method.values import Facts, SeedValues
+from regret._method.values import SeedValues, scores_of
 
 SMALL = 0.02
 """A share of the scale that is not worth a warning."""
@@ -87,7 +88,7 @@ class Diagnosis:
         known = reference.best is not None and reference.best.source != "best seed"
         other = reference if known else self.split.reference
         room = other.best.value - other.random.value if other.best and other.random else 0.0
-        errors = [standard_error(seed.train["score"]) for seed in self.split.seeds]
+        errors = [standard_error(s.train.scores.score) for s in self.split.seeds if s.train.scores]
         noise = 2 * math.hypot(reference.random.error, math.hypot(*errors) / len(errors))
         return value.mean - reference.random.value <= max(NEAR_RANDOM * room, noise)
 
@@ -97,11 +98,11 @@ class Diagnosis:
         high_and_low = bool(train and test and train.mean <= self.threshold < test.mean)
         return high_and_low and not self.untrained
 
-    def improving(self, candidate: Facts) -> bool:
+    def improving(self, candidate: Retrained) -> bool:
         """Whether a head's learning curve was still rising at the end of its budget."""
-        if "curve" not in candidate or "table" in candidate or self.scale is None:
+        if candidate.curve is None or candidate.attainable is not None or self.scale is None:
             return False
-        rise = late_rise(candidate["curve"]["values"], candidate["curve"]["errors"])
+        rise = late_rise(candidate.curve.values, candidate.curve.errors)
         return min(rise / self.scale.size, self.scale.regret(_value(candidate))) > SMALL
 
     def explanation(self) -> str:
@@ -196,15 +197,16 @@ class Diagnosis:
         if self.scale is None:
             return False
         best = _value(seed.candidates[seed.winner])
-        if "exact" in seed.candidates:  # Its table of actions shows what these features allow.
-            return self.scale.gap(seed.candidates["exact"]["table"], best) > SMALL
-        rising = [facts["curve"] for facts in seed.candidates.values() if self.improving(facts)]
+        heads = seed.candidates.values()
+        if attainable := [head.attainable for head in heads if head.attainable is not None]:
+            return self.scale.gap(max(attainable), best) > SMALL
+        rising = [head.curve for head in heads if head.curve and self.improving(head)]
         # At its latest pace, would it pass the winner on the budget that the next step suggests?
-        reach = [max(c["values"]) + 12 * late_rise(c["values"], c["errors"]) for c in rising]
+        reach = [max(c.values) + 12 * late_rise(c.values, c.errors) for c in rising]
         return self.scale.regret(best) > SMALL and max(reach, default=-math.inf) > best
 
     def _never_beat_random(self, seed: SeedValues) -> bool:
-        random, returns = self.split.reference.random, seed.candidates[seed.winner]["score"]
+        random, returns = self.split.reference.random, scores_of(seed.candidates[seed.winner]).score
         if random is None or self.scale is None:
             return False
         noise = 2 * math.hypot(random.error, standard_error(returns))
@@ -235,8 +237,8 @@ def _about_reference(reference: Reference, where: str) -> Iterator[str]:
         )
 
 
-def _value(candidate: Facts) -> float:
-    return float(np.mean(candidate["score"]))
+def _value(candidate: Retrained) -> float:
+    return float(np.mean(scores_of(candidate).score))
 
 
 def _named(seeds: Sequence[SeedValues]) -> str:

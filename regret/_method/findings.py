@@ -16,6 +16,7 @@ from regret._method.diagnosis import Diagnosis
 from regret._method.plan import Plan
 from regret._method.saved import learner_facts
 from regret._method.split import Split
+from regret._method.values import scores_of
 from regret._method.views import views_of
 from regret._runs.job import library_versions
 from regret._runs.schedule import Outcomes
@@ -59,7 +60,7 @@ def _as_text(arguments: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _is_exact(split: Split) -> bool:
-    return bool(split.seeds) and all(s.train["exact"] and s.test["exact"] for s in split.seeds)
+    return bool(split.seeds) and all(s.train.bounds and s.test.bounds for s in split.seeds)
 
 
 def _coverage(split: Split) -> str:
@@ -95,7 +96,7 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
                 f"{label} gives different episodes for the same reset seed, so these numbers will "
                 "not repeat. Draw its random numbers from self.np_random."
             )
-    if any(r.facts.get("collapsed") for jobs in plan.seeds if (r := outcomes.of(jobs.agent))):
+    if any(r.collapsed for jobs in plan.seeds if (r := outcomes.of(jobs.agent))):
         yield (
             "The representation collapsed: different observations get all but the same features. "
             "A metric loss does that when rewards never differ."
@@ -104,7 +105,7 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
 
 def _notes(split: Split) -> Iterator[str]:
     plan = split.plan
-    for reason in sorted({seed.test["why_sampled"] for seed in split.seeds} - {None}):
+    for reason in sorted({why for seed in split.seeds if (why := seed.test.why_sampled)}):
         yield f"The agent's values are sampled, not exact, because {reason}."
     if not plan.continues and not plan.headless:
         yield "The agent's head cannot be trained, so the paper's protocol starts from a fresh one."
@@ -130,23 +131,24 @@ def _failures(plan: Plan, outcomes: Outcomes) -> list[dict[str, Any]]:
 
 def _candidates(diagnosis: Diagnosis) -> Iterator[dict[str, Any]]:
     for seed in diagnosis.split.seeds:
-        for name, facts in seed.candidates.items():
+        for name, head in seed.candidates.items():
             yield {
                 "seed": seed.seed,
                 "candidate": name,
-                "validation": np.mean(facts["select"]),
-                "value": np.mean(facts["score"]),
-                "improving": diagnosis.improving(facts),
+                "validation": np.mean(scores_of(head).select),
+                "value": np.mean(scores_of(head).score),
+                "improving": diagnosis.improving(head),
             }
 
 
 def _curves(plan: Plan, outcomes: Outcomes) -> Iterator[dict[str, Any]]:
     for jobs in plan.seeds:
-        for name, job in {"agent": jobs.agent, "reference": jobs.reference, **jobs.heads}.items():
-            if (record := outcomes.of(job)) and (curve := record.facts.get("curve")):
-                yield {"seed": jobs.seed, "candidate": name} | {
-                    k: curve[k] for k in ("steps", "values")
-                }
+        whole = {"agent": outcomes.of(jobs.agent), "reference": outcomes.of(jobs.reference)}
+        heads = {name: outcomes.of(job) for name, job in jobs.heads.items()}
+        for name, outcome in (whole | heads).items():
+            if outcome and (curve := outcome.curve):
+                points = {"steps": curve.steps, "values": curve.values}
+                yield {"seed": jobs.seed, "candidate": name} | points
 
 
 def _settings(split: Split) -> dict[str, Any]:

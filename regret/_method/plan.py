@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from regret._base.errors import InputError
-from regret._base.record import Record
 from regret._base.seeding import seeded
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
 from regret._method import jobs
 from regret._method.checks import acts_greedily, checked_width
 from regret._method.options import Options
+from regret._method.outcomes import Assessed, Denoised, Played, Retrained, Trained
 from regret._method.places import Place, Places
 from regret._method.subjects import Entry, entries, plain_blueprint
-from regret._runs.job import Job, Keyed
+from regret._runs.job import AnyJob, Job, JobKind, Keyed, Outcome
+from regret._searches import SEARCHES
+from regret._searches.search import Case, HeadSearch
 
 
 @dataclass(kw_only=True)
@@ -23,17 +25,17 @@ class SeedJobs:
     """With no test environment, each `test` job is the `train` job too."""
 
     seed: int
-    agent: Job[Record] | None
-    train: Job[Record]
-    test: Job[Record]
-    random_train: Job[Record]
-    random_test: Job[Record]
-    heads: dict[str, Job[Record]] = field(default_factory=dict)
-    reference: Job[Record] | None = None
-    reference_value: Job[Record] | None = None
-    denoising: dict[str, Job[Record]] = field(default_factory=dict)
+    agent: Job[Trained] | None
+    train: Job[Assessed]
+    test: Job[Assessed]
+    random_train: Job[Played]
+    random_test: Job[Played]
+    heads: dict[str, Job[Retrained]] = field(default_factory=dict)
+    reference: Job[Trained] | None = None
+    reference_value: Job[Assessed] | None = None
+    denoising: dict[str, Job[Denoised]] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[Job[Record]]:
+    def __iter__(self) -> Iterator[AnyJob]:
         parts = (getattr(self, part.name) for part in dataclasses.fields(self))
         for part in parts:
             yield from part.values() if isinstance(part, dict) else [part] * isinstance(part, Job)
@@ -73,17 +75,12 @@ class Plan:
         return "GR" if self.options.has_test else "R"
 
     @property
-    def candidates(self) -> list[str]:
-        """The heads to train. Where the paper's cannot be, a fresh one stands in."""
-        tight = self.options.protocol == "tight"
-        wanted = {
-            "paper": self.continues,
-            "fresh": tight or not self.continues,
-            "exact": tight and self.test.model is not None,
-        }
-        return [name for name, runs in wanted.items() if runs]
+    def searches(self) -> list[HeadSearch]:
+        tight, finite = self.options.protocol == "tight", self.test.model is not None
+        case = Case(tight=tight, trainable=self.continues, finite=finite)
+        return [search for search in SEARCHES.values() if search.applies(case)]
 
-    def jobs(self) -> list[Job[Record]]:
+    def jobs(self) -> list[AnyJob]:
         return [job for seed in self.seeds for job in seed]
 
     def shares_reference(self, other: "Plan") -> bool:
@@ -113,11 +110,13 @@ class Plan:
         def arena(place: Place) -> Keyed:
             return place.arena(seed, preset.episodes, greedy=self.greedy, device=self.device)
 
-        def job(kind: Any, title: str, place: Place, /, **arguments: Any) -> Job[Record]:
+        def job(
+            kind: JobKind[Outcome], title: str, place: Place, /, **arguments: Any
+        ) -> Job[Outcome]:
             title, steps = f"{title} in {place.source.label}", arguments.get("steps", 0)
             return Job(kind, arguments | {"arena": arena(place)}, seed, title, steps)
 
-        def training(title: str, blueprint: Keyed, place: Place) -> Job[Record]:
+        def training(title: str, blueprint: Keyed, place: Place) -> Job[Trained]:
             return job(jobs.TRAIN, title, place, blueprint=blueprint, steps=preset.steps)
 
         agent = training(f"Train {name}", self.blueprint, self.train) if self.blueprint else None
@@ -130,9 +129,10 @@ class Plan:
             random_train=job(jobs.PLAY, "Play at random", self.bare_train),
             random_test=job(jobs.PLAY, "Play at random", self.bare_test),
         )
-        for candidate in self.candidates:
+        for search in self.searches:
+            candidate = search.name
             steps = 0 if candidate == "exact" else preset.head_steps
-            how = {"assessed": planned.test, "heads": self.keyed_heads, "candidate": candidate}
+            how = {"assessed": planned.test, "heads": self.keyed_heads, "search": search}
             title = f"Train the {candidate} head of {name}"
             planned.heads[candidate] = job(
                 jobs.RETRAIN, title, self.test, steps=steps, **who, **how

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regret._base.estimates import Scale, standard_error
-from regret._base.record import Record
+from regret._method.outcomes import Played
 from regret._method.plan import Plan
 from regret._method.values import SeedValues
 from regret._runs.job import Job
@@ -61,11 +61,13 @@ def in_test(plan: Plan, seeds: Sequence[SeedValues], outcomes: Outcomes) -> Refe
     if plan.optimum is not None:
         best = Level(*plan.optimum)
         return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)
-    rivals = [r.facts for jobs in plan.seeds if (r := outcomes.of(jobs.reference_value))]
+    rivals = [
+        r.scores for jobs in plan.seeds if (r := outcomes.of(jobs.reference_value)) and r.scores
+    ]
     if not rivals:
         return Reference(None, worst, random)
-    chosen = max(rivals, key=lambda facts: float(np.mean(facts["select"])))
-    trained = _level(chosen["score"], "trained")
+    chosen = max(rivals, key=lambda scores: float(np.mean(scores.select)))
+    trained = _level(chosen.score, "trained")
     if achieved is not None and achieved.value > trained.value:  # No value can exceed V*.
         return Reference(achieved, worst, random, achieved, trained)
     return Reference(trained, worst, random, None, trained)
@@ -98,8 +100,8 @@ def _highest(samples: Iterable[Any], source: str) -> Level | None:
     return max((_level(each, source) for each in samples if each is not None), default=None)
 
 
-def _random_level(jobs: Iterable[Job[Record]], outcomes: Outcomes) -> Level | None:
-    returns = [value for job in jobs if (r := outcomes.of(job)) for value in r.facts["score"]]
+def _random_level(jobs: Iterable[Job[Played]], outcomes: Outcomes) -> Level | None:
+    returns = [value for job in jobs if (r := outcomes.of(job)) for value in r.score]
     return _level(returns, "random") if returns else None
 
 

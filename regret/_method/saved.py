@@ -15,12 +15,13 @@ from regret._agent.networks import Space
 from regret._agent.prefilters import known_prefilters, resolve_prefilters
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many, parse_call
-from regret._base.record import Record
+from regret._base.record import Record, Tensors
 from regret._base.seeding import seeded
 from regret._base.settings import PPO, SAC, Network
 from regret._base.storage import read_record
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
+from regret._searches import SEARCHES
 from regret.objectives import Objective
 
 _SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight")
@@ -52,7 +53,7 @@ def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
 
 
 def head_record(
-    agent: Record, recognition: Recognition, heads: HeadPlan, candidate: str, retrained: Record
+    agent: Record, recognition: Recognition, heads: HeadPlan, candidate: str, weights: Tensors
 ) -> Record:
     """A retrained head, with the agent's own record where there is one."""
     facts = {
@@ -64,7 +65,7 @@ def head_record(
         "encoder": _digest(recognition),
     }
     record = Record(agent.facts | {"head": facts}, dict(agent.tensors))
-    record.put("head", retrained.group("head"))
+    record.put("head", weights)
     return record
 
 
@@ -140,7 +141,7 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
             learner=_learner(facts["learner"]),
         )
         with seeded(0, "load"):
-            decision = heads.start(facts["candidate"], agent).decision
+            decision = SEARCHES[facts["candidate"]].blank(agent, heads)
         decision.load_state_dict(record.group("head"))
     return Agent(agent.recognition, decision).eval()
 

@@ -9,13 +9,16 @@ from torch import Tensor
 from regret._agent import Agent, Decision, as_batch
 from regret._base.progress import Progress
 from regret._base.record import weights_of
+from regret._base.seeding import generator
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
+from regret._searches.search import Case, Found, Problem
+from regret._searches.sharpen import sharpen
 from regret._values.exact.best_head import best_memoryless
 from regret._values.exact.history import merge_close
 from regret._values.exact.model import FiniteModel, Floats
 from regret._values.exact.planning import policy_gradients
-from regret._values.judge import Judge
+from regret._values.judge import Bounds
 
 RESTARTS = 3
 _DISTILLATION_ROUNDS = 12
@@ -24,29 +27,41 @@ _ASCENT_STEPS = 100
 _WORK = 2_000_000  # Table entries per gradient, above which fewer steps are taken.
 
 
-def fit_exactly(
-    heads: HeadPlan,
-    agent: Agent,
-    judge: Judge,
-    ceiling: float,
-    tolerance: float,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> tuple[Decision, Curve, float]:
+class Exact:
+    name = "exact"
+
+    def applies(self, case: Case) -> bool:
+        return case.tight and case.finite
+
+    def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
+        return heads.new(self.name).decision
+
+    def run(self, problem: Problem, progress: Progress) -> Found | None:
+        if problem.bounds is None:  # Only now is it known that this ρ cannot be tabulated.
+            return None
+        found = _fit_exactly(problem, problem.bounds, progress)
+        sharpen(found.decision, problem.judge)
+        return found
+
+
+def _fit_exactly(problem: Problem, bounds: Bounds, progress: Progress) -> Found:
     """Find the best table of actions, distil it into a head, then ascend the head's exact value.
 
-    Ascent on the head alone often stops at a local optimum; a table has far fewer of them. Also
-    returns the table's value.
+    Ascent on the head alone often stops at a local optimum; a table has far fewer of them.
     """
+    judge = problem.judge
     assert judge.seen is not None
     # Else the table would act on rounding errors, which no head can.
     model, task = merge_close(judge.seen), judge.arena.task
-    table, value = best_memoryless(model, task.discount, rng, ceiling=ceiling, greedy=task.greedy)
+    rng = generator(task.seed, Exact.name)
+    table, value = best_memoryless(
+        model, task.discount, rng, ceiling=bounds.ceiling, greedy=task.greedy
+    )
     visits = policy_gradients(model, table[None], task.discount)[2][0]
     features, curve, steps = as_batch(model.observations, task.device), Curve(), 0
 
     def new_head() -> Decision:
-        head = heads.start("exact", agent).to(task.device)
+        head = problem.heads.new(Exact.name).to(task.device)
         for scaler in head.scalers:
             scaler.update(features)
         return head.decision
@@ -58,7 +73,7 @@ def fit_exactly(
         if curve.values[-1] == max(curve.values):
             best.load_state_dict(weights_of(decision))
         progress.report(0)
-        return curve.values[-1] >= value - tolerance
+        return curve.values[-1] >= value - bounds.tolerance
 
     best = new_head()
     for _ in range(RESTARTS):
@@ -69,7 +84,7 @@ def fit_exactly(
         ascend = _ascent(decision, features, model, task.discount)
         if any(reached(decision, ascend()) for _ in range(_ASCENT_STEPS // _ROUND)):
             break
-    return best, curve, value
+    return Found(best, curve, value)
 
 
 def _distillation(

@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regret._agent import Agent, Decision, Recognition
 from regret._base.errors import RunError
+from regret._base.estimates import Returns
 from regret._base.seeding import episode_seeds
 from regret._environments.stepping import Stepper
 from regret._environments.task import Task
 from regret._values.evaluation import episode_returns
+from regret._values.exact.history import best_with_memory, merge_close
 from regret._values.exact.model import FiniteModel, NotFinite
+from regret._values.exact.planning import uniform_value
 from regret._values.exact.recognised import head_value, recognised
 
 _SIDE_BY_SIDE = 32
+_CLOSE_ENOUGH = 5e-4  # A search stops this near the ceiling, as a share of the scale.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,28 @@ class Arena:
         return episode_seeds(self.task.seed, count, purpose)
 
 
+@dataclass(frozen=True)
+class Scores:
+    """A policy's returns on the episodes that choose among policies, and on those reported."""
+
+    select: Returns
+    score: Returns
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What exact values say of all the heads on one ρ."""
+
+    ceiling: float
+    """The most that any of them could reach."""
+    uniform: float
+    """The value of acting at random."""
+
+    @property
+    def tolerance(self) -> float:
+        return _CLOSE_ENOUGH * abs(self.ceiling - self.uniform)
+
+
 class Judge(ExitStack):
     """Values the heads of one recognition policy, which may still be learning."""
 
@@ -59,7 +84,7 @@ class Judge(ExitStack):
     def __enter__(self) -> Self:
         return self
 
-    def returns(self, decision: Decision, purpose: str) -> NDArray[np.float64]:
+    def returns(self, decision: Decision, purpose: str) -> Returns:
         """One return for each episode, or the exact value alone."""
         task = self.arena.task
         if self.seen is not None and not self.recognition.frozen:
@@ -80,6 +105,17 @@ class Judge(ExitStack):
                 f"seed {task.seed}."
             )
         return np.array([value])
+
+    def scores(self, decision: Decision) -> Scores:
+        return Scores(self.returns(decision, "select"), self.returns(decision, "score"))
+
+    def bounds(self) -> Bounds | None:
+        """None where values are sampled."""
+        if self.seen is None:
+            return None
+        discount = self.arena.task.discount
+        ceiling = best_with_memory(merge_close(self.seen), discount).value
+        return Bounds(ceiling, uniform_value(self.seen, discount))
 
     def _look(self) -> None:
         self.seen = None

@@ -122,7 +122,7 @@ def test_every_gradient_of_an_update_equals_skrls(env, frozen, schedule, monkeyp
         arena = plan.train.arena(0, 8, greedy=False, device="cpu").value
         judge = stack.enter_context(Judge(arena, agent.recognition))
         if frozen:
-            ours = head_trainer(plan.heads.start("paper", agent), settings, judge, 10**6, rng)
+            ours = head_trainer(plan.heads.continued("paper", agent), settings, judge, 10**6, rng)
         else:
             ours = agent_trainer(agent, plan.blueprint.value, judge, 10**6, rng)
         ours.rollout = rollout = ours.collector.collect(settings.rollout)

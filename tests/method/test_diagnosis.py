@@ -32,7 +32,7 @@ def returns(value, *, select=None, curve=None, **more):
         "score": list(value + NOISE),
         "select": [value if select is None else select],
         "curve": {"steps": list(range(11)), "values": values, "errors": [0] * 11},
-        "exact": False,
+        "table": None,
         "why_sampled": None,
         **more,
     }
@@ -131,7 +131,7 @@ def test_the_head_is_blamed_even_while_it_is_improving():
 
 
 def test_a_floor_proves_the_encoders_fault_however_the_head_trains():
-    data = result(test=returns(0.1, ceiling=0.45), fresh=returns(0.4, curve=RISING))
+    data = result(test=returns(0.1, ceiling=0.45, uniform=0), fresh=returns(0.4, curve=RISING))
     assert (data["verdict"], mean(data, "GR_rec_floor")) == ("under-specific", pytest.approx(0.55))
 
 

@@ -16,7 +16,7 @@ from regret._base.progress import Progress
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._learning.fit import fit
-from regret._learning.heads import sharpen
+from regret._searches.sharpen import sharpen
 from regret._values.judge import Arena, Judge
 
 

@@ -1,0 +1,37 @@
+"""The last step of a new head: taking out the exploration that training left in it."""
+
+import math
+
+import torch
+from torch import nn
+
+from regret._agent import Decision
+from regret._base.record import weights_of
+from regret._values.judge import Judge
+
+_SHARPNESS = (1, 3, 1000)
+
+
+@torch.no_grad()
+def sharpen(decision: Decision, judge: Judge) -> None:
+    """Make a new head less random, as far as that helps on the validation episodes.
+
+    Training leaves some exploration in a head, and what that costs is no fault of the encoder.
+    But where states look alike the best head may be a random one, so nothing is assumed.
+    """
+    if judge.arena.task.greedy or not isinstance(decision.head, nn.Sequential):
+        return
+    trained, values = weights_of(decision), {}
+
+    def set_to(factor: int) -> None:
+        decision.load_state_dict(trained)
+        if decision.log_std is not None:
+            decision.log_std.sub_(math.log(factor))
+        else:
+            for weight in [*decision.head.children()][-1].parameters():
+                weight.mul_(factor)
+
+    for factor in _SHARPNESS:
+        set_to(factor)
+        values[factor] = judge.returns(decision, "validate").mean()
+    set_to(max(reversed(_SHARPNESS), key=values.__getitem__))  # A tie goes to the sharper.
