@@ -24,6 +24,8 @@ from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.dask_pool import DaskPool
 from regret._runs.display import Display
 from regret._runs.folder import Folder, check_folder, claimed
+from regret._runs.forking import can_fork
+from regret._runs.job import AnyJob
 from regret._runs.pools import LocalPool, Pool, SerialPool
 from regret._runs.rehearsal import rehearse
 from regret._runs.schedule import Outcomes, Schedule
@@ -31,6 +33,7 @@ from regret._runs.schedule import Outcomes, Schedule
 Outcome = TypeVar("Outcome")
 
 _WORTH_A_PROCESS = 40_000  # Fewer steps than this end before a worker has imported torch.
+_WORTH_A_FORK = 4_000
 
 
 @dataclass(frozen=True)
@@ -92,17 +95,17 @@ def dry_run(plans: Sequence[Plan], how: Execution) -> dict[str, Any]:
 
 def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
     schedule = Schedule((job for plan in plans for job in plan.jobs()), folder)
-    steps = sum(job.steps for job in schedule.waiting)
     display = Display(how.progress)
-    return schedule.run(partial(_pool, how, steps, display), display)
+    return schedule.run(partial(_pool, how, schedule.waiting, display), display)
 
 
-def _pool(how: Execution, steps: int, display: Display) -> Pool:
+def _pool(how: Execution, jobs: Sequence[AnyJob], display: Display) -> Pool:
     if how.scheduler is not None:
         return DaskPool(how.scheduler, display.say)
-    if how.processes == 1 or (how.workers is None and steps < _WORTH_A_PROCESS):
+    short = sum(job.steps for job in jobs) < (_WORTH_A_FORK if can_fork() else _WORTH_A_PROCESS)
+    if how.processes == 1 or (how.workers is None and short):
         return SerialPool()
-    return LocalPool(how.processes)
+    return LocalPool(min(how.processes, len(jobs)))
 
 
 def _test_label(row: Row) -> str | None:

@@ -15,8 +15,8 @@ from regret._base.version import FORMAT, Corrupt, check_format
 
 MARKER = "format.json"
 KEY_LENGTH = 32
-_LOCK = ".lock"
-_IGNORED = {_LOCK, f".{MARKER}{UNFINISHED}", ".DS_Store", ".gitkeep", "lost+found"}
+LOCK = ".lock"
+_IGNORED = {LOCK, f".{MARKER}{UNFINISHED}", ".DS_Store", ".gitkeep", "lost+found"}
 
 
 class Folder:
@@ -84,7 +84,7 @@ def claimed(path: Path | None) -> Iterator[Folder]:
     if path is None:
         yield Folder(None)
         return
-    lock = filelock.FileLock(path / _LOCK, blocking=False)
+    lock = filelock.FileLock(path / LOCK, blocking=False)
     try:
         marked = check_folder(path)
         path.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """Where jobs run: in this process, or in one-thread processes on this machine."""
 
+import multiprocessing
 import multiprocessing.connection
 import os
 import signal
@@ -8,16 +9,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from multiprocessing.process import BaseProcess
+from typing import Protocol
 
 import cloudpickle
 from joblib.externals.loky.backend import get_context
 
+from regret._runs.forking import can_fork
 from regret._runs.job import Call
 from regret._runs.parcels import pack, pack_with_code
-from regret._runs.worker import serve
+from regret._runs.worker import serve, serve_forked
 
-Deliver = Callable[[str, str, Any], None]
+Deliver = Callable[[str, str, object], None]
 """Takes a job's key and a message: the job's own, or `lost` if its worker died."""
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -51,7 +54,7 @@ class SerialPool:
 
 @dataclass
 class _Worker:
-    process: Any
+    process: BaseProcess
     pipe: multiprocessing.connection.Connection
     key: str | None = None
     call: Call | None = None
@@ -74,11 +77,14 @@ class _Worker:
 class LocalPool:
     """A process for each slot, so that one that is killed takes only its own job with it.
 
-    loky starts them without importing the caller's script again.
+    They are forked where that is safe. Otherwise loky starts them, without importing the caller's
+    script again.
     """
 
     def __init__(self, count: int) -> None:
         self._count, self._workers = count, list[_Worker]()
+        while len(self._workers) < count and self._can_fork():  # Now, before any thread starts.
+            self._start()
 
     def size(self) -> int:
         return self._count
@@ -120,10 +126,19 @@ class LocalPool:
         for worker in list(self._workers):
             self._stop(worker)
 
+    def _can_fork(self) -> bool:
+        lines = [(worker.pipe.fileno(), worker.process.sentinel) for worker in self._workers]
+        return can_fork([descriptor for line in lines for descriptor in line])
+
     def _start(self) -> _Worker:
-        context = get_context("loky")
-        ours, theirs = context.Pipe()
-        process = context.Process(target=serve, args=(theirs, os.getpid()), env=_ONE_THREAD)
+        process: BaseProcess
+        forks = self._can_fork()
+        ours, theirs = multiprocessing.Pipe()
+        line = theirs, os.getpid()
+        if forks:
+            process = multiprocessing.get_context("fork").Process(target=serve_forked, args=line)
+        else:
+            process = get_context("loky").Process(target=serve, args=line, env=_ONE_THREAD)
         # Ignored from birth, so that Ctrl-C prints no traceback from a worker that is starting.
         interruptible = threading.current_thread() is threading.main_thread()
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if interruptible else None
@@ -138,9 +153,9 @@ class LocalPool:
 
     def _stop(self, worker: _Worker) -> None:
         self._workers.remove(worker)
-        if worker.process.is_alive():
+        if worker.process.is_alive() and (pid := worker.process.pid) is not None:
             with suppress(ProcessLookupError):
-                os.kill(worker.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
         worker.process.join()
         worker.pipe.close()
 

@@ -22,6 +22,13 @@ def serve(pipe: Connection, parent: int) -> None:
             sys.stdout.flush()
 
 
+def serve_forked(pipe: Connection, parent: int) -> None:
+    from regret._runs.forking import leave_folder
+
+    leave_folder()
+    serve(pipe, parent)
+
+
 def _end_with(parent: int) -> None:
     """Leave no worker behind, even after SIGKILL."""
     while os.getppid() == parent:
