@@ -1,7 +1,11 @@
 """What every command does around its work: clean output, and the right exit status."""
 
+import atexit
 import ctypes
+import faulthandler
+import gc
 import hashlib
+import io
 import json
 import os
 import re
@@ -10,15 +14,56 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 from rich.console import Console
 
 from regret._base.errors import InputError, RunError
 
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
 MISTAKE, FAILURE, INTERRUPT = 2, 1, 130
 _NOT_IN_NAME = {"seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run"}
+
+
+class _Unheard(io.FileIO):
+    """Standard error, which may lose its reader, as after `2>&1 | head`, without ending the run."""
+
+    def write(self, data: "Buffer") -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            _discard(self.fileno())
+            return super().write(data)
+
+
+def prepare_process() -> None:
+    """What only a process of our own may set. It comes before any heavy import."""
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    # Imports make a million objects that last. Searching them for garbage, as they come and again
+    # at the end, would take a quarter of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:  # Closed by the shell, so the next file would get its place.
+            _discard(descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w", closefd=False))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if os.name == "posix":
+        stream, encoding = _Unheard(2, "w", closefd=False), sys.stderr.encoding
+        sys.stderr = io.TextIOWrapper(stream, encoding, "backslashreplace", line_buffering=True)
+    faulthandler.enable()  # A simulator that crashes this process is then named.
+
+
+def _discard(descriptor: int) -> None:
+    if (nothing := os.open(os.devnull, os.O_WRONLY)) != descriptor:
+        os.dup2(nothing, descriptor)
+        os.close(nothing)
+    os.set_inheritable(descriptor, True)
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
@@ -14,9 +14,15 @@ from regret._runs.pace import Pace
 _LINE_SECONDS = 15
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The run goes on when its reader has left. Rich would exit."""
+        self.quiet = True
+
+
 class Display:
     def __init__(self, visible: bool | None) -> None:
-        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+        self._console = _Console(stderr=True, highlight=False, markup=False, emoji=False)
         watched = self._console.is_terminal or self._console.is_jupyter
         self._visible = watched if visible is None else visible
         self._live = self._visible and watched
@@ -67,7 +73,8 @@ class Display:
         self._update()
 
     def say(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
+        with suppress(OSError, ValueError):  # The terminal is gone, or the stream was closed.
+            self._console.print(text, soft_wrap=True)
 
     def _update(self) -> None:
         pace, now = self._pace, time.monotonic()
