@@ -1,15 +1,15 @@
 """What `regret inspect` found, in a terminal."""
 
-from typing import Any
-
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from regret._base.types import Json
+
 _ASCII_SPELLINGS = str.maketrans({"±": "+-", "×": "x"})
 
 
-def show(description: dict[str, Any], console: Console) -> None:
+def show(description: Json, console: Console) -> None:
     """Print the facts about an agent, then its cuts."""
 
     def plain(value: object) -> Text:
@@ -39,7 +39,7 @@ def show(description: dict[str, Any], console: Console) -> None:
     console.print(cuts)
 
 
-def _facts(description: dict[str, Any]) -> dict[str, list[str]]:
+def _facts(description: Json) -> dict[str, list[str]]:
     return {
         "Agent": [description["label"]],
         "Kind": [" ".join(filter(None, [description["kind"], description.get("algorithm")]))],
@@ -55,6 +55,6 @@ def _none_found(kind: str) -> str:
     return "None found. If it was trained on normalised observations, give --obs-stats."
 
 
-def _return(found: dict[str, Any]) -> str:
+def _return(found: Json) -> str:
     actions = "sampled" if found["actions"] == "sample" else "greedy"
     return f"{found['mean_return']:,.5g} over {found['episodes']} episodes, with {actions} actions"

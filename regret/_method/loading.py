@@ -2,12 +2,11 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import torch
 from gymnasium import spaces, wrappers
-from numpy.typing import NDArray
 from torch import nn
 
 from regret import _readers
@@ -18,22 +17,24 @@ from regret._base.modules import private_copy
 from regret._base.names import one_or_many
 from regret._base.seeding import seeded
 from regret._base.storage import read_record
+from regret._base.types import Array, Json, PathLike
 from regret._environments.traits import Env
 from regret._method.saved import is_saved, load_saved, with_head
-from regret._readers.request import MakeEnv
+from regret._readers.request import MakeEnv, Reading
 
 
 def load_agent(
-    source: Any,
+    source: object,
     *,
-    head: Any = None,
-    prefilter: Any = None,
+    cut: str | None = None,
+    head: PathLike | None = None,
+    prefilter: object = None,
     make_env: MakeEnv | None = None,
-    **loading: Any,
+    **loading: Unpack[Reading],
 ) -> Agent:
     """With `make_env`, it stops unless the encoder and head act as the original model does."""
     source, prefilter, make_env = _met(source, prefilter, make_env)
-    loaded = _readers.load(source, make_env=make_env, read_own=load_saved, **loading)
+    loaded = _readers.load(source, cut=cut, make_env=make_env, read_own=load_saved, **loading)
     if make_env is not None and loaded._prove is not None:
         with seeded(0, "prove"), make_env() as env:
             loaded._prove(loaded, env)
@@ -45,7 +46,9 @@ def load_agent(
     return agent
 
 
-def list_cuts(source: Any, *, prefilter: Any, make_env: MakeEnv, **loading: Any) -> list[str]:
+def list_cuts(
+    source: object, *, prefilter: object, make_env: MakeEnv, **loading: Unpack[Reading]
+) -> list[str]:
     source, _, make_seen = _met(source, prefilter, make_env)
     return [
         cut.name
@@ -54,13 +57,21 @@ def list_cuts(source: Any, *, prefilter: Any, make_env: MakeEnv, **loading: Any)
 
 
 def inspect(
-    source: Any, *, prefilter: Any = None, make_env: MakeEnv | None = None, **loading: Any
-) -> dict[str, Any]:
+    source: object,
+    *,
+    cut: str | None = None,
+    prefilter: object = None,
+    make_env: MakeEnv | None = None,
+    **loading: Unpack[Reading],
+) -> Json:
+    """What the source is and all its cuts, whichever `cut` is chosen."""
     source, _, make_env = _met(source, prefilter, make_env)
     return _readers.inspect(source, make_env=make_env, read_own=load_saved, **loading)
 
 
-def _met(source: Any, prefilter: Any, make_env: MakeEnv | None) -> tuple[Any, Any, MakeEnv | None]:
+def _met(
+    source: object, prefilter: object, make_env: MakeEnv | None
+) -> tuple[object, object, MakeEnv | None]:
     """The source, the prefilters still to go before it, and the environment as it meets that."""
     if is_saved(source):
         return load_saved(source, prefilter), None, make_env
@@ -69,12 +80,12 @@ def _met(source: Any, prefilter: Any, make_env: MakeEnv | None) -> tuple[Any, An
     return source, prefilter, partial(_behind, prefilter, make_env)
 
 
-def _behind(prefilter: Any, make_env: MakeEnv) -> Env:
+def _behind(prefilter: object, make_env: MakeEnv) -> Env:
     """A network behind a prefilter that changes the shape cannot run on raw observations."""
     first = private_copy(Recognition(nn.Identity(), resolve_prefilters(prefilter))).cpu().eval()
 
     @torch.no_grad()
-    def filtered(observation: Any) -> NDArray[np.float32]:
+    def filtered(observation: Array) -> Array:
         return np.asarray(first.prefilters(as_batch([observation]))[0], np.float32)
 
     env = make_env()

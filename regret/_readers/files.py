@@ -5,16 +5,16 @@ import io
 import pickle
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
 
 from regret._base.errors import InputError, describe, unknown
+from regret._base.types import PathLike
 
 MAX_BYTES = 2 * 2**30
 """The limit on a file, and on what an archive unpacks to."""
@@ -23,7 +23,7 @@ _LARGE = 64 * 2**20
 ZIP, PICKLE = b"PK\x03\x04", b"\x80"
 
 
-def existing_file(given: Any) -> Path:
+def existing_file(given: PathLike) -> Path:
     """The path of a file that is there, is not empty and is within the limit."""
     path = Path(given).expanduser()
     if path.is_dir():
@@ -43,6 +43,12 @@ def existing_file(given: Any) -> Path:
 def first_bytes(path: Path) -> bytes:
     with reading(path, "a file"), path.open("rb") as file:
         return file.read(64)
+
+
+def members(path: Path) -> frozenset[str]:
+    """The names of the files in an archive, without their folders."""
+    with archive(path, path) as opened:
+        return frozenset(member.rpartition("/")[2] for member in opened.namelist())
 
 
 def is_safetensors(start: bytes) -> bool:
@@ -80,7 +86,7 @@ def archive(file: Path | bytes, name: object) -> Iterator[zipfile.ZipFile]:
         yield opened
 
 
-def read_checkpoint(given: Any, *, trust_pickle: bool) -> Any:
+def read_checkpoint(given: PathLike, *, trust_pickle: bool) -> object:
     """What a safetensors or `torch.save` file holds."""
     path = existing_file(given)
     if is_safetensors(first_bytes(path)):
@@ -90,7 +96,7 @@ def read_checkpoint(given: Any, *, trust_pickle: bool) -> Any:
         return load_torch(path.read_bytes(), path, trust_pickle=trust_pickle)
 
 
-def load_torch(content: bytes, name: object, *, trust_pickle: bool) -> Any:
+def load_torch(content: bytes, name: object, *, trust_pickle: bool) -> object:
     """What `torch.save` wrote: tensors and plain values only, unless the user trusts the file."""
     if content.startswith(ZIP):
         with archive(content, name) as opened:
@@ -103,7 +109,7 @@ def load_torch(content: bytes, name: object, *, trust_pickle: bool) -> Any:
     with (
         reading(name, "a PyTorch checkpoint"),
         warnings.catch_warnings(action="ignore"),
-        torch.serialization.safe_globals(_plain_values()),
+        torch.serialization.safe_globals([*_plain_values()]),
     ):
         try:
             return torch.load(io.BytesIO(content), "cpu", weights_only=not trust_pickle)
@@ -120,10 +126,11 @@ def untrusted(name: object, holds: str) -> InputError:
     )
 
 
-def _plain_values() -> list[Any]:
+def _plain_values() -> list[Callable[..., object]]:
     """What scripts save beside their weights, such as a best score or their arguments."""
     kinds = (np.bool_, np.uint8, np.int32, np.int64, np.float32, np.float64)
-    rebuild = [np.float64().__reduce__()[0], np.empty(0).__reduce__()[0]]
+    reduced = (np.float64().__reduce__()[0], np.empty(0).__reduce__()[0])
+    rebuild = [function for function in reduced if callable(function)]
     return [argparse.Namespace, np.ndarray, np.dtype, *rebuild, *(type(np.dtype(k)) for k in kinds)]
 
 

@@ -1,18 +1,16 @@
 """Prefilters that need the environment itself: frame stacking and Atari preprocessing."""
 
 import importlib
-from typing import Any
 
+import ale_py
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 from torch import nn
 
 from regret._base.errors import InputError
+from regret._base.types import Array, Floats, Json, Shape
 from regret._environments.traits import Env
-
-Shape = tuple[int, ...]
 
 _ATARI_SCREEN = 84
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
@@ -39,7 +37,7 @@ class StackFrames(nn.Identity):
         blank: The frame before an episode's first; zeros by default.
     """
 
-    def __init__(self, shape: Shape, blank: NDArray[Any] | None = None) -> None:
+    def __init__(self, shape: Shape, blank: Array | None = None) -> None:
         super().__init__()
         self.shape, self.blank = shape, blank
 
@@ -48,21 +46,22 @@ class StackFrames(nn.Identity):
         return env if count == 1 else _Stacked(env, count, axis, self.blank)
 
 
-class _Stacked(gym.ObservationWrapper[Any, Any, Any]):
-    def __init__(self, env: Env, count: int, axis: int, blank: NDArray[Any] | None) -> None:
+class _Stacked(gym.ObservationWrapper[Array, object, Array]):
+    def __init__(self, env: Env, count: int, axis: int, blank: Array | None) -> None:
         super().__init__(env)
-        space: Any = env.observation_space
+        space = env.observation_space
+        assert isinstance(space, spaces.Box)
         self.blank = np.zeros(space.shape, space.dtype) if blank is None else blank
         self.axis, self.frames = axis, [self.blank] * count
         low = np.concatenate([np.minimum(space.low, self.blank)] * count, axis)
         high = np.concatenate([np.maximum(space.high, self.blank)] * count, axis)
         self.observation_space = spaces.Box(low, high, dtype=low.dtype.type)
 
-    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
         self.frames = [self.blank] * len(self.frames)
-        return super().reset(**arguments)
+        return super().reset(seed=seed, options=options)
 
-    def observation(self, observation: Any) -> NDArray[Any]:
+    def observation(self, observation: Array) -> Array:
         self.frames = [*self.frames[1:], np.array(observation)]
         return np.concatenate(self.frames, self.axis)
 
@@ -71,8 +70,8 @@ class AtariFrames(nn.Identity):
     """What AtariWrapper shows an agent. Rewards stay unclipped, and an episode is a whole game."""
 
     def wrap(self, env: Env) -> Env:
-        game: Any = env.unwrapped
-        if not is_raw_atari(env.observation_space) or not hasattr(game, "ale"):
+        game = env.unwrapped
+        if not is_raw_atari(env.observation_space) or not isinstance(game, ale_py.AtariEnv):
             return env
         if game._frameskip != 1:
             raise InputError(
@@ -84,11 +83,11 @@ class AtariFrames(nn.Identity):
         return _Shrunk(atari.FireResetEnv(env) if "FIRE" in game.get_action_meanings() else env)
 
 
-def is_raw_atari(space: Any) -> bool:
-    return len(space.shape) == 3 and space.shape[1:] == (160, 3)
+def is_raw_atari(space: spaces.Space[object]) -> bool:
+    return (space.shape or ())[1:] == (160, 3)
 
 
-class _Shrunk(gym.ObservationWrapper[Any, Any, Any]):
+class _Shrunk(gym.ObservationWrapper[Array, object, Array]):
     """Grey 84×84 frames by area averaging, as OpenCV makes them but without needing it."""
 
     def __init__(self, env: Env) -> None:
@@ -96,12 +95,12 @@ class _Shrunk(gym.ObservationWrapper[Any, Any, Any]):
         self.rows, self.columns = map(_area_weights, (env.observation_space.shape or ())[:2])
         self.observation_space = spaces.Box(0, 255, (_ATARI_SCREEN, _ATARI_SCREEN, 1), np.uint8)
 
-    def observation(self, observation: Any) -> NDArray[Any]:
+    def observation(self, observation: Array) -> Array:
         small = self.rows @ np.rint(observation @ _LUMA) @ self.columns.T
         return np.asarray(np.rint(small).clip(0, 255), dtype=np.uint8)[..., None]
 
 
-def _area_weights(size: int) -> NDArray[np.float32]:
+def _area_weights(size: int) -> Floats:
     """The share that each of `size` pixels has in each pixel of the small screen."""
     edges, pixels = np.linspace(0, size, _ATARI_SCREEN + 1)[:, None], np.arange(size)
     overlap = (np.minimum(edges[1:], pixels + 1) - np.maximum(edges[:-1], pixels)).clip(min=0)

@@ -1,12 +1,13 @@
 """Small modules for what training libraries do around their networks."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._agent import Decision
+from regret._base.types import Array
 
 
 class Standardize(nn.Module):
@@ -15,7 +16,7 @@ class Standardize(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, mean: Any, std: Any, clip: float) -> None:
+    def __init__(self, mean: Tensor | Array, std: Tensor | Array, clip: float) -> None:
         super().__init__()
         self.register_buffer("mean", torch.as_tensor(mean).float().clone())
         self.register_buffer("std", torch.as_tensor(std).float().clone())
@@ -92,7 +93,7 @@ class Gaussian(nn.Module):
         return low + (action.tanh() + 1) * (high - low) / 2
 
 
-def gaussian(squash_into: Any = None) -> Callable[[nn.Module], Decision]:
+def gaussian(squash_into: spaces.Box | None = None) -> Callable[[nn.Module], Decision]:
     """Makes the decision policy for a `Gaussian` body, squashed if given a `Box`."""
     if squash_into is None:
         return lambda body: Decision(Gaussian(body))

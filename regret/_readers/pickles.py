@@ -3,11 +3,12 @@
 import collections
 import io
 import pickle
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from regret._base.names import load_module
+from regret._base.types import Json
 from regret._readers.files import untrusted
 
 _LIBRARIES = {"gym", "gymnasium", "numpy", "sb3_contrib", "stable_baselines3", "torch"}
@@ -17,16 +18,16 @@ class Inert:
     """Stands in for a library's class or function. An instance only keeps its saved fields."""
 
     path = ""
-    fields: dict[str, Any]
+    fields: Json
 
-    def __init__(self, *_: Any, **__: Any) -> None:
+    def __init__(self, *_: object, **__: object) -> None:
         self.fields = {}
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: object) -> None:
         self.fields = state if isinstance(state, dict) else {}
 
 
-_DATA: dict[tuple[str, str], Any] = {
+_DATA: dict[tuple[str, str], Callable[..., object]] = {
     ("builtins", "getattr"): lambda *_: Inert,  # How older pickles name a class's method.
     ("collections", "OrderedDict"): collections.OrderedDict,
     ("collections", "deque"): collections.deque,
@@ -44,7 +45,7 @@ class _Restricted(pickle.Unpickler):
         super().__init__(io.BytesIO(content))
         self.name, self.lenient = name, lenient
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         if found := _DATA.get((module.replace("numpy.core.", "numpy._core."), name)):
             return found
         if module.partition(".")[0] in _LIBRARIES or self.lenient:
@@ -54,16 +55,16 @@ class _Restricted(pickle.Unpickler):
 
 
 class _Trusting(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         load_module(module)  # The user's own modules lie in the working directory.
         return super().find_class(module, name)
 
 
-def read_data(content: bytes, name: object, *, lenient: bool) -> Any:
+def read_data(content: bytes, name: object, *, lenient: bool) -> object:
     """Arrays and plain values, with `Inert` for all else. Unless lenient, refuse foreign code."""
     return _Restricted(content, name, lenient=lenient).load()
 
 
-def read_code(content: bytes) -> Any:
+def read_code(content: bytes) -> object:
     """Unrestricted, for a file that the user trusts."""
     return _Trusting(io.BytesIO(content)).load()

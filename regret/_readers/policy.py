@@ -1,8 +1,7 @@
 """The common form of every source, before it is cut."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,15 +10,18 @@ from torch.overrides import TorchFunctionMode
 from regret._agent import Agent, Decision, Recognition
 from regret._base.errors import InputError
 from regret._base.modules import Module, private_copy
+from regret._base.types import Json
+from regret._environments.traits import Env
 from regret._readers.layers import InPieces
-from regret._readers.request import Request, observe
+from regret._readers.request import Request, Space, observe
 
-Entry = Callable[[Any, Tensor], Any]
+Entry = Callable[[nn.Module, Tensor], object]
+Decide = Callable[[nn.Module], Decision]
 
 _EXAMPLES = 7  # Unlike any common layer size, so that the batch axis is never mistaken.
 
 
-def call(model: nn.Module, inputs: Tensor) -> Any:
+def call(model: nn.Module, inputs: Tensor) -> object:
     return model(inputs)
 
 
@@ -32,9 +34,9 @@ class Policy:
     """Cuts are named as its submodules are."""
     entry: Entry = call
     """Runs the model, or a pruned copy of it, on preprocessed observations."""
-    decide: Callable[[nn.Module], Decision] | None = None
+    decide: Decide | None = None
     """Makes the decision policy from the layers after a cut; None for an encoder."""
-    reference: Callable[[Tensor], Tensor] | None = None
+    reference: Callable[[Tensor], object] | None = None
     """The original's logits, Q-values or actions for observations, by its own code."""
     prefilters: list[nn.Module] = field(default_factory=list)
     scaler: nn.Module = field(default_factory=nn.Identity)
@@ -50,7 +52,7 @@ class Policy:
     """The layers to list as cuts, where there are too many to try."""
     stand_in: Callable[[int], Tensor] | None = None
     """Makes up observations, for when there is no environment."""
-    check_env: Callable[[Any, Any], None] | None = None
+    check_env: Callable[[Space, Space], None] | None = None
     """Refuses observation and action spaces that the source was not made for."""
     label: str = ""
     algorithm: str | None = None
@@ -67,7 +69,7 @@ class Policy:
         prepared: Tensor = nn.Sequential(*self.prefilters, self.scaler)(observations.clone())
         return prepared
 
-    def observations(self, env: Any, count: int) -> Tensor:
+    def observations(self, env: Env, count: int) -> Tensor:
         """Real observations, as the recognition policy receives them."""
         env = self.recognition(nn.Identity()).wrap(env)
         if self.check_env is not None:
@@ -95,7 +97,7 @@ class Policy:
             "environment and its wrappers are those it was trained with."
         )
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> Json:
         names = ("label", "kind", "algorithm", "preprocessing", "warnings")
         return {name: getattr(self, name) for name in names}
 
@@ -103,7 +105,13 @@ class Policy:
 class _Detaching(TorchFunctionMode):
     """Lets deepcopy pass the distributions that a model keeps from its last training step."""
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Sequence[Tensor] = (),
+        kwargs: Json | None = None,
+    ) -> object:
         if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
             return args[0].detach().clone()
         return func(*args, **(kwargs or {}))

@@ -2,49 +2,89 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+from gymnasium import spaces
 from torch import Tensor
 
 from regret._agent import Agent, as_batch
+from regret._agent.networks import action_size
 from regret._base.errors import InputError
 from regret._environments.probe import random_action
 from regret._environments.stepping import Stepper
 from regret._environments.traits import Env
+from regret._readers import files
 
 MakeEnv = Callable[[], Env]
+Space = spaces.Space[object]
 
 _STEPS_APART = 3
 
 
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `load`."""
+class Reading(TypedDict, total=False):
+    """The fields of a `Request` as keywords, but for the environment."""
 
-    weights: Any = None
-    obs_stats: Any = None
+    weights: object
+    obs_stats: object
+    trust_pickle: bool
+    encoder_only: bool
+    may_lack_head: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """How to read a source."""
+
+    weights: object = None
+    """A checkpoint or a state dict, for a source that is a class or a module."""
+    obs_stats: object = None
+    """A file of normalisation statistics, or a live `VecNormalize`."""
     trust_pickle: bool = False
+    """Permit unrestricted unpickling, which can run any code."""
     make_env: MakeEnv | None = None
+    """Builds the training environment."""
     encoder_only: bool = False
+    """Give an agent with no head."""
     may_lack_head: bool = False
+    """Take a module whose output is not an action for an encoder."""
     read_own: Callable[[Path], Agent] | None = None
     """Reads regret's own files, which hold networks that a higher layer builds."""
 
     @functools.cached_property
-    def spaces(self) -> tuple[Any, Any]:
+    def spaces(self) -> tuple[Space | None, Space | None]:
         """The environment's observation and action spaces; two `None` without an environment."""
         if self.make_env is None:
             return None, None
         with contextlib.closing(self.make_env()) as env:
             return env.observation_space, env.action_space
 
+    @functools.cached_property
+    def checkpoint(self) -> object:
+        """What `weights` holds."""
+        if not isinstance(self.weights, str | os.PathLike):
+            return self.weights
+        return files.read_checkpoint(self.weights, trust_pickle=self.trust_pickle)
+
+    def refuse_weights(self, name: object) -> None:
+        if self.weights is not None:
+            raise InputError(
+                f"{name} brings its own weights. Leave out --weights, which goes with "
+                "file.py:Class."
+            )
+
 
 def needs_environment(purpose: str) -> InputError:
     return InputError(f"{purpose} needs an environment. Name one with --env or --train.")
+
+
+def head_width(space: Space) -> int:
+    assert isinstance(space, spaces.Box | spaces.Discrete)
+    return action_size(space)
 
 
 def observe(env: Env, count: int) -> Tensor:

@@ -1,20 +1,23 @@
 """Observation statistics: VecNormalize's, or a NumPy file's."""
 
-from typing import Any
+import os
 
 import numpy as np
 
 from regret._base.errors import InputError
+from regret._base.types import Array, Json
 from regret._readers import files, pickles
 from regret._readers.layers import Standardize
 
 _EPSILON = 1e-8  # As in VecNormalize and in Gymnasium's NormalizeObservation.
 
 
-def read_statistics(given: Any, *, trust_pickle: bool) -> Standardize | None:
+def read_statistics(given: object, *, trust_pickle: bool) -> Standardize | None:
     """The scaler in a file or a live `VecNormalize`; None if that scales rewards only."""
     if hasattr(given, "norm_obs"):
         return _from_vec_normalize(vars(given), "The VecNormalize wrapper")
+    if not isinstance(given, str | os.PathLike):
+        raise _not_statistics(f"An object of the type {type(given).__name__}")
     path = files.existing_file(given)
     if files.first_bytes(path).startswith(files.ZIP):
         with files.archive(path, path), np.load(path) as arrays:
@@ -33,7 +36,7 @@ def sentence(scaler: Standardize) -> str:
     return f"Observations are standardised with fixed statistics{clipped}."
 
 
-def _from_vec_normalize(fields: dict[str, Any], name: object) -> Standardize | None:
+def _from_vec_normalize(fields: Json, name: object) -> Standardize | None:
     if "norm_obs" not in fields:
         raise _not_statistics(name)
     if not fields["norm_obs"]:
@@ -43,7 +46,7 @@ def _from_vec_normalize(fields: dict[str, Any], name: object) -> Standardize | N
     return _scaler(moments["mean"], moments["var"], fields["epsilon"], fields["clip_obs"], name)
 
 
-def _scaler(mean: Any, variance: Any, epsilon: float, clip: Any, name: object) -> Standardize:
+def _scaler(mean: Array, variance: Array, epsilon: float, clip: float, name: object) -> Standardize:
     if mean.shape != variance.shape or not (
         np.isfinite([mean, variance]).all() and variance.min() >= 0
     ):

@@ -46,7 +46,8 @@ class Payload:
 def proved(source, make_env, **options):
     """The agent as a worker receives it: loaded, proved, copied and pickled."""
     agent = load(source, make_env=make_env, **options)
-    agent._prove(agent, make_env())
+    if agent is not source:
+        agent._prove(agent, make_env())
     agent._prove = None
     return cloudpickle.loads(cloudpickle.dumps(copy.deepcopy(agent)))
 

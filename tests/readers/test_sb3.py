@@ -206,7 +206,7 @@ def test_mistakes_get_a_message(tmp_path):
         load(tmp_path, obs_stats=tmp_path / "other.npz")
     shutil.rmtree(tmp_path / "Env-v0")
     build(TD3, pendulum()).save(tmp_path / "Env-v0.zip")
-    with pytest.raises(InputError, match=r"TD3Policy.*PPO, A2C, DQN and SAC"):
+    with pytest.raises(InputError, match=r"TD3Policy.*PPO, A2C, DQN, SAC"):
         load(tmp_path)
 
 

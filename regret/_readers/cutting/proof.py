@@ -1,7 +1,6 @@
 """Proving that encoder plus head acts as the original does."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 from gymnasium import spaces
@@ -9,11 +8,12 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from regret._agent import Agent
-from regret._agent.networks import action_size
 from regret._base.errors import InputError
 from regret._base.seeding import seeded
+from regret._base.types import Json
 from regret._environments.traits import Env
 from regret._readers.policy import Policy
+from regret._readers.request import Space, head_width
 
 _OBSERVATIONS = 64
 _TOLERANCE = 1e-4
@@ -26,7 +26,13 @@ class Noiseless(TorchFunctionMode):
 
     probabilities: Tensor | None = None
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self,
+        func: Callable[..., Tensor],
+        types: object,
+        args: Sequence[Tensor] = (),
+        kwargs: Json | None = None,
+    ) -> Tensor:
         result = func(*args, **(kwargs or {}))
         if func in (torch.multinomial, Tensor.multinomial) and args:
             self.probabilities = args[0]
@@ -35,7 +41,7 @@ class Noiseless(TorchFunctionMode):
         return result.zero_() if func in _STANDARD_NORMAL else result
 
 
-def intent(act: Callable[[Tensor], Any], inputs: Tensor) -> Tensor:
+def intent(act: Callable[[Tensor], object], inputs: Tensor) -> Tensor:
     """What a function that samples actions is aiming at: its logits, or its greedy action."""
     with seeded(0, "proof"), Noiseless() as draws:
         result = act(inputs.clone())
@@ -50,7 +56,7 @@ def close(found: Tensor, expected: Tensor) -> bool:
     )
 
 
-def same_actions(found: Tensor, expected: Tensor, space: Any) -> bool:
+def same_actions(found: Tensor, expected: Tensor, space: Space | None) -> bool:
     """Whether a head's output [B, A] means what the original's logits or actions do."""
     expected = expected.reshape(len(expected), -1)
     if isinstance(space, spaces.Box):
@@ -76,8 +82,8 @@ def prove(policy: Policy, agent: Agent, env: Env) -> None:
         expected = intent(policy.reference, observations)
     except Exception as error:
         raise policy.cannot_run(observations, error) from error
-    space: Any = env.action_space
-    if found.shape[1] != action_size(space):
+    space = env.action_space
+    if found.shape[1] != head_width(space):
         raise wrong_width(policy.label, found.shape[1], space)
     if not same_actions(found, expected, space):
         raise InputError(
@@ -88,7 +94,7 @@ def prove(policy: Policy, agent: Agent, env: Env) -> None:
         )
 
 
-def wrong_width(label: str, width: int, space: Any) -> InputError:
+def wrong_width(label: str, width: int, space: Space | None) -> InputError:
     return InputError(
         f"{label} gives {width} numbers for each observation, but the environment acts in {space}. "
         "Check the environment. If this is an encoder with no head, use regret recognition."

@@ -7,7 +7,6 @@ network's own code, without the other half's weights. Each half must repeat the 
 import copy
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +24,7 @@ class UpTo(nn.Module):
         super().__init__()
         self.model, self.entry, self.layer = model, entry, layer
 
-    def forward(self, observations: Tensor) -> Any:
+    def forward(self, observations: Tensor) -> object:
         layer = self.model.get_submodule(self.layer)
         return first_of(output_of(layer, lambda: self.entry(self.model, observations)))
 
@@ -40,7 +39,7 @@ class After(nn.Module):
         self.model, self.entry, self.layer = model, entry, layer
         self.blank, self.one_row = blank, one_row
 
-    def forward(self, features: Tensor) -> Any:
+    def forward(self, features: Tensor) -> object:
         blank = features.new_zeros(1 if self.one_row else len(features), *self.blank)
         layer = self.model.get_submodule(self.layer)
         with layer.register_forward_hook(lambda *_: features):
@@ -65,7 +64,7 @@ class Blank(nn.Module):
         super().__init__()
         self.shape, self.dtype = tuple(output.shape[1:]), output.dtype
 
-    def forward(self, inputs: Tensor, *_: Any, **__: Any) -> Tensor:
+    def forward(self, inputs: Tensor, *_: object, **__: object) -> Tensor:
         return inputs.new_zeros(len(inputs), *self.shape, dtype=self.dtype)
 
 
@@ -121,7 +120,7 @@ def _idle(trace: Trace, wanted: set[int]) -> list[Call]:
 
 def _pruned(trace: Trace, skipped: list[Call], kept: set[int], trainable: set[int]) -> nn.Module:
     """A copy with blanks for the skipped layers, and constants for weights that do not train."""
-    swaps: dict[int, Any] = {id(w): None for w in trace.model.parameters() if id(w) not in kept}
+    swaps: dict[int, object] = {id(w): None for w in trace.model.parameters() if id(w) not in kept}
     swaps |= {id(call.module): Blank(call.output) for call in skipped if call.output is not None}
     with torch.no_grad():
         for part in trace.model.modules():  # Tensors that the traced pass left behind.
@@ -137,11 +136,13 @@ def _pruned(trace: Trace, skipped: list[Call], kept: set[int], trainable: set[in
     return model
 
 
-def _first_to_give(expected: Any, inputs: Tensor, halves: Iterable[nn.Module]) -> nn.Module | None:
+def _first_to_give(
+    expected: object, inputs: Tensor, halves: Iterable[nn.Module]
+) -> nn.Module | None:
     for half in halves:
         try:
             with seeded(0, "trace"):
-                if close(half(inputs.clone()), expected):
+                if isinstance(expected, Tensor) and close(half(inputs.clone()), expected):
                     return half.eval()
         except Exception:  # The user's code needed something that this candidate left out.
             continue

@@ -2,16 +2,17 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import Node
 from torch.overrides import TorchFunctionMode
 
 from regret._base.seeding import seeded
+from regret._base.types import Json
 from regret._readers.policy import Entry
 
 Mark = tuple[int, int]
@@ -35,10 +36,10 @@ class _Reached(BaseException):
     """Ends a forward pass early. Not an Exception, which the user's code might catch."""
 
 
-def output_of(layer: nn.Module, run: Callable[[], Any]) -> Any:
+def output_of(layer: nn.Module, run: Callable[[], object]) -> object:
     """Run only as far as `layer`, and return its output."""
 
-    def stop(module: nn.Module, inputs: Any, output: Any) -> None:
+    def stop(module: nn.Module, inputs: object, output: object) -> None:
         raise _Reached(stop, output)
 
     with layer.register_forward_hook(stop):
@@ -51,7 +52,7 @@ def output_of(layer: nn.Module, run: Callable[[], Any]) -> Any:
     raise RuntimeError(f"The layer {type(layer).__name__} did not run.")
 
 
-def first_of(output: Any) -> Any:
+def first_of(output: object) -> object:
     return output[0] if isinstance(output, tuple | list) and output else output
 
 
@@ -75,7 +76,7 @@ class Trace(TorchFunctionMode):
         self.output = output.detach() if isinstance(output, Tensor) else output
         self.runs = Counter(call.module for call in self.calls)
 
-    def _run(self, weights: list[nn.Parameter]) -> Any:
+    def _run(self, weights: list[nn.Parameter]) -> object:
         inputs = self.example.clone()
         self.took = self._mark(inputs)
         for weight in weights:
@@ -90,26 +91,33 @@ class Trace(TorchFunctionMode):
             with self:
                 return self.entry(self.model, inputs)
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Sequence[object] = (),
+        kwargs: Json | None = None,
+    ) -> object:
         for value in _leaves([*args, *(kwargs or {}).values()]):
             if isinstance(value, nn.Parameter):
                 self._first_use.setdefault(id(value), next(self._clock))
         return func(*args, **(kwargs or {}))
 
-    def _mark(self, value: Any) -> Mark | None:
+    def _mark(self, value: object) -> Mark | None:
         if not isinstance(value, Tensor):
             return None
         self._alive.append(value)
         return id(value), value._version
 
-    def _enter(self, module: nn.Module, inputs: tuple[Any, ...]) -> None:
+    def _enter(self, module: nn.Module, inputs: tuple[object, ...]) -> None:
         self._open.append((next(self._clock), self._mark(inputs[0]) if len(inputs) == 1 else None))
 
-    def _leave(self, module: nn.Module, inputs: Any, output: Any) -> None:
+    def _leave(self, module: nn.Module, inputs: object, output: object) -> None:
         start, took = self._open.pop()
         first = first_of(output)
-        rows = isinstance(first, Tensor) and first.shape[:1] == self.example.shape[:1]
-        kept = first.detach().clone() if rows else None
+        kept = None
+        if isinstance(first, Tensor) and first.shape[:1] == self.example.shape[:1]:
+            kept = first.detach().clone()
         self.calls.append(Call(module, start, next(self._clock), took, self._mark(output), kept))
 
     def used_by(self, time: float) -> set[int]:
@@ -131,7 +139,7 @@ class Trace(TorchFunctionMode):
         return []
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def _leaves(value: object) -> Iterator[object]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from _leaves(item)
@@ -139,11 +147,11 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _reached_from(output: Any, weights: list[nn.Parameter]) -> set[int]:
+def _reached_from(output: object, weights: list[nn.Parameter]) -> set[int]:
     """Walks the autograd graph, since a backward pass costs more and in-place code can break it."""
     if not isinstance(output, Tensor) or output.grad_fn is None:
         return set(map(id, weights))
-    seen, waiting = set[Any](), [output.grad_fn]
+    seen, waiting = set[Node](), [output.grad_fn]
     while waiting:
         if (node := waiting.pop()) not in seen:
             seen.add(node)

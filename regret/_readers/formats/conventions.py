@@ -1,7 +1,7 @@
 """Finding the policy in a user's module: its `forward`, or the methods that CleanRL's have."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,18 +11,16 @@ from gymnasium import spaces
 from torch import Tensor, distributions, nn
 
 from regret._agent import Decision
-from regret._agent.networks import action_size
 from regret._base.errors import InputError
 from regret._readers.cutting.proof import intent, same_actions, wrong_width
 from regret._readers.cutting.tracing import first_of, output_of
 from regret._readers.formats import cleanrl_lstm
 from regret._readers.layers import gaussian
-from regret._readers.policy import Entry, Policy, call
-from regret._readers.request import Request, needs_environment
+from regret._readers.policy import Decide, Entry, Policy, call
+from regret._readers.request import Request, Space, head_width, needs_environment
 
 _METHODS = ("get_action_and_value", "get_action")
 _Q_NETWORK = re.compile(r"DQN|Q_?(Net|Function|Value)", re.IGNORECASE)
-_Decide = Callable[[nn.Module], Decision]
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class _Through:
     method: str
     layer: str
 
-    def __call__(self, model: nn.Module, inputs: Tensor) -> Any:
+    def __call__(self, model: nn.Module, inputs: Tensor) -> object:
         layer = model.get_submodule(self.layer)
         return output_of(layer, lambda: getattr(model, self.method)(inputs))
 
@@ -42,7 +40,7 @@ class _Read:
     """Turns what the user's code returns into one tensor."""
 
     run: Entry
-    read: Callable[[Any], Tensor]
+    read: Callable[..., Tensor]
 
     def __call__(self, model: nn.Module, inputs: Tensor) -> Tensor:
         return self.read(self.run(model, inputs))
@@ -78,7 +76,7 @@ def complete(policy: Policy, request: Request) -> Policy:
     if request.encoder_only:
         return policy
     entry, decide, width = _from_forward(policy, example, space)
-    if space is None or width == action_size(space):
+    if space is None or width == head_width(space):
         policy.entry, policy.decide = entry, decide
         return _finished(policy, partial(_own_output, entry, model, space), example)
     if not request.may_lack_head:
@@ -87,18 +85,20 @@ def complete(policy: Policy, request: Request) -> Policy:
     return policy
 
 
-def _finished(policy: Policy, act: Callable[[Tensor], Any], example: Tensor) -> Policy:
+def _finished(policy: Policy, act: Callable[[Tensor], object], example: Tensor) -> Policy:
     policy.reference = lambda observations: act(policy.prepare(observations))
     policy.preprocessing += _inner_preprocessing(policy, example)
     return policy
 
 
-def _own_output(entry: Entry, model: nn.Module, space: Any, inputs: Tensor) -> Tensor:
-    output: Tensor = entry(model, inputs)
-    return output[:, : None if space is None else action_size(space)]
+def _own_output(entry: Entry, model: nn.Module, space: Space | None, inputs: Tensor) -> Tensor:
+    output: Tensor = torch.as_tensor(entry(model, inputs))
+    return output[:, : None if space is None else head_width(space)]
 
 
-def _from_forward(policy: Policy, example: Tensor, space: Any) -> tuple[Entry, _Decide, int]:
+def _from_forward(
+    policy: Policy, example: Tensor, space: Space | None
+) -> tuple[Entry, Decide, int]:
     try:
         output = policy.model(example.clone())
         entry, decide = _meaning(policy.model, call, output, space)
@@ -109,8 +109,8 @@ def _from_forward(policy: Policy, example: Tensor, space: Any) -> tuple[Entry, _
 
 
 def _behind(
-    policy: Policy, method: str, example: Tensor, expected: Tensor, space: Any
-) -> tuple[Entry, _Decide]:
+    policy: Policy, method: str, example: Tensor, expected: Tensor, space: Space | None
+) -> tuple[Entry, Decide]:
     """The layer whose output is what a sampling method acts on."""
     model = policy.model
     runs: list[Entry] = [_Through(method, layer) for layer in _last_layers(model)]
@@ -118,7 +118,7 @@ def _behind(
         try:
             for entry, decide in _meanings(model, run, run(model, example.clone()), space):
                 found = intent(decide(_Bound(model, entry)), example)
-                fits = space is None or found.shape[1] == action_size(space)
+                fits = space is None or found.shape[1] == head_width(space)
                 if fits and same_actions(found, expected, space):
                     return entry, decide
         except Exception:  # This layer is not the one.
@@ -126,7 +126,7 @@ def _behind(
     if (
         space is not None
         and expected.is_floating_point()
-        and expected[0].numel() != action_size(space)
+        and expected[0].numel() != head_width(space)
     ):
         raise wrong_width(policy.label, expected[0].numel(), space)
     raise InputError(
@@ -142,18 +142,20 @@ def _last_layers(model: nn.Module) -> list[str]:
 
 
 def _meanings(
-    model: nn.Module, run: Entry, output: Any, space: Any
-) -> Iterator[tuple[Entry, _Decide]]:
+    model: nn.Module, run: Entry, output: Any, space: Space | None
+) -> Iterator[tuple[Entry, Decide]]:
     yield _meaning(model, run, output, space)
     if isinstance(space, spaces.Box) and isinstance(output, tuple) and len(output) == 2:
         yield _Read(run, _side_by_side), gaussian(space)  # SAC's mean and log standard deviation.
 
 
-def _meaning(model: nn.Module, run: Entry, output: Any, space: Any) -> tuple[Entry, _Decide]:
+def _meaning(
+    model: nn.Module, run: Entry, output: Any, space: Space | None
+) -> tuple[Entry, Decide]:
     """The usual reading of an output."""
     if isinstance(output, tuple | list | dict):
         parts = dict(output if isinstance(output, dict) else enumerate(output))
-        width = None if space is None else action_size(space)
+        width = None if space is None else head_width(space)
         fitting = (k for k, v in parts.items() if not torch.is_tensor(v) or v.shape[1:] == (width,))
         key = next(fitting, next(iter(parts)))
         run, output = _Read(run, partial(_item, key)), parts[key]
@@ -180,15 +182,15 @@ class _Bound(nn.Module):
         super().__init__()
         self.run = partial(entry, model)
 
-    def forward(self, inputs: Tensor) -> Any:
+    def forward(self, inputs: Tensor) -> object:
         return self.run(inputs)
 
 
-def _item(key: Any, output: Any) -> Any:
+def _item(key: object, output: Mapping[object, Tensor]) -> Tensor:
     return output[key]
 
 
-def _logits(distribution: Any) -> Any:
+def _logits(distribution: distributions.Categorical) -> Tensor:
     return distribution.logits
 
 
@@ -204,13 +206,13 @@ def _side_by_side(output: tuple[Tensor, Tensor]) -> Tensor:
     return torch.cat(output, -1)
 
 
-def _mean_and_spread(distribution: Any) -> Tensor:
+def _mean_and_spread(distribution: distributions.Distribution) -> Tensor:
     return torch.cat([distribution.mean, distribution.stddev.log()], -1)
 
 
 def _inner_preprocessing(policy: Policy, example: Tensor) -> list[str]:
     """Describe what the model's own code does before its first weights."""
-    received: list[Any] = []
+    received: list[object] = []
     hooks = [
         layer.register_forward_pre_hook(lambda _, inputs: received.append(first_of(inputs)))
         for layer in policy.model.modules()

@@ -6,20 +6,21 @@ import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from regret._base.errors import InputError, import_extra
-from regret._readers import files
+from regret._readers import files, weights
 from regret._readers.cutting.tracing import first_of
+from regret._readers.given import Given
 from regret._readers.policy import Policy
+from regret._readers.request import Request
 
 EXPORT, TORCHSCRIPT, ONNX = "torch.export", "TorchScript", "ONNX"
 
-_Runner = tuple[Callable[[Tensor], Any], int | None]
+_Runner = tuple[Callable[[Tensor], object], int | None]
 """A function of a batch, and the one batch size that it accepts, if it is so limited."""
 _ONNX_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 
@@ -32,7 +33,7 @@ class Program(nn.Module):
         self.kind, self.content = kind, content
         self._runner: _Runner | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_runner": None}
 
     def regret_key(self) -> bytes:
@@ -56,7 +57,30 @@ class Program(nn.Module):
         return torch.cat(outputs).to(observations.device)
 
 
-def from_file(path: Path, kind: str, *, trust_pickle: bool) -> Policy:
+def claims(given: Given) -> bool:
+    return _kind_of(given) is not None
+
+
+def read(given: Given, request: Request) -> Policy:
+    kind = _kind_of(given)
+    assert kind is not None
+    if given.name:
+        policy = _from_file(given.path, kind, trust_pickle=request.trust_pickle)
+    else:
+        policy = _from_live(given.value, kind)
+    return weights.as_it_is(policy, request)
+
+
+def _kind_of(given: Given) -> str | None:
+    archived = given.members & {"archive_format", "serialized_exported_program.json"}
+    if archived or isinstance(given.value, torch.export.ExportedProgram):
+        return EXPORT
+    if "constants.pkl" in given.members or isinstance(given.value, torch.jit.ScriptModule):
+        return TORCHSCRIPT
+    return ONNX if given.start and given.path.suffix.lower() == ".onnx" else None
+
+
+def _from_file(path: Path, kind: str, *, trust_pickle: bool) -> Policy:
     if kind == EXPORT and not trust_pickle:
         with files.archive(path, path) as archive:
             _refuse_pickled_code(archive, path)
@@ -64,12 +88,14 @@ def from_file(path: Path, kind: str, *, trust_pickle: bool) -> Policy:
         return _policy(kind, path.read_bytes(), path.stem)
 
 
-def from_live(program: Any) -> Policy:
+def _from_live(program: object, kind: str) -> Policy:
     """A ScriptModule or an ExportedProgram, neither of which can be pickled as it is."""
-    saved, scripted = io.BytesIO(), not isinstance(program, torch.export.ExportedProgram)
+    saved = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
-        (torch.jit.save if scripted else torch.export.save)(program, saved)
-    kind = TORCHSCRIPT if scripted else EXPORT
+        if isinstance(program, torch.export.ExportedProgram):
+            torch.export.save(program, saved)
+        else:
+            torch.jit.save(program, saved)
     return _policy(kind, saved.getvalue(), kind)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -10,6 +11,9 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._base.errors import InputError, describe, import_extra
+from regret._base.types import Json
+from regret._readers import weights
+from regret._readers.given import Given
 from regret._readers.policy import Policy
 from regret._readers.request import Request
 
@@ -68,7 +72,18 @@ class Backbone(nn.Module):
         return hidden[:, 0] if hidden.ndim == 3 else hidden.mean((-2, -1))
 
 
-def from_hub(name: str, request: Request) -> Policy:
+def claims(given: Given) -> bool:
+    if not given.is_folder:
+        return given.name.startswith("hf:")
+    return (given.path / "config.json").is_file() and not any(given.path.glob("*.zip"))
+
+
+def read(given: Given, request: Request) -> Policy:
+    name = Path(given.name.removeprefix("hf:")).expanduser().as_posix()
+    return weights.as_it_is(_from_hub(name, request), request)
+
+
+def _from_hub(name: str, request: Request) -> Policy:
     """A model on the hub or in a folder. Code in its repository is never run."""
     transformers = import_extra("transformers", "hub", "Loading a Hugging Face model")
     automatic = import_extra("transformers.models.auto.image_processing_auto", "hub", "Images")
@@ -101,12 +116,15 @@ def from_hub(name: str, request: Request) -> Policy:
         large=True,
         stand_in=lambda count: torch.rand(count, 32, 32, 3) * white,
         label=Path(name).name,
-        preprocessing=[f"Each frame is read as RGB from 0 to {white}.", *_steps(processor)],
+        preprocessing=[
+            f"Each frame is read as RGB from 0 to {white}.",
+            *_steps(processor.to_dict()),
+        ],
     )
 
 
 @contextmanager
-def _quiet(logging: Any) -> Iterator[None]:
+def _quiet(logging: ModuleType) -> Iterator[None]:
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
@@ -126,8 +144,7 @@ def _blocks(model: nn.Module) -> list[str]:
     return []
 
 
-def _steps(processor: Any) -> list[str]:
-    settings = processor.to_dict()
+def _steps(settings: Json) -> list[str]:
     steps = {
         "do_resize": f"Frames are resized to {settings.get('size')}.",
         "do_center_crop": f"Frames are cropped to {settings.get('crop_size')}, hiding their edges.",

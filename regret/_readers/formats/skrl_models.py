@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from regret._agent import Decision
 from regret._base.errors import InputError
-from regret._readers import statistics
+from regret._readers import statistics, weights
+from regret._readers.given import Given
 from regret._readers.layers import Standardize, gaussian
 from regret._readers.policy import Policy, own_copy
 from regret._readers.request import Request
@@ -19,13 +20,28 @@ _ACTORS = ("policy", "q_network")
 _EPSILON, _CLIP = 1e-8, 5.0  # RunningStandardScaler's defaults, which checkpoints leave out.
 
 
-def is_checkpoint(saved: Any) -> bool:
+def claims(given: Given) -> bool:
+    return given.derives_from("skrl.agents.torch.base", "skrl.models.torch.base")
+
+
+def read(given: Given, request: Request) -> Policy:
+    source = given.value
+    if isinstance(source, nn.Module):
+        policy = weights.filled(source, request, given.label)
+        return _complete(policy, _saved_scaler(request.checkpoint, source), request)
+    policy = weights.filled(_actor_of(source), request, given.label)
+    policy.algorithm = type(source).__name__
+    scaler = _saved_scaler(request.checkpoint, policy.model) or _live_scaler(source)
+    return _complete(policy, scaler, request)
+
+
+def is_checkpoint(saved: object) -> bool:
     return isinstance(saved, Mapping) and any(
         isinstance(saved.get(key), Mapping) for key in _ACTORS
     )
 
 
-def actor_of(agent: Any) -> nn.Module:
+def _actor_of(agent: Any) -> nn.Module:
     """The model of a live agent that chooses the actions."""
     for role in _ACTORS:
         if isinstance(model := agent.models.get(role), nn.Module):
@@ -33,14 +49,14 @@ def actor_of(agent: Any) -> nn.Module:
     raise InputError(f"The skrl agent has no model named {' or '.join(_ACTORS)}.")
 
 
-def live_scaler(agent: Any) -> nn.Module | None:
+def _live_scaler(agent: Any) -> nn.Module | None:
     scaler = agent.checkpoint_modules.get("observation_preprocessor")
     if scaler is None or type(scaler).__name__ != "RunningStandardScaler":
         return None if scaler is None else own_copy(scaler)
     return _standardize(scaler.state_dict(), scaler.epsilon, scaler.clip_threshold)
 
 
-def saved_scaler(checkpoint: Any, model: Any) -> nn.Module | None:
+def _saved_scaler(checkpoint: object, model: nn.Module) -> nn.Module | None:
     """The scaler in a checkpoint. Version 1 calls it the state preprocessor."""
     if not isinstance(checkpoint, Mapping):
         return None
@@ -59,7 +75,7 @@ def saved_scaler(checkpoint: Any, model: Any) -> nn.Module | None:
     return _standardize(saved, _EPSILON, _CLIP)
 
 
-def complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Policy:
+def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Policy:
     """Describe a policy whose model is skrl's."""
     model: Any = policy.model
     if model.get_specification().get("rnn"):

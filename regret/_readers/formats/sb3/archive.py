@@ -6,44 +6,44 @@ import json
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._base.errors import InputError, describe, import_extra
+from regret._base.types import Json
 from regret._readers import files, pickles
+from regret._readers.formats.sb3.families import FAMILIES, unsupported
 from regret._readers.pickles import Inert
+from regret._readers.request import Space
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.policies import BasePolicy
 
 _MAX_SETTINGS_BYTES = 256 * 2**20  # It holds the last observation of every environment.
 _TRAINING_ONLY = ("optimizer_class", "optimizer_kwargs", "device", "sde_net_arch")
 _CRITIC = re.compile(r"(critic|critic_target|q_net_target|value_net|mlp_extractor\.value_net)\.")
-_POLICIES = {
-    "common.policies": ("ActorCriticPolicy", "ActorCriticCnnPolicy"),
-    "dqn.policies": ("DQNPolicy", "CnnPolicy"),
-    "sac.policies": ("SACPolicy", "CnnPolicy"),
+_EXTRACTORS = ("FlattenExtractor", "NatureCNN")
+_CLASSES = {
+    *(f"{family.module}.{name}" for family in FAMILIES for name in family.classes),
+    *(f"stable_baselines3.common.torch_layers.{name}" for name in _EXTRACTORS),
 }
 
 
-def library(module: str) -> Any:
-    return import_extra(f"stable_baselines3.{module}", "sb3", "Loading a Stable-Baselines3 agent")
+def library(module: str) -> ModuleType:
+    return import_extra(module, "sb3", "Loading a Stable-Baselines3 agent")
 
 
-def unsupported(name: object, policy: str) -> InputError:
-    return InputError(
-        f"{name} holds the policy {policy}, but only the MLP and CNN policies of PPO, A2C, DQN "
-        "and SAC can be cut. Load it yourself and pass its halves to regret.Agent(encoder, head)."
-    )
-
-
-def read_policy(path: Path, *, trust_pickle: bool) -> tuple[Any, set[str]]:
-    """The policy, with its actor's weights, and the names of the algorithm's settings."""
+def read_policy(path: Path, *, trust_pickle: bool) -> tuple["BasePolicy", Json]:
+    """The policy, with its actor's weights, and the algorithm's settings."""
     with files.archive(path, path) as archive:
         if archive.getinfo("data").file_size > _MAX_SETTINGS_BYTES:
             raise InputError(f"The settings in {path} are past the limit of 256 MiB.")
         data = json.loads(archive.read("data"))
-        weights = files.load_torch(archive.read("policy.pth"), path, trust_pickle=trust_pickle)
+        saved = files.load_torch(archive.read("policy.pth"), path, trust_pickle=trust_pickle)
         kind, arguments = (
             _setting(data[key], path, trust_pickle=trust_pickle)
             for key in ("policy_class", "policy_kwargs")
@@ -54,7 +54,8 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple[Any, set[str]]:
         )
         if data.get("use_sde") and "use_sde" in inspect.signature(kind).parameters:
             arguments["use_sde"] = True
-        weights = _modernised(dict(weights), arguments)
+        assert isinstance(saved, dict)
+        weights = _modernised(dict(saved), arguments)
     try:
         with warnings.catch_warnings(action="ignore"):  # About older spellings of net_arch.
             policy = kind(seen, acted, lambda _: 0.0, optimizer_class=_no_optimizer, **arguments)
@@ -65,23 +66,23 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple[Any, set[str]]:
             f"The weights in {path} do not fit the network that its settings describe "
             f"({' '.join(describe(error).split())[:300]}). Save the model again."
         ) from error
-    return policy, set(data)
+    return policy, data
 
 
-def _no_optimizer(*_: Any, **__: Any) -> None:
+def _no_optimizer(*_: object, **__: object) -> None:
     """Building a real one imports torch's compiler, which takes longer than all the rest."""
 
 
-def _unpickled(entry: dict[str, Any], path: Path, *, lenient: bool) -> Any:
+def _unpickled(entry: Json, path: Path, *, lenient: bool) -> object:
     return pickles.read_data(base64.b64decode(entry[":serialized:"]), path, lenient=lenient)
 
 
-def _setting(entry: dict[str, Any], path: Path, *, trust_pickle: bool) -> Any:
+def _setting(entry: Json, path: Path, *, trust_pickle: bool) -> Any:
     """The policy's class, or its arguments."""
     if ":serialized:" not in entry:
-        value = entry
+        value: object = entry
     elif trust_pickle:
-        library("common")
+        library("stable_baselines3")
         value = pickles.read_code(base64.b64decode(entry[":serialized:"]))
     else:
         value = _unpickled(entry, path, lenient=False)
@@ -90,7 +91,7 @@ def _setting(entry: dict[str, Any], path: Path, *, trust_pickle: bool) -> Any:
     return _with_real_classes(value, path)
 
 
-def _with_real_classes(value: Any, path: Path) -> Any:
+def _with_real_classes(value: object, path: Path) -> object:
     """Swap stand-ins for the few classes that only describe a network."""
     if isinstance(value, dict):
         return {key: _with_real_classes(item, path) for key, item in value.items()}
@@ -98,20 +99,19 @@ def _with_real_classes(value: Any, path: Path) -> Any:
         raise files.untrusted(path, value.path)
     if not (isinstance(value, type) and issubclass(value, Inert)):
         return value
-    module, _, name = value.path.removeprefix("stable_baselines3.").rpartition(".")
+    module, _, name = value.path.rpartition(".")
     if module.startswith("torch.nn.modules.") and isinstance(getattr(nn, name, None), type):
         return getattr(nn, name)
-    if name in _POLICIES.get(module, ()) or (
-        module == "common.torch_layers" and name in ("FlattenExtractor", "NatureCNN")
-    ):
+    if value.path in _CLASSES:
         return getattr(library(module), name)
     if module.endswith("policies"):
         raise unsupported(path, value.path)
     raise files.untrusted(path, value.path)
 
 
-def _space(saved: Any, path: Path) -> spaces.Space[Any]:
+def _space(saved: object, path: Path) -> Space:
     """Today's space for one that gym or Gymnasium saved."""
+    assert isinstance(saved, Inert)
     kind, fields = saved.path.rpartition(".")[2], saved.fields
     if kind == "Discrete":
         return spaces.Discrete(int(fields["n"]), start=int(fields.get("start", 0)))
@@ -123,7 +123,7 @@ def _space(saved: Any, path: Path) -> spaces.Space[Any]:
     return spaces.Box(fields["low"], fields["high"], dtype=np.dtype(fields["dtype"]).type)
 
 
-def _modernised(weights: dict[str, Tensor], arguments: dict[str, Any]) -> dict[str, Tensor]:
+def _modernised(weights: dict[str, Tensor], arguments: Json) -> dict[str, Tensor]:
     """Weights under today's names. Before 1.8, actor and critic could share their first layers."""
     for key in [key for key in weights if key.startswith("features_extractor.")]:
         weights.setdefault(f"pi_{key}", weights[key])

@@ -1,71 +1,80 @@
 """The acting part of a Stable-Baselines3 policy, as plain layers under SB3's own names."""
 
+from __future__ import annotations
+
 from collections import OrderedDict
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._agent import Decision
-from regret._readers.formats.sb3.archive import library, unsupported
 from regret._readers.layers import gaussian
+from regret._readers.policy import Decide
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+    from stable_baselines3.dqn.policies import DQNPolicy
+    from stable_baselines3.sac.policies import Actor as SACActor
+    from stable_baselines3.sac.policies import SACPolicy
 
 _LOG_STD_RANGE = (-20, 2)
+_FLATTEN = "stable_baselines3.common.torch_layers.FlattenExtractor"
 
 
-def actor_of(policy: Any, name: object) -> tuple[nn.Module, Callable[[nn.Module], Decision]]:
-    """The layers from preprocessed observations to the output, and what that output means."""
-    space = policy.action_space
-    if not all(
-        isinstance(s, spaces.Box | spaces.Discrete) for s in (policy.observation_space, space)
-    ):
-        raise unsupported(
-            name, f"{type(policy).__name__} for {policy.observation_space} and {space}"
-        )
-    if isinstance(policy, library("dqn.policies").DQNPolicy):
-        net = policy.q_net
-        layers = _chain(features_extractor=_extractor(net.features_extractor), q_net=net.q_net)
-        return _chain(q_net=layers), partial(Decision, q_values=True)
-    if isinstance(policy, library("sac.policies").SACPolicy):
-        actor = policy.actor
-        layers = _chain(
-            features_extractor=_extractor(actor.features_extractor),
-            latent_pi=actor.latent_pi,
-            output=_MeanAndSpread(actor.mu, _Explored(actor) if actor.use_sde else _clamped(actor)),
-        )
-        return _chain(actor=layers), gaussian(space)
-    actor_critic = isinstance(policy, library("common.policies").ActorCriticPolicy)
-    if (
-        not actor_critic
-        or hasattr(policy, "lstm_actor")
-        or not hasattr(policy.mlp_extractor, "policy_net")
-    ):
-        raise unsupported(name, type(policy).__name__)
+@dataclass(frozen=True)
+class Actor:
+    layers: nn.Sequential
+    """From preprocessed observations to the output."""
+    decide: Decide
+    """What that output means."""
+
+
+def actor_critic(policy: ActorCriticPolicy) -> Actor:
     output = policy.action_net
-    model = _chain(
+    layers = _chain(
         features_extractor=_extractor(policy.pi_features_extractor),
         mlp_extractor=_chain(policy_net=policy.mlp_extractor.policy_net),
         action_net=_MeanAndSpread(output, _Explored(policy)) if policy.use_sde else output,
     )
     if policy.use_sde:
-        return model, gaussian(space if policy.squash_output else None)
-    return model, partial(Decision, log_std=getattr(policy, "log_std", None))
+        return Actor(layers, gaussian(_bounds(policy)))
+    return Actor(layers, partial(Decision, log_std=getattr(policy, "log_std", None)))
 
 
-def own_output(policy: Any, observations: Tensor) -> Tensor:
-    """Logits, Q-values or greedy actions, by SB3's own code and with its own preprocessing."""
-    if isinstance(policy.action_space, spaces.Box):
-        return torch.as_tensor(policy.predict(observations.numpy(), deterministic=True)[0])
-    inputs, _ = policy.obs_to_tensor(observations.numpy())
-    output: Tensor = (
-        policy.q_net(inputs)
-        if hasattr(policy, "q_net")
-        else policy.get_distribution(inputs).distribution.logits
+def q_network(policy: DQNPolicy) -> Actor:
+    net = policy.q_net
+    layers = _chain(features_extractor=_extractor(net.features_extractor), q_net=net.q_net)
+    return Actor(_chain(q_net=layers), partial(Decision, q_values=True))
+
+
+def squashed_gaussian(policy: SACPolicy) -> Actor:
+    actor = policy.actor
+    layers = _chain(
+        features_extractor=_extractor(actor.features_extractor),
+        latent_pi=actor.latent_pi,
+        output=_MeanAndSpread(actor.mu, _Explored(actor) if actor.use_sde else _clamped(actor)),
     )
-    return output
+    return Actor(_chain(actor=layers), gaussian(_bounds(policy)))
+
+
+def logits(policy: ActorCriticPolicy, inputs: Tensor) -> Tensor:
+    distribution = policy.get_distribution(inputs).distribution
+    assert isinstance(distribution, torch.distributions.Categorical)
+    return torch.as_tensor(distribution.logits)
+
+
+def q_values(policy: DQNPolicy, inputs: Tensor) -> Tensor:
+    return policy.q_net.forward(inputs)
+
+
+def _bounds(policy: BasePolicy) -> spaces.Box | None:
+    """What the policy stretches its tanh to, if it does."""
+    space = policy.action_space
+    return space if policy.squash_output and isinstance(space, spaces.Box) else None
 
 
 def _chain(**layers: nn.Module) -> nn.Sequential:
@@ -74,12 +83,12 @@ def _chain(**layers: nn.Module) -> nn.Sequential:
 
 def _extractor(extractor: nn.Module) -> nn.Module:
     """Workers then need not import SB3 for an MLP."""
-    plain = type(extractor) is library("common.torch_layers").FlattenExtractor
-    return nn.Flatten() if plain else extractor
+    kind = type(extractor)
+    return nn.Flatten() if f"{kind.__module__}.{kind.__name__}" == _FLATTEN else extractor
 
 
-def _clamped(actor: Any) -> nn.Module:
-    return nn.Sequential(actor.log_std, nn.Hardtanh(*_LOG_STD_RANGE))
+def _clamped(actor: SACActor) -> nn.Module:
+    return nn.Sequential(actor.get_submodule("log_std"), nn.Hardtanh(*_LOG_STD_RANGE))
 
 
 class _MeanAndSpread(nn.Module):
@@ -96,10 +105,11 @@ class _Explored(nn.Module):
 
     variance: Tensor
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: ActorCriticPolicy | SACActor) -> None:
         super().__init__()
-        self.register_buffer("variance", owner.action_dist.get_std(owner.log_std).detach() ** 2)
-        self.epsilon = owner.action_dist.epsilon
+        noise: Any = owner.action_dist
+        self.register_buffer("variance", noise.get_std(owner.log_std).detach() ** 2)
+        self.epsilon = noise.epsilon
 
     def forward(self, latent: Tensor) -> Tensor:
         log_std: Tensor = (latent**2 @ self.variance + self.epsilon).log() / 2

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,17 +11,20 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._base.errors import InputError
+from regret._base.types import Json
 from regret._readers import frames, statistics
 from regret._readers.formats.sb3 import zoo
 from regret._readers.formats.sb3.archive import library, read_policy
-from regret._readers.formats.sb3.networks import actor_of, own_output
+from regret._readers.formats.sb3.families import Family, family_of, unsupported
+from regret._readers.given import Given
 from regret._readers.layers import ChannelsFirst, OneHot, Standardize, UnitPixels
 from regret._readers.policy import Policy, own_copy
-from regret._readers.request import Request
+from regret._readers.request import Request, Space
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.policies import BasePolicy
 
 _ATARI = "AtariWrapper"
-# A setting that only that algorithm saves.
-_ALGORITHMS = {"clip_range": "PPO", "target_entropy": "SAC", "exploration_rate": "DQN"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,22 @@ class _Wrappers:
     names: tuple[str, ...] = ()
 
 
-def from_zip(path: Path, request: Request) -> Policy:
+def claims(given: Given) -> bool:
+    if given.name and not given.start:
+        return given.is_folder or Path(f"{given.path}.zip").is_file()
+    return {"data", "policy.pth"} <= given.members or given.derives_from(
+        "stable_baselines3.common.base_class", "stable_baselines3.common.policies"
+    )
+
+
+def read(given: Given, request: Request) -> Policy | Given:
+    if given.name and not given.start:
+        return Given.of(zoo.model_at(given.path))
+    request.refuse_weights(given.name or given.label)
+    return _from_zip(given.path, request) if given.name else _from_live(given.value, request)
+
+
+def _from_zip(path: Path, request: Request) -> Policy:
     """A saved model, with the RL Zoo's files if they lie beside it."""
     network, settings = read_policy(path, trust_pickle=request.trust_pickle)
     config = zoo.config_beside(path)
@@ -55,7 +73,7 @@ def from_zip(path: Path, request: Request) -> Policy:
     return policy
 
 
-def from_live(model: Any, request: Request) -> Policy:
+def _from_live(model: Any, request: Request) -> Policy:
     """A model, with the wrappers of its own environment; or a bare policy."""
     layers: list[Any] = [getattr(model, "env", None)]
     while hasattr(layers[-1], "venv"):
@@ -63,31 +81,40 @@ def from_live(model: Any, request: Request) -> Policy:
     saved = request.obs_stats
     if saved is None:
         saved = next(
-            (e for e in layers if isinstance(e, library("common.vec_env").VecNormalize)), None
+            (
+                e
+                for e in layers
+                if isinstance(e, library("stable_baselines3.common.vec_env").VecNormalize)
+            ),
+            None,
         )
-    stacked = any(isinstance(env, library("common.vec_env").VecFrameStack) for env in layers)
+    stacked = any(
+        isinstance(env, library("stable_baselines3.common.vec_env").VecFrameStack) for env in layers
+    )
     network = own_copy(getattr(model, "policy", model))
     wrappers = _Wrappers(_scaler(saved, request), stacked)
-    return _policy(network, set(vars(model)), wrappers, request, type(model).__name__)
+    return _policy(network, vars(model), wrappers, request, type(model).__name__)
 
 
-def _scaler(saved: Any, request: Request) -> Standardize | None:
+def _scaler(saved: object, request: Request) -> Standardize | None:
     if saved is None:
         return None
     return statistics.read_statistics(saved, trust_pickle=request.trust_pickle)
 
 
 def _policy(
-    network: Any, settings: set[str], wrappers: _Wrappers, request: Request, label: str
+    network: Any, settings: Json, wrappers: _Wrappers, request: Request, label: str
 ) -> Policy:
-    model, decide = actor_of(network.eval(), label)
+    family, both = family_of(network, label), (network.observation_space, network.action_space)
+    if hasattr(network, "lstm_actor") or not all(
+        isinstance(space, spaces.Box | spaces.Discrete) for space in both
+    ):
+        raise unsupported(label, f"{type(network).__name__} for {both[0]} and {both[1]}")
+    actor = family.actor(network.eval())
     seen, shown = network.observation_space, request.spaces[0]
-    policy = Policy(kind="Stable-Baselines3", model=model, decide=decide, label=label)
-    policy.algorithm = next(
-        (name for key, name in _ALGORITHMS.items() if key in settings),
-        "A2C" if "normalize_advantage" in settings and "vf_coef" in settings else None,
-    )
-    is_image = library("common.preprocessing").is_image_space(seen)
+    policy = Policy(kind="Stable-Baselines3", model=actor.layers, decide=actor.decide, label=label)
+    policy.algorithm = family.algorithm(settings)
+    is_image = library("stable_baselines3.common.preprocessing").is_image_space(seen)
     atari = any(name.endswith(_ATARI) for name in wrappers.names) or (
         is_image and seen.shape[1:] == (84, 84) and shown is not None and frames.is_raw_atari(shown)
     )
@@ -105,10 +132,17 @@ def _policy(
     stacked = wrappers.stacked or atari or _looks_stacked(shown, seen, is_image=is_image)
     outer = _stack_and_scale(policy, seen, wrappers.scaler, stacked=stacked)
     policy.scaler = nn.Sequential(outer, *_own_preprocessing(policy, network, is_image=is_image))
-    policy.reference = lambda observations: own_output(network, outer(observations))
+    policy.reference = lambda observations: _own_output(family, network, outer(observations))
     policy.stand_in = partial(_stand_in, seen)
     policy.check_env = partial(_check_env, policy, network, others)
     return policy
+
+
+def _own_output(family: Family, network: "BasePolicy", observations: Tensor) -> Tensor:
+    """Logits, Q-values or greedy actions, by SB3's own code and with its own preprocessing."""
+    if family.scores is None or isinstance(network.action_space, spaces.Box):
+        return torch.as_tensor(network.predict(observations.numpy(), deterministic=True)[0])
+    return family.scores(network, network.obs_to_tensor(observations.numpy())[0])
 
 
 def _stack_and_scale(
@@ -137,7 +171,7 @@ def _stack_and_scale(
     return nn.Identity() if scaler is None else scaler
 
 
-def _looks_stacked(shown: Any, seen: Any, *, is_image: bool) -> bool:
+def _looks_stacked(shown: Space | None, seen: Any, *, is_image: bool) -> bool:
     """A zip does not record stacking, but an image's depth or a vector's bounds show it."""
     if not (isinstance(shown, spaces.Box) and isinstance(seen, spaces.Box)):
         return shown is None and is_image
@@ -172,7 +206,9 @@ def _stand_in(seen: Any, count: int) -> Tensor:
     return low + torch.rand(count, *seen.shape) * (high - low)
 
 
-def _check_env(policy: Policy, network: Any, wrappers: list[str], shown: Any, acts: Any) -> None:
+def _check_env(
+    policy: Policy, network: Any, wrappers: list[str], shown: Space, acts: Space
+) -> None:
     """Refuse an environment, as the prefilters leave it, that the agent was not made for."""
     seen, acted = network.observation_space, network.action_space
     if isinstance(seen, spaces.Discrete):

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -22,7 +21,7 @@ class Config:
     normalize: bool = False
     frames: int = 1
     wrappers: tuple[str, ...] = ()
-    arguments: Any = None
+    arguments: object = None
     """Those that the environment was built with."""
 
     def statistics(self) -> Path | None:
@@ -38,9 +37,11 @@ class Config:
         return saved
 
 
-def model_in(folder: Path) -> Path:
-    """The final model of a run's folder."""
+def model_at(folder: Path) -> Path:
+    """The final model of a run's folder, or the zip whose suffix was left for SB3 to add."""
     models = sorted(folder.glob("*.zip"))
+    if not models and Path(f"{folder}.zip").is_file():
+        return Path(f"{folder}.zip")
     final = [model for model in models if not _NOT_FINAL.fullmatch(model.stem)] or models
     if len(final) == 1:
         return final[0]
@@ -79,7 +80,7 @@ def statistics_near(model: Path) -> Path | None:
 class _Loader(yaml.SafeLoader):
     """Reads Python's tags as the plain data inside them."""
 
-    def untagged(self, tag: str, node: yaml.Node) -> Any:
+    def untagged(self, tag: str, node: yaml.Node) -> object:
         if isinstance(node, yaml.MappingNode):
             return self.construct_mapping(node, deep=True)
         if not isinstance(node, yaml.SequenceNode):
@@ -91,7 +92,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _Loader.untagged)
 
 
-def _arguments(config: Path) -> Any:
+def _arguments(config: Path) -> object:
     """The Zoo records those of the command line in a file of their own."""
     path = config.with_name("args.yml")
     if not path.is_file():
@@ -100,7 +101,7 @@ def _arguments(config: Path) -> Any:
         return dict(yaml.load(path.read_bytes(), _Loader) or {}).get("env_kwargs")
 
 
-def _scales_observations(normalize: Any) -> bool:
+def _scales_observations(normalize: object) -> bool:
     """The Zoo takes a flag, a dictionary, or the Python source of one."""
     if isinstance(normalize, dict):
         return bool(normalize.get("norm_obs", True))
@@ -109,7 +110,7 @@ def _scales_observations(normalize: Any) -> bool:
     return bool(normalize)
 
 
-def _names(wrappers: Any) -> tuple[str, ...]:
+def _names(wrappers: object) -> tuple[str, ...]:
     """The Zoo takes one wrapper or a list, each a name or a name with arguments."""
     listed = wrappers if isinstance(wrappers, list) else [wrappers] if wrappers else []
     return tuple(str(next(iter(each)) if isinstance(each, dict) else each) for each in listed)
