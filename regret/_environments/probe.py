@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from regret._base.errors import InputError, RunError, describe
 from regret._base.seeding import seeded
+from regret._environments.entries import layout_of
 from regret._environments.source import Source, portable
 from regret._environments.stepping import MAX_STEPS, Stepper, endless
 from regret._environments.traits import Env, Traits, Wrap, layers, step_limit, traits_of
+from regret._spaces.layout import Layout
 
 _SAMPLES = 32
 
@@ -28,6 +30,8 @@ class Probe:
     label: str
     observation_space: spaces.Box | spaces.Discrete
     action_space: spaces.Box | spaces.Discrete
+    layout: Layout | None
+    """Set where observations are the packed entries of a `Dict` or `Tuple`."""
     traits: Traits
     observations: NDArray[Any]
     behaviour: str
@@ -72,6 +76,12 @@ def check_pair(train: Probe, test: Probe) -> None:
             f"The training environment acts in {train.action_space} but the test environment "
             f"acts in {test.action_space}, so one head cannot run in both. Align them with a "
             "gymnasium.ActionWrapper."
+        )
+    if train.layout and test.layout and train.layout.outline != test.layout.outline:
+        raise InputError(
+            f"The training environment shows {train.layout.outline} but the test environment "
+            f"shows {test.layout.outline}, so one encoder cannot run in both. Choose the same "
+            "entries in one order with --obs-key KEY,KEY."
         )
     seen, shown = train.observation_space, test.observation_space
     both_boxes = isinstance(seen, spaces.Box) and isinstance(shown, spaces.Box)
@@ -126,6 +136,7 @@ def _probe(env: Env, label: str, *, must_end: bool) -> Probe:
         label=label,
         observation_space=observation_space,
         action_space=action_space,
+        layout=layout_of(env),
         traits=traits_of(env),
         observations=sample,
         behaviour=behaviour,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
-from gymnasium import spaces, wrappers
+from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from regret._base.errors import InputError, describe, unknown
@@ -19,8 +19,9 @@ from regret._base.names import (
     one_or_many,
     plug_in,
 )
-from regret._environments.shift import resolve_shift
-from regret._environments.traits import Env, Wrap, layers, traits_of
+from regret._environments.entries import as_array, as_written
+from regret._environments.shift import Shift, resolve_shift
+from regret._environments.traits import Env, Wrap, layers
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Source:
         """A new environment with `Box` or `Discrete` observations."""
         env = self._build()
         plug_in("envs")._adapt(env.unwrapped)
-        env = self._as_array(env)
+        env = as_array(env, self.observation_key, self.label)
         for shift in self.shifts:
-            env = shift(env)
+            env = shift(env) if _is_built_in(shift) else as_written(env, shift)
         for layer in layers(env):
             if callable(seed_run := getattr(layer, "seed_run", None)):
                 seed_run(run_seed)
@@ -73,45 +74,6 @@ class Source:
                 "environment; regret runs several side by side itself."
             )
         return env if limit is None else wrappers.TimeLimit(env, limit)
-
-    def _as_array(self, env: Env) -> Env:
-        space = env.observation_space
-        if isinstance(space, spaces.Box | spaces.Discrete):
-            return env
-        key = self.observation_key or traits_of(env).observation_key
-        if not isinstance(space, spaces.Dict) or (key == "all" and key not in space.spaces):
-            return self._flattened(env)
-        if key is None:
-            raise InputError(
-                f"{self.label} observes a dictionary with the keys {', '.join(space.spaces)}. "
-                "Choose one with --obs-key KEY, or flatten them together with --obs-key all."
-            )
-        if key not in space.spaces:
-            raise unknown(f"observation key of {self.label},", key, space.spaces)
-        return self._as_array(SelectKey(env, key))
-
-    def _flattened(self, env: Env) -> Env:
-        try:
-            return wrappers.FlattenObservation(env)
-        except NotImplementedError as error:
-            raise InputError(
-                f"{self.label} observes {env.observation_space}, which is not all numbers. Choose "
-                "one entry with --obs-key KEY, or convert it with a gymnasium.ObservationWrapper."
-            ) from error
-
-
-class SelectKey(gym.ObservationWrapper[Any, Any, Any]):
-    """Observe one entry of a dictionary."""
-
-    memoryless = True
-
-    def __init__(self, env: Env, key: str) -> None:
-        super().__init__(env)
-        assert isinstance(env.observation_space, spaces.Dict)
-        self.key, self.observation_space = key, env.observation_space[key]
-
-    def observation(self, observation: Any) -> Any:
-        return observation[self.key]
 
 
 _LIMIT = "max_episode_steps"
@@ -188,6 +150,11 @@ def _match(name: str) -> str | None:
         if name.lower() in (full, full.removesuffix(f"-v{spec.version}"))
     ]
     return max(matches, key=lambda spec: spec.version or 0).id if matches else None
+
+
+def _is_built_in(shift: Wrap) -> bool:
+    kind = getattr(shift, "func", shift)
+    return isinstance(kind, type) and issubclass(kind, Shift)
 
 
 def _takes(function: Callable[..., Any], name: str) -> bool:
