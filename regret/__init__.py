@@ -8,6 +8,12 @@ from regret._base.settings import PPO, SAC, Network, Preset
 from regret._base.version import VERSION as _VERSION
 
 if _typing.TYPE_CHECKING:
+    from regret import envs as envs
+    from regret import exhibits as exhibits
+    from regret import objectives as objectives
+    from regret import prefilters as prefilters
+    from regret import shifts as shifts
+    from regret import studies as studies
     from regret._agent import Agent
     from regret._agent.recurrent import Recurrent
     from regret._api.look import denoising_factor, evaluate, load_agent
@@ -51,16 +57,20 @@ _LAZY = {
     "_api.result": ("Result", "Results", "load_result"),
     "_api.study": ("Study",),
 }
-_PACKAGES = ("envs", "objectives", "prefilters", "shifts", "studies")
+_PACKAGES = ("envs", "exhibits", "objectives", "prefilters", "shifts", "studies")
 
 
-def __getattr__(name: str) -> _typing.Any:
+def _load(name: str) -> object:
     if name in _PACKAGES:
         return _importlib.import_module(f"regret.{name}")
     for module, names in _LAZY.items():
         if name in names:
             return getattr(_importlib.import_module(f"regret.{module}"), name)
     raise AttributeError(f"module 'regret' has no attribute {name!r}")
+
+
+if not _typing.TYPE_CHECKING:  # Else a type checker would accept any misspelt name.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -1,25 +1,23 @@
 """The published figures, ours under the paper's protocol, and ours under the tight one."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
-from regret._api.result import Result
-from regret._report import Table
-from regret._report.cells import Cell, Numeral, Symbol, number
+from regret import Result
+from regret.exhibits import Cell, Numeral, Symbol, Table, number
 from regret.studies._published import Published
 
 PROTOCOLS = {"paper": "_paper", "tight": ""}
 """The ending of each protocol's keys in a result."""
 
 
-def comparison(results: Iterable[Result], published: Mapping[str, Published], title: str) -> Table:
+def comparison(results: Sequence[Result], published: Mapping[str, Published], title: str) -> Table:
     """Up to three rows for each agent. With no test environment, R and its two parts."""
-    data = [result.to_dict() for result in results]
-    split = data[0]["split"]
+    first = results[0].to_dict()
+    split = first["split"]
     quantities = [*dict.fromkeys(["R", split]), f"{split}_rec", f"{split}_dec"]
-    rows = [row for each in data for row in _rows(each, quantities, published.get(each["agent"]))]
-    settings, count = data[0]["settings"], len(data[0]["seeds"])
+    rows = [row for result in results for row in _rows(result, quantities, published)]
+    settings, count = first["settings"], len(first["seeds"])
     caption = (
         f"{title} Means over {count} seed{'s' * (count > 1)} at the {settings['preset']} preset, "
         "with population standard deviations in brackets."
@@ -29,25 +27,27 @@ def comparison(results: Iterable[Result], published: Mapping[str, Published], ti
     return Table(["Agent", "Source", *map(Symbol, quantities), "Verdict"], rows, caption)
 
 
-def protocols(data: Mapping[str, Any]) -> dict[str, str]:
+def protocols(result: Result) -> dict[str, str]:
     """Those that a result was measured under."""
-    return PROTOCOLS if data["settings"]["protocol"] == "tight" else {"paper": PROTOCOLS["paper"]}
+    tight = result.to_dict()["settings"]["protocol"] == "tight"
+    return PROTOCOLS if tight else {"paper": PROTOCOLS["paper"]}
 
 
-def per_seed(data: Mapping[str, Any], quantity: str, ending: str = "") -> list[float]:
+def per_seed(result: Result, quantity: str, ending: str = "") -> list[float]:
     """Only the two parts of the split differ between protocols."""
     key = quantity + ending * quantity.endswith(("_rec", "_dec"))
-    return [seed[key] for seed in data["seeds"] if seed[key] is not None]
+    return [seed[key] for seed in result.to_dict()["seeds"] if seed[key] is not None]
 
 
 def _rows(
-    data: Mapping[str, Any], quantities: list[str], published: Published | None
+    result: Result, quantities: list[str], printed: Mapping[str, Published]
 ) -> Iterator[list[Cell]]:
-    if published is not None:
+    data = result.to_dict()
+    if published := printed.get(data["agent"]):
         cells = [_cell(*getattr(published, quantity)) for quantity in quantities]
         yield [data["agent"], "published", *cells, published.verdict]
-    for protocol, ending in protocols(data).items():
-        ours = [_spread(per_seed(data, quantity, ending)) for quantity in quantities]
+    for protocol, ending in protocols(result).items():
+        ours = [_spread(per_seed(result, quantity, ending)) for quantity in quantities]
         verdict = data[f"verdict{ending}"] + " (untrained)" * data["untrained"]
         yield [data["agent"], f"ours, {protocol}", *ours, verdict]
 

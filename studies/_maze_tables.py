@@ -4,12 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regret._agent import Recognition
-from regret._api.result import Results
-from regret._report import PAGE_WIDTH, Table, figure_text, styled_figure
-from regret._report.cells import Cell
-from regret._report.exhibits import Exhibits
-from regret.envs._minigrid import draw
+from regret import Agent, Results
+from regret.envs import KeyDoor
+from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Table, figure_text, styled_figure
 from regret.studies import _similarity as similarity
 from regret.studies._comparison import comparison
 from regret.studies._published import MAZE
@@ -31,9 +28,7 @@ _MEASURES = {"solving": similarity.while_solving, "opening": similarity.at_the_s
 
 def maze_exhibits(name: str, results: Results) -> Exhibits:
     encoders = {
-        row.to_dict()["agent"]: [
-            row.retrained_agent(seed).recognition.cpu() for seed in row.to_frame()["seed"]
-        ]
+        row.to_dict()["agent"]: [row.retrained_agent(seed).cpu() for seed in row.to_frame()["seed"]]
         for row in results
     }
     exhibits: dict[str, Table | Figure] = {
@@ -61,7 +56,7 @@ def _distance_table(distances: dict[str, dict[str, Matrices]]) -> Table:
     return Table(header, rows, "Mean distance between two mazes, as a share of the largest.")
 
 
-def _figure(matrices: dict[str, Matrices], encoders: dict[str, Recognition]) -> "Figure":
+def _figure(matrices: dict[str, Matrices], encoders: dict[str, Agent]) -> "Figure":
     with styled_figure(PAGE_WIDTH, 0.7 + 1.25 * len(matrices)) as figure:
         grid = figure.subplots(len(matrices), 1 + len(_TITLES), squeeze=False)
         for (picture, *panels), (agent, found) in zip(grid, matrices.items(), strict=True):
@@ -81,9 +76,10 @@ def _figure(matrices: dict[str, Matrices], encoders: dict[str, Recognition]) -> 
     return figure
 
 
-def _draw_prefilter(axes: "Axes", recognition: Recognition) -> None:
-    view = similarity.views(recognition, ("red", "north"), [similarity.RIGHT])[-1]
-    if (picture := draw(view.numpy())) is None:
+def _draw_prefilter(axes: "Axes", agent: Agent) -> None:
+    seen = similarity.views(agent, ("red", "north"), [similarity.RIGHT])
+    view, draw = agent.recognition.prefilters(seen)[-1], KeyDoor().regret_traits.draw
+    if draw is None or (picture := draw(view.numpy())) is None:
         shape = "×".join(map(str, view.shape))
         axes.text(0.5, 0.5, f"{shape}\nvalues", ha="center", va="center")
     else:

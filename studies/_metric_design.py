@@ -25,7 +25,7 @@ class Design:
     optimal: Mapping[str, float] = field(default_factory=dict)
     """V* by task. In any other, all the methods share one trained reference."""
 
-    def noisy(self, task: str, noise: str = "gaussian-dimensions") -> dict[str, Any]:
+    def noisy(self, task: str, noise: str = "gaussian-dimensions") -> dict[str, object]:
         """The options of a task that is trained under this noise and tested under more of it."""
         shift = f"{noise}:dimensions={self.dimensions},std="
         return {

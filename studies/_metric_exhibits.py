@@ -4,8 +4,16 @@ from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from regret._report import PAGE_WIDTH, Table, figure_text, palette, plus_minus, styled_figure
-from regret._report.cells import Cell, Symbol
+from regret.exhibits import (
+    PAGE_WIDTH,
+    Cell,
+    Symbol,
+    Table,
+    figure_text,
+    palette,
+    plus_minus,
+    styled_figure,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,15 +1,18 @@
 """The hand-built agents of the paper's worked examples. They read the three-state pictures."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._agent import Agent, Decision
-from regret.envs._three_states import DIGIT, STAMP, glyph
+from regret import Agent
+from regret.envs import ThreeStates
 
 BEST_ACTIONS = (1, 1, 0)
+DIGIT, STAMP = np.s_[8:18, 3:9], np.s_[1:6, 8:19]
+"""Where the picture shows the state, at twice the size, and the time."""
 
 
 class Recogniser(nn.Module, ABC):
@@ -59,14 +62,24 @@ class Timestamp(Recogniser):
 
 def agent(recogniser: Recogniser, delta: float = 0.0) -> Agent:
     """With the head that is best in training, which acts at random with probability δ."""
-    logits = 50 * torch.eye(2)[list(BEST_ACTIONS)]
+    chances = (1 - delta) * torch.eye(2)[list(BEST_ACTIONS)] + delta / 2
+    logits = chances.log().clamp(min=-50)
     head = nn.utils.skip_init(nn.Linear, 3, 2, bias=False)
     head.weight = nn.Parameter(logits.T.contiguous())
-    return Agent(recogniser, Decision(head, random_actions=delta))
+    return Agent(recogniser, head)
 
 
 def _read(patches: Tensor) -> Tensor:
     """The digit in each patch [B, 5, 3, RGB], as a one-hot vector [B, 10]."""
-    font = torch.as_tensor(np.stack([glyph(digit) for digit in range(10)]), device=patches.device)
     inked = (patches < 255).any(-1)
-    return (inked[:, None] == font).flatten(2).all(-1).double()
+    return (inked[:, None] == _font().to(patches.device)).flatten(2).all(-1).double()
+
+
+@cache
+def _font() -> Tensor:
+    """The ink of each digit [10, 5, 3], as the clock shows it."""
+    env, glyphs = ThreeStates(), []
+    for time in range(10):
+        env.set_state((0, time))
+        glyphs.append((env.render()[STAMP][:, -3:] < 255).any(-1))
+    return torch.as_tensor(np.stack(glyphs))

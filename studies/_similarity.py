@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from minigrid.wrappers import ImgObsWrapper
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regret._agent import Recognition, as_batch
+from regret import Agent
 from regret.envs import KeyDoor
 
 COLOURS = ("red", "green", "blue", "grey")
@@ -26,41 +25,40 @@ SOLUTIONS = {
 """A shortest route through each door."""
 
 Matrix = NDArray[np.float64]
-Distances = Callable[[Recognition], Matrix]
+Distances = Callable[[Agent], Matrix]
 
 
-def while_solving(recognition: Recognition) -> Matrix:
+def while_solving(agent: Agent) -> Matrix:
     """The paper's text: from each view on one maze's route to the nearest on the other's."""
-    routes = [_features(recognition, maze, SOLUTIONS[maze[1]][:-1]) for maze in MAZES]
+    routes = [_features(agent, maze, SOLUTIONS[maze[1]][:-1]) for maze in MAZES]
     nearest = np.array([[_gaps(a, b).amin(1).mean() for b in routes] for a in routes], np.float64)
     return np.asarray((nearest + nearest.T) / 2)
 
 
-def at_the_start(recognition: Recognition) -> Matrix:
+def at_the_start(agent: Agent) -> Matrix:
     """The released code: the first view, and the view after one right turn."""
-    views = [_features(recognition, maze, [RIGHT]) for maze in MAZES]
+    views = [_features(agent, maze, [RIGHT]) for maze in MAZES]
     return np.array([[_gaps(a, b).diagonal().mean() for b in views] for a in views], np.float64)
 
 
-def matrices(recognitions: Sequence[Recognition], distances: Distances) -> dict[str, Matrix]:
+def matrices(agents: Sequence[Agent], distances: Distances) -> dict[str, Matrix]:
     """All mazes, by colour and by door: means over seeds, as shares of the largest entry."""
-    every = np.mean([distances(recognition) for recognition in recognitions], axis=0)
+    every = np.mean([distances(agent) for agent in agents], axis=0)
     every /= every.max() or 1.0
     blocks = every.reshape(len(COLOURS), len(DOORS), len(COLOURS), len(DOORS))
     return {"all": every, "colour": blocks.mean((1, 3)), "door": blocks.mean((0, 2))}
 
 
-def views(recognition: Recognition, maze: tuple[str, str], actions: Sequence[int]) -> Tensor:
-    """What the encoder is given at the start and after each action."""
-    with recognition.wrap(ImgObsWrapper(KeyDoor([maze]))) as env:
-        seen: list[Any] = [env.reset(seed=0)[0], *(env.step(action)[0] for action in actions)]
-    filtered: Tensor = recognition.prefilters(as_batch(seen))
-    return filtered
+def views(agent: Agent, maze: tuple[str, str], actions: Sequence[int]) -> Tensor:
+    """What the agent is shown at the start and after each action."""
+    with agent.recognition.wrap(ImgObsWrapper(KeyDoor([maze]))) as env:
+        seen = [env.reset(seed=0)[0], *(env.step(action)[0] for action in actions)]
+    return torch.as_tensor(np.array(seen), dtype=torch.float32)
 
 
 @torch.no_grad()
-def _features(recognition: Recognition, maze: tuple[str, str], actions: Sequence[int]) -> Tensor:
-    return recognition.encode_first(views(recognition, maze, actions))
+def _features(agent: Agent, maze: tuple[str, str], actions: Sequence[int]) -> Tensor:
+    return agent.recognition.forward(views(agent, maze, actions))
 
 
 def _gaps(first: Tensor, second: Tensor) -> Tensor:

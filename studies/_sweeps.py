@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from regret._api.result import Result
-from regret._report import palette
+from regret import Result
+from regret.exhibits import palette
 from regret.studies._comparison import per_seed, protocols
 
 if TYPE_CHECKING:
@@ -16,16 +16,15 @@ _DASHES = {"paper": "--", "tight": "-"}
 
 def draw_sweep(axes: "Axes", results: Mapping[float, Result]) -> None:
     """A line through the means of each quantity, and a dot for each seed."""
-    data = {setting: result.to_dict() for setting, result in results.items()}
-    first = next(iter(data.values()))
-    split = first["split"]
+    first = next(iter(results.values()))
+    split = first.to_dict()["split"]
     lines = [(name, "", name, colour, "-") for name, colour in _totals(split).items()]
     for part, colour in (("rec", palette.RECOGNITION), ("dec", palette.DECISION)):
         for protocol, ending in protocols(first).items():
             label = f"${{\\rm {split}}}^{{\\rm {part}}}$, {protocol}"
             lines.append((f"{split}_{part}", ending, label, colour, _DASHES[protocol]))
     for quantity, ending, label, colour, dashes in lines:
-        seeds = {x: found for x, row in data.items() if (found := per_seed(row, quantity, ending))}
+        seeds = {x: got for x, row in results.items() if (got := per_seed(row, quantity, ending))}
         means = [statistics.fmean(values) for values in seeds.values()]
         axes.plot(list(seeds), means, dashes, color=colour, label=label)
         if dashes == "-":

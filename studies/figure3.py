@@ -2,11 +2,8 @@
 
 from itertools import product
 
-from regret._api.result import Results
-from regret._api.study import Study
-from regret._report import PAGE_WIDTH, styled_figure
-from regret._report.exhibits import Exhibits
-from regret.studies._built_in import BuiltInStudy
+from regret import Results, Study
+from regret.exhibits import PAGE_WIDTH, Exhibits, styled_figure
 from regret.studies._comparison import comparison
 from regret.studies._sweeps import draw_sweep
 
@@ -25,7 +22,7 @@ def _declare(preset: str) -> Study:
         f"{game}, {_PERTURBATIONS[option]}, p = {p}": {**games[game], option: p}
         for game, option, p in product(games, _PERTURBATIONS, _CHANCES[preset])
     }
-    return Study(agents=agents, seeds=_SEEDS[preset])
+    return Study(agents=agents, seeds=_SEEDS[preset], exhibits=_exhibits)
 
 
 def _exhibits(results: Results) -> Exhibits:
@@ -42,7 +39,7 @@ def _exhibits(results: Results) -> Exhibits:
     return {"regrets": comparison(results, {}, "Equations 6 and 7."), "figure3": figure}
 
 
-STUDY = BuiltInStudy(_declare, _exhibits)
+STUDY = Study.by_preset(_declare)
 
 if __name__ == "__main__":
     print(STUDY.run())

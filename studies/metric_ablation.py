@@ -1,10 +1,8 @@
 """What LayerNorm, self-prediction and a random projection do to metric-learning encoders."""
 
-from regret._api.result import Results
-from regret._api.study import Study
-from regret._report.exhibits import Exhibits
+from regret import Results, Study
+from regret.exhibits import Exhibits
 from regret.studies import _metric_exhibits as show
-from regret.studies._built_in import BuiltInStudy
 from regret.studies._metric_design import DESIGNS
 
 _BASIC = "simsr:successor=observed"
@@ -29,6 +27,7 @@ def _declare(preset: str) -> Study:
             "SimSR-basic": {"recognition": _BASIC},
             "SimSR-basic without self-prediction": {"recognition": f"{_BASIC},self_prediction=0"},
         },
+        exhibits=_exhibits,
         **design.options,
     )
 
@@ -42,4 +41,4 @@ def _exhibits(results: Results) -> Exhibits:
     }
 
 
-STUDY = BuiltInStudy(_declare, _exhibits)
+STUDY = Study.by_preset(_declare)

@@ -1,10 +1,8 @@
 """Seven metric-learning methods under noise: does denoising predict recognition regret?"""
 
-from regret._api.result import Results
-from regret._api.study import Study
-from regret._report.exhibits import Exhibits
+from regret import Results, Study
+from regret.exhibits import Exhibits
 from regret.studies import _metric_exhibits as show
-from regret.studies._built_in import BuiltInStudy
 from regret.studies._metric_design import DESIGNS, METHODS
 
 
@@ -13,6 +11,7 @@ def _declare(preset: str) -> Study:
     return Study(
         test={task: design.noisy(task) for task in design.tasks},
         agents={label: {"recognition": name} for label, name in {"SAC": "none", **METHODS}.items()},
+        exhibits=_exhibits,
         **design.options,
     )
 
@@ -27,4 +26,4 @@ def _exhibits(results: Results) -> Exhibits:
     }
 
 
-STUDY = BuiltInStudy(_declare, _exhibits)
+STUDY = Study.by_preset(_declare)

@@ -1,10 +1,8 @@
 """Encoders that learn from one SAC agent's batches and never act, each by one kind of loss."""
 
-from regret._api.result import Results
-from regret._api.study import Study
-from regret._report.exhibits import Exhibits
+from regret import Results, Study
+from regret.exhibits import Exhibits
 from regret.studies import _metric_exhibits as show
-from regret.studies._built_in import BuiltInStudy
 from regret.studies._metric_design import DESIGNS
 
 _BASELINES = ("critic-loss", "self-prediction", "reward-prediction", "deepmdp")
@@ -19,6 +17,7 @@ def _declare(preset: str) -> Study:
         test={task: design.noisy(task)},
         recognition="none:normalisation=layernorm",
         isolated=_BASELINES + _METRICS + _WITH_LAYERNORM,
+        exhibits=_exhibits,
         **design.options,
     )
 
@@ -35,4 +34,4 @@ def _exhibits(results: Results) -> Exhibits:
     }
 
 
-STUDY = BuiltInStudy(_declare, _exhibits)
+STUDY = Study.by_preset(_declare)

@@ -1,12 +1,8 @@
 """The metric-learning methods beside Table 1's agents, in the key-door maze."""
 
-from regret._api.metrics import exact_metric
-from regret._api.result import Results
-from regret._api.study import Study
-from regret._report.cells import Symbol
-from regret._report.exhibits import Exhibits
+from regret import Results, Study, exact_metric
+from regret.exhibits import Exhibits, Symbol
 from regret.studies import _metric_exhibits as show
-from regret.studies._built_in import BuiltInStudy
 from regret.studies._metric_design import DESIGNS, METHODS
 
 _TRAIN = "KeyDoorTrain"
@@ -21,6 +17,7 @@ def _declare(preset: str) -> Study:
         agents={name: {"prefilter": name} for name in _TABLE_1}
         | {label: {"recognition": name} for label, name in METHODS.items()},
         seeds=design.options["seeds"],
+        exhibits=_exhibits,
     )
 
 
@@ -41,4 +38,4 @@ def _exhibits(results: Results) -> Exhibits:
     return {"maze": show.means_table(runs, columns, caption), "split": results.plot()}
 
 
-STUDY = BuiltInStudy(_declare, _exhibits)
+STUDY = Study.by_preset(_declare)

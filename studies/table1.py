@@ -2,16 +2,15 @@
 
 from functools import partial
 
-from regret._api.study import Study
-from regret.studies._built_in import BuiltInStudy
+from regret import Study
 from regret.studies._maze_tables import maze_exhibits
 
-
-def _declare(preset: str) -> Study:
-    return Study("KeyDoorTrain", "KeyDoorTest", prefilters=("Identity", "HideColors", "HideDoor"))
-
-
-STUDY = BuiltInStudy(_declare, partial(maze_exhibits, "table1"))
+STUDY = Study(
+    "KeyDoorTrain",
+    "KeyDoorTest",
+    prefilters=("Identity", "HideColors", "HideDoor"),
+    exhibits=partial(maze_exhibits, "table1"),
+)
 
 if __name__ == "__main__":
     print(STUDY.run())

@@ -1,12 +1,7 @@
 """Table 2: four Pong agents under unseen starts and under new distractions."""
 
-from typing import Any
-
-from regret._api.result import Results
-from regret._api.study import Study
-from regret._report import figures
-from regret._report.exhibits import Exhibits
-from regret.studies._built_in import BuiltInStudy
+from regret import Results, Study
+from regret.exhibits import Exhibits
 from regret.studies._comparison import comparison
 from regret.studies._published import NEW_DISTRACTIONS, UNSEEN_STARTS
 
@@ -18,7 +13,7 @@ _OPEN_LOOP = {"learner": "ppo:gae_lambda=1,rollout=128,entropy_scale=0.01", "ste
 
 
 def _declare(preset: str) -> Study:
-    agents: dict[str, dict[str, Any]] = {name: {"prefilter": name} for name in _PREFILTERS}
+    agents: dict[str, dict[str, object]] = {name: {"prefilter": name} for name in _PREFILTERS}
     if preset == "standard":
         agents["JustCounter"] |= _OPEN_LOOP
     return Study(
@@ -26,6 +21,7 @@ def _declare(preset: str) -> Study:
         {"unseen starts": "PongUnseenStarts", "new distractions": "PongNewDistractions"},
         agents=agents,
         seeds=_SEEDS[preset],
+        exhibits=_exhibits,
     )
 
 
@@ -35,11 +31,11 @@ def _exhibits(results: Results) -> Exhibits:
         "unseen-starts": comparison(starts, UNSEEN_STARTS, "Pong from unseen starts."),
         "new-distractions": comparison(distractions, NEW_DISTRACTIONS, "Pong, new distractions."),
         "split": results.plot(),
-        "views": figures(distractions._findings)["views"],
+        "views": distractions.plot("views"),
     }
 
 
-STUDY = BuiltInStudy(_declare, _exhibits)
+STUDY = Study.by_preset(_declare)
 
 if __name__ == "__main__":
     print(STUDY.run())

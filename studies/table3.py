@@ -2,19 +2,18 @@
 
 from functools import partial
 
-from regret._api.study import Study
-from regret.studies._built_in import BuiltInStudy
+from regret import Study
 from regret.studies._maze_tables import maze_exhibits
 
+_PREFILTERS = {name: name for name in ("OneHot", "Identity", "HideColors", "HideDoor", "Blind")}
+_PREFILTERS["HideDoor, released"] = "HideDoor:released=True"
 
-def _declare(preset: str) -> Study:
-    prefilters = {name: name for name in ("OneHot", "Identity", "HideColors", "HideDoor", "Blind")}
-    prefilters["HideDoor, released"] = "HideDoor:released=True"
-    agents = {label: {"prefilter": prefilter} for label, prefilter in prefilters.items()}
-    return Study("KeyDoorTrain", "KeyDoorTest", agents=agents)
-
-
-STUDY = BuiltInStudy(_declare, partial(maze_exhibits, "table3"))
+STUDY = Study(
+    "KeyDoorTrain",
+    "KeyDoorTest",
+    agents={label: {"prefilter": prefilter} for label, prefilter in _PREFILTERS.items()},
+    exhibits=partial(maze_exhibits, "table3"),
+)
 
 if __name__ == "__main__":
     print(STUDY.run())

@@ -1,10 +1,7 @@
 """The maze's regrets against the width of the encoder's last layer."""
 
-from regret._api.result import Results
-from regret._api.study import Study
-from regret._report import styled_figure
-from regret._report.exhibits import Exhibits
-from regret.studies._built_in import BuiltInStudy
+from regret import Results, Study
+from regret.exhibits import Exhibits, styled_figure
 from regret.studies._comparison import comparison
 from regret.studies._sweeps import draw_sweep
 
@@ -15,7 +12,9 @@ _SEEDS = {"quick": 1, "standard": 3, "paper": 10}
 def _declare(preset: str) -> Study:
     widths = (1, 8, 64) if preset == "quick" else _WIDTHS
     agents = {f"width {width}": {"network": {"width": width}} for width in widths}
-    return Study("KeyDoorTrain", "KeyDoorTest", agents=agents, seeds=_SEEDS[preset])
+    return Study(
+        "KeyDoorTrain", "KeyDoorTest", agents=agents, seeds=_SEEDS[preset], exhibits=_exhibits
+    )
 
 
 def _exhibits(results: Results) -> Exhibits:
@@ -30,7 +29,7 @@ def _exhibits(results: Results) -> Exhibits:
     return {"widths": comparison(results, {}, "The key-door maze, in grey."), "width": figure}
 
 
-STUDY = BuiltInStudy(_declare, _exhibits)
+STUDY = Study.by_preset(_declare)
 
 if __name__ == "__main__":
     print(STUDY.run())

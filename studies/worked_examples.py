@@ -1,28 +1,13 @@
 """The paper's three-state examples, computed exactly, beside its figures and two errata."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from regret._api.result import Result, Results
-from regret._api.store import store
-from regret._api.study import Study
-from regret._base.errors import InputError
-from regret._base.storage import to_json
-from regret._base.version import FORMAT
-from regret._environments.source import resolve
-from regret._method.options import flag, split_options
-from regret._report.cells import Numeral
-from regret._report.exhibits import exhibit_files
-from regret._report.table import Table
-from regret._runs.folder import claimed
-from regret._runs.schedule import Outcomes
-from regret._values.exact.planning import policy_value
-from regret._values.exact.recognised import recognised
-from regret._values.exact.tabulate import tabulate
+from regret import InputError, Result, Results, Study
+from regret.envs import ThreeStates
+from regret.exhibits import Exhibits, Numeral, Table
 from regret.studies._recognisers import Colour, Shape, Timestamp, agent
 
 _DISCOUNT = 0.9
@@ -53,7 +38,8 @@ _ERRATA = {
     _COLOUR: "Appendix A values the best head, which always takes action 1, from state 0. The test "
     "environment starts in state 1.",
 }
-_BUDGETS = ("preset", "steps", "head_steps", "episodes", "seeds", "seed", "device")
+_HARMLESS = {"preset", "steps", "head_steps", "episodes", "seeds", "seed", "device"}
+_HARMLESS |= {"out", "workers", "scheduler", "progress", "tensorboard"}
 
 
 class _Figure(NamedTuple):
@@ -66,51 +52,33 @@ class _Figure(NamedTuple):
     erratum: str | None
 
 
-class _Figures(Results):
-    """Rows of figures, where other studies have rows of splits."""
-
-    def __init__(self, figures: Sequence[_Figure]) -> None:
-        super().__init__([])
-        self.figures = figures
-        header = ["Example", "Quantity", "Computed", "Printed", "With the slip"]
-        rows = [
-            [f.example, f.quantity, _precise(f.computed), f.printed, _precise(f.with_erratum)]
-            for f in figures
-        ]
-        caption = f"Discounted returns, not shares of the scale. γ = {_DISCOUNT}, δ = {_DELTA}."
-        self._tables = {
-            "worked-examples": Table(header, rows, caption),
-            "errata": Table(["Example", "The paper's slip"], list(_ERRATA.items())),
-        }
-        self._exhibits = self._tables
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "rows": [figure._asdict() for figure in self.figures]}
-
-    def table(self, format: str = "text") -> str:
-        return self._tables["worked-examples"].render(format)
-
-
 class _WorkedExamples(Study):
     def run(self, **options: Any) -> Results:
-        given, how = split_options(options)
-        if fixed := sorted(given.keys() - set(_BUDGETS)):
+        if fixed := sorted(options.keys() - _HARMLESS):
             raise InputError(
-                f"The worked examples are the paper's own, so {flag(fixed[0])} does not apply. To "
-                "vary them, run `regret decompose --train ThreeStatesTrain --test ThreeStatesTest`."
+                f"The worked examples are the paper's own, so --{fixed[0].replace('_', '-')} does "
+                "not apply. To vary them, run "
+                "`regret decompose --train ThreeStatesTrain --test ThreeStatesTest`."
             )
-        started = time.time()
-        with claimed(how.folder) as folder:
-            splits = super().run(**options | {"out": None, "tensorboard": False})
-            figures = _Figures(list(_figures(dict(zip(_PRINTED, splits, strict=True)))))
-            files = [*exhibit_files(figures._exhibits), ("result.json", to_json(figures.to_dict()))]
-            store(files, figures, folder, Outcomes(), replace(how, tensorboard=False), started)
-        return figures
+        return super().run(**options)
 
 
-def _figures(results: Mapping[str, Result]) -> Iterator[_Figure]:
+def _exhibits(results: Results) -> Exhibits:
+    header = ["Example", "Quantity", "Computed", "Printed", "With the slip"]
+    rows = [
+        (f.example, f.quantity, _precise(f.computed), f.printed, _precise(f.with_erratum))
+        for f in _figures(results)
+    ]
+    caption = f"Discounted returns, not shares of the scale. γ = {_DISCOUNT}, δ = {_DELTA}."
+    return {
+        "worked-examples": Table(header, rows, caption),
+        "errata": Table(["Example", "The paper's slip"], list(_ERRATA.items())),
+    }
+
+
+def _figures(results: Results) -> Iterator[_Figure]:
     slips = _slips()
-    for example, result in results.items():
+    for example, result in zip(_PRINTED, results, strict=True):
         computed, slipped = _in_returns(result, {}), _in_returns(result, slips.get(example, {}))
         for quantity, printed in _PRINTED[example].items():
             value, other = computed[quantity], slipped[quantity]
@@ -131,18 +99,22 @@ def _in_returns(result: Result, replaced: Mapping[str, float]) -> dict[str, floa
 
 def _slips() -> dict[str, dict[str, float]]:
     """The two values that the paper gets wrong, computed its way."""
-    training = tabulate(resolve("ThreeStatesTrain").make())
-    model = recognised(training, agent(Shape(0)).recognition, "cpu")
-
-    def value(chance_of_action_1: Sequence[float]) -> float:
-        chance = model.observations @ np.array(chance_of_action_1)
-        return policy_value(model, np.stack([1 - chance, chance], -1), _DISCOUNT)
-
     wrong = _DELTA * np.array([1 / 3, 1 / 3, 2 / 3]) + _DELTA / 2
     return {
-        _NOISY: {"V_train": value([1 - wrong[0], 1 - wrong[1], wrong[2]])},
-        _COLOUR: {"V_retrained": value([1, 1, 1])},
+        _NOISY: {"V_train": _value([1 - wrong[0], 1 - wrong[1], wrong[2]])},
+        _COLOUR: {"V_retrained": _value([1, 1, 1])},
     }
+
+
+def _value(chance_of_action_1: Sequence[float]) -> float:
+    """From state 0, by solving V = r + γPV."""
+    env, moves, rewards = ThreeStates(), np.zeros((3, 3)), np.zeros(3)
+    for state, chance in enumerate(chance_of_action_1):
+        for action, weight in enumerate((1 - chance, chance)):
+            env.set_state((state, 0))
+            rewards[state] += weight * env.step(action)[1]
+            moves[state, env.get_state()[0]] += weight
+    return float(np.linalg.solve(np.eye(3) - _DISCOUNT * moves, rewards)[0])
 
 
 def _precise(value: float | None) -> Numeral | None:
@@ -156,6 +128,8 @@ STUDY = _WorkedExamples(
         _COLOUR: {"agent": agent(Colour()), "test": "ThreeStatesTest"},
         _TIMESTAMP: {"agent": agent(Timestamp()), "test": "ThreeStatesTest"},
     },
+    exhibits=_exhibits,
+    rows=lambda results: [figure._asdict() for figure in _figures(results)],
     discount=_DISCOUNT,
     seeds=1,
     head_steps=1,  # The exact head finds the best one, so PPO need not.

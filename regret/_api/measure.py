@@ -2,19 +2,46 @@
 
 import math
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Literal, TypeGuard, TypeVar, Unpack, overload
 
-from regret._api.result import Result
+from regret._api.keywords import DecomposeOptions, EncoderOptions, RecognitionOptions, RowOptions
+from regret._api.result import Result, Results
 from regret._api.run import Row, run_many, run_one
 from regret._base.errors import InputError
 from regret._base.names import one_or_many
-from regret._method.options import split_options
+from regret._base.types import PathLike
+from regret._method.options import Environment, Options, split_options
 from regret._method.places import Places
 from regret._method.plan import plans
 
+Encoder = TypeVar("Encoder")
 
-def decompose(train: Any, test: Any = None, **options: Any) -> Any:
+
+@overload
+def decompose(  # type: ignore[overload-overlap]  # No type means "any text but all".
+    train: Environment,
+    test: Environment | None = None,
+    *,
+    cut: Literal["all"],
+    **options: Unpack[RowOptions],
+) -> Results: ...
+@overload
+def decompose(
+    train: Environment,
+    test: Environment | None = None,
+    *,
+    cut: str | None = None,
+    isolated: str | None = None,
+    **options: Unpack[RowOptions],
+) -> Result: ...
+@overload
+def decompose(
+    train: Environment, test: Environment | None = None, **options: Unpack[DecomposeOptions]
+) -> Result | Results: ...
+def decompose(
+    train: Environment, test: Environment | None = None, **options: Unpack[DecomposeOptions]
+) -> Result | Results:
     """Split an agent's regret into the encoder's share and the head's.
 
     It trains an agent in `train`, or takes yours as `agent=`, freezes the encoder, and retrains
@@ -23,57 +50,96 @@ def decompose(train: Any, test: Any = None, **options: Any) -> Any:
     Args:
         train: An environment's name, or a function with no arguments that builds one.
         test: The same, for the shifted environment.
-        options: The command line's options, with underscores.
+        **options: The command line's options, with underscores.
 
     Returns:
-        A `Result`; with `cut="all"`, `Results` with a row for each cut.
+        A `Result`; with `cut="all"` or several `isolated` encoders, `Results` with a row for each.
 
     Raises:
         InputError: A mistake in the input, found before any training.
         RunError: A failure while running. Its `result` holds what did finish.
     """
-    given, how = split_options(options)
-    found = plans({**given, "train": train, "test": test}, Places())
+    given, how = split_options({**options, "train": train, "test": test})
+    _check_one_optimum(given)
+    found = plans(given, Places())
     if given.get("cut") == "all" or len(found) > 1:
         return run_many([Row(plan) for plan in found], how)
     return run_one(found[0], how)
 
 
-def recognition_regret(encoder: Any, env: Any, **options: Any) -> Any:
+@overload
+def recognition_regret(  # type: ignore[overload-overlap]
+    encoder: object, env: Environment, *, cut: Literal["all"], **options: Unpack[EncoderOptions]
+) -> Results: ...
+@overload
+def recognition_regret(  # type: ignore[overload-overlap]  # Nor "any object but a list".
+    encoder: list[Encoder] | tuple[object, ...] | Mapping[str, Callable[..., object] | PathLike],
+    env: Environment,
+    **options: Unpack[RecognitionOptions],
+) -> Results: ...
+@overload
+def recognition_regret(  # type: ignore[overload-overlap]
+    encoder: Mapping[str, object], env: Environment, **options: Unpack[RecognitionOptions]
+) -> Result | Results: ...
+@overload
+def recognition_regret(
+    encoder: object, env: Environment, **options: Unpack[RecognitionOptions]
+) -> Result: ...
+def recognition_regret(
+    encoder: object, env: Environment, **options: Unpack[RecognitionOptions]
+) -> Result | Results:
     """The regret of the best head that can be found for a frozen encoder, `R_rec`.
 
     Args:
         encoder: A module, a callable or anything `load_agent` takes. Give a list, or a dictionary
             by label, to rank several.
         env: An environment's name, or a function with no arguments that builds one.
-        options: As for `decompose`; `shift` and `env_arg` change the environment.
+        **options: As for `decompose`; `shift` and `env_arg` change the environment.
 
     Returns:
         A `Result`; for several encoders or `cut="all"`, `Results`.
     """
-    given, how = split_options(one_environment(options))
-    several = isinstance(encoder, list | tuple) or _is_labelled(encoder)
+    given, how = split_options(one_environment(env, options))
     labelled = [(given.get("label"), each) for each in one_or_many(encoder)]
     if _is_labelled(encoder):
+        if given.get("label") is not None:
+            raise InputError("The dictionary's keys label the encoders, so leave out label=.")
         labelled = list(encoder.items())
     if not labelled:
         raise InputError("Name at least one encoder, as in --encoder hf:facebook/dinov2-small.")
     places, rows = Places(), list[Row]()
     for label, each in labelled:
-        named = {"encoder": each, "label": label}
-        rows += map(Row, plans({**given, **named, "train": env}, places))
+        named = {**given, "encoder": each, "label": label}
+        _check_one_optimum(named)
+        rows += map(Row, plans(named, places))
     if given.get("cut") == "all":
         return run_many(rows, how)
+    several = isinstance(encoder, list | tuple) or _is_labelled(encoder)
     return run_many(rows, how, order=_best_first) if several else run_one(rows[0].plan, how)
 
 
-def one_environment(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Read `shift` and `env_arg` as the training environment's."""
-    names = {"shift": "train_shift", "env_arg": "train_arg"}
-    return {names.get(name, name): value for name, value in options.items()}
+def one_environment(env: Environment | None, options: Mapping[str, object]) -> dict[str, object]:
+    """Read `env`, `shift` and `env_arg` as the training environment's."""
+    given = {name: value for name, value in {**options, "env": env}.items() if value is not None}
+    for name, meant in {"env": "train", "shift": "train_shift", "env_arg": "train_arg"}.items():
+        if name in given and meant in given:
+            raise InputError(f"{meant}= would be ignored, since {name} is given. Leave one out.")
+        if name in given:
+            given[meant] = given.pop(name)
+    return given
 
 
-def _is_labelled(encoders: Any) -> bool:
+def _check_one_optimum(given: Mapping[str, object]) -> None:
+    """Not for a study, where both may be meant for other rows."""
+    options = Options.of(given)
+    if not options.has_test and len({options.optimal, options.train_optimal} - {None}) > 1:
+        raise InputError(
+            "There is no test environment, so --optimal and --train-optimal are the same value, "
+            "but they differ. Leave one out."
+        )
+
+
+def _is_labelled(encoders: object) -> TypeGuard[Mapping[str, object]]:
     """A dictionary of encoders, as against a state dict."""
     return isinstance(encoders, Mapping) and all(
         callable(each) or isinstance(each, str | os.PathLike) or hasattr(each, "policy")

@@ -1,20 +1,22 @@
 """The true behavioural metric of a finite environment, to hold a learned one against."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from regret._agent import Agent, as_batch
+from regret._api.keywords import EnvironmentOptions, keys
+from regret._api.look import doubts_about, warn
 from regret._api.measure import one_environment
 from regret._base.errors import InputError
 from regret._base.settings import check_choice
 from regret._learning.blueprint import Subject
 from regret._method.checks import checked_width
 from regret._method.loading import load_agent
-from regret._method.options import Options, check_names
+from regret._method.options import Environment, Options, check_names
 from regret._method.places import Place, Places
 from regret._values.exact import metrics
 from regret._values.exact.model import FiniteModel, Floats
@@ -36,7 +38,7 @@ class ExactMetric:
         self.observations = finite.model.observations[finite.model.shows]
 
     def agreement(
-        self, encoder: Any, distance: Callable[[Tensor, Tensor], Tensor] = euclidean_distance
+        self, encoder: object, distance: Callable[[Tensor, Tensor], Tensor] = euclidean_distance
     ) -> metrics.Agreement:
         """How an encoder's distances correlate with these.
 
@@ -49,24 +51,27 @@ class ExactMetric:
 
 
 def exact_metric(
-    env: Any,
+    env: Environment,
     kind: str = "bisimulation",
     *,
-    agent: Any = None,
+    agent: object = None,
     reward_weight: float = 1.0,
     transition_weight: float = 0.99,
-    **options: Any,
+    **options: Unpack[EnvironmentOptions],
 ) -> ExactMetric:
     """The distance between every two states of an environment that declares itself finite.
 
     Args:
+        env: A name, or a function with no arguments that builds one.
         kind: `bisimulation`, `on-policy` or `mico`.
         agent: Whose sampled actions the last two follow. By default, uniformly random ones.
-        options: `shift`, `env_arg` and `obs_key`.
+        reward_weight: The weight of the difference between two states' rewards.
+        transition_weight: The weight of the distance between their successors.
+        **options: `shift`, `env_arg` and `obs_key`.
     """
     check_choice("metric", kind, ("bisimulation", *_ON_POLICY))
-    check_names(options, ["shift", "env_arg", "obs_key"])
-    finite = _Finite(Options.of({**one_environment(options), "train": env}))
+    check_names(options, keys(EnvironmentOptions))
+    finite = _Finite(Options.of(one_environment(env, options)))
     weights = {"reward_weight": reward_weight, "transition_weight": transition_weight}
     if kind in _ON_POLICY:
         model, policy = finite.policy(agent)
@@ -86,8 +91,9 @@ class _Finite:
         self._place = self._places.pair(options)[0]
         self.model = _table(self._place)
 
-    def meet(self, source: Any) -> tuple[Agent, FiniteModel]:
+    def meet(self, source: object) -> tuple[Agent, FiniteModel]:
         loaded = load_agent(source, make_env=self._place.source.make, may_lack_head=True)
+        warn(doubts_about(loaded))
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None)
         place = self._places.behind(self._place, agent.recognition)
         checked_width(agent, place.probe, "cpu")
@@ -96,7 +102,7 @@ class _Finite:
         return agent, _table(place)
 
     @torch.no_grad()
-    def policy(self, source: Any) -> tuple[FiniteModel, Floats]:
+    def policy(self, source: object) -> tuple[FiniteModel, Floats]:
         """A table, and π(a | o) for each of its observations."""
         if source is None:
             shape = (len(self.model.observations), self.model.actions)

@@ -2,18 +2,18 @@
 
 import copy
 import json
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 import safetensors.numpy
 
 from regret import _report
-from regret._base.errors import InputError
+from regret._base.errors import InputError, unknown
 from regret._base.findings import Findings
+from regret._base.types import Json, PathLike
 from regret._base.version import FORMAT, Corrupt, check_format
 from regret._report.exhibits import Exhibits
 
@@ -36,9 +36,18 @@ class _Reportable:
         """A row for each seed of each measurement."""
         return _report.to_frame(self._findings)
 
-    def plot(self) -> "Figure":
-        """Recognition and decision regret as stacked bars, with intervals and single seeds."""
-        return _report.plot(self._findings)
+    def plot(self, kind: str = "split") -> "Figure":
+        """A matplotlib figure.
+
+        Args:
+            kind: `split` stacks recognition and decision regret, with intervals and single seeds.
+                `curves` shows each training, and `views` what the agent sees.
+        """
+        if kind == "split":
+            return _report.plot(self._findings)
+        if kind not in (figures := _report.figures(self._findings)):
+            raise unknown("figure of this result,", kind, figures)
+        return figures[kind]
 
     def table(self, format: str = "text") -> str:
         """The report as `text`, `markdown`, `csv`, `latex` or `html`."""
@@ -58,10 +67,12 @@ class Result(_Reportable):
 
     @property
     def verdict(self) -> str:
+        """Which half is at fault, as docs/method.md defines it."""
         return str(self._data["verdict"])
 
     @property
     def overfit(self) -> bool:
+        """Whether the agent does well in training and badly in the test."""
         return bool(self._data["overfit"])
 
     @property
@@ -71,9 +82,11 @@ class Result(_Reportable):
 
     @property
     def warnings(self) -> list[str]:
+        """Reasons to doubt the numbers."""
         return list(self._data["warnings"])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
+        """What `result.json` holds."""
         return copy.deepcopy(self._data)
 
     def retrained_agent(self, seed: int | None = None) -> "Agent":
@@ -86,6 +99,9 @@ class Result(_Reportable):
 
 class Results(_Reportable, Sequence[Result]):
     """The rows of a study, of a sweep over cuts, or of a ranking of encoders."""
+
+    _own_rows: list[Json] | None = None
+    """What a study reports instead of its splits."""
 
     def __init__(self, rows: Sequence[Result]) -> None:
         self._rows = list(rows)
@@ -104,11 +120,21 @@ class Results(_Reportable, Sequence[Result]):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
+        """What `result.json` holds."""
+        if self._own_rows is not None:
+            return {"format": FORMAT, "rows": copy.deepcopy(self._own_rows)}
         return {"format": FORMAT, "rows": [row.to_dict() for row in self._rows]}
 
+    def table(self, format: str = "text") -> str:
+        """The report as `text`, `markdown`, `csv`, `latex` or `html`."""
+        own = [each for each in self._exhibits.values() if isinstance(each, _report.Table)]
+        if self._own_rows is None or not own or format == "html":
+            return super().table(format)
+        return own[0].render(format)
 
-def load_result(run_folder: str | os.PathLike[str]) -> Result | Results:
+
+def load_result(run_folder: PathLike) -> Result | Results:
     """The result in a run folder, or in a `result.json` itself."""
     path = Path(run_folder).expanduser()
     file = path if path.is_file() else path / "result.json"
@@ -133,7 +159,7 @@ def load_result(run_folder: str | os.PathLike[str]) -> Result | Results:
         ) from error
 
 
-def _stored(data: dict[str, Any], folder: Path) -> Result:
+def _stored(data: Json, folder: Path) -> Result:
     for key in ("verdict", "summary", "seeds"):
         if key not in data:
             raise KeyError(key)

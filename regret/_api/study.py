@@ -1,19 +1,24 @@
 """Agents × environments × seeds, declared in a few lines."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
+from regret._api.keywords import DecomposeOptions, RunOptions
 from regret._api.result import Results
 from regret._api.run import Row, dry_run, run_many
 from regret._base.errors import InputError
 from regret._base.names import label_of, one_or_many
-from regret._method.options import Execution, split_options
+from regret._base.settings import check_choice
+from regret._base.types import Json
+from regret._method.options import PRESETS, Environment, Execution, Stages, split_options
 from regret._method.places import Places
 from regret._method.plan import plans
 from regret._report.exhibits import Exhibits
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Test: TypeAlias = Environment | Mapping[str, object]
 
 
 class Study:
@@ -28,43 +33,64 @@ class Study:
         agents: A list or a dictionary by label. An entry is a trained agent, or a dictionary of
             options for one to train, such as `{"recognition": "mico"}`.
         prefilters: A short way to add one agent for each prefilter.
-        options: Those of `decompose`, for every row.
+        exhibits: From the results to the study's own tables and figures, by file name.
+        rows: For a study whose findings are not splits: from the results to the rows that
+            `to_dict()` and `result.json` hold instead. Only its `exhibits` are then printed.
+        **options: Those of `decompose`, for every row.
     """
 
     def __init__(
         self,
-        train: Any = None,
-        test: Any = None,
+        train: Environment | None = None,
+        test: Environment | Sequence[Test] | Mapping[str, Test] | None = None,
         *,
-        agents: Any = None,
-        prefilters: Any = None,
-        **options: Any,
+        agents: object = None,
+        prefilters: Stages | None = None,
+        exhibits: Callable[[Results], Exhibits] | None = None,
+        rows: Callable[[Results], Sequence[Json]] | None = None,
+        **options: Unpack[DecomposeOptions],
     ) -> None:
         split_options(options)
-        self._options = {"train": train, **options}
+        self._options: Any = {"train": train, **options}
         self._tests = _entries(test, "test") or [(None, {})]
         self._agents = _entries(agents, "agent")
         self._agents += [(label_of(each), {"prefilter": each}) for each in one_or_many(prefilters)]
+        self._draw, self._tabulate = exhibits, rows
 
-    def run(self, **options: Any) -> Results:
+    @staticmethod
+    def by_preset(declare: Callable[[str], "Study"]) -> "Study":
+        """A study whose rows or budgets depend on the preset that it is run with.
+
+        Args:
+            declare: From `quick`, `standard` or `paper` to the study.
+        """
+        return _ByPreset(declare)
+
+    def run(self, **options: Unpack[RunOptions]) -> Results:
         """Options given here override the declared ones. With `out=`, a run can be resumed."""
-        rows, how = self._rows(options)
-        return run_many(rows, how, exhibits=self._exhibits)
+        study = self._declared(options)
+        rows, how = study._rows(options)
+        return run_many(rows, how, exhibits=study._exhibits)
 
-    def dry_run(self, **options: Any) -> "pd.DataFrame":
+    def dry_run(self, **options: Unpack[RunOptions]) -> "pd.DataFrame":
         """A row for each job, with an estimate of its `seconds` on one core."""
         import pandas as pd
 
         return pd.DataFrame(self._dry_run(options)["jobs"])
 
-    def _dry_run(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        rows, how = self._rows(options)
+    def _declared(self, overrides: Mapping[str, object]) -> "Study":
+        return self
+
+    def _dry_run(self, options: Mapping[str, object]) -> Json:
+        rows, how = self._declared(options)._rows(options)
         return dry_run([row.plan for row in rows], how)
 
     def _exhibits(self, results: Results) -> Exhibits:
-        return {}
+        if self._tabulate is not None:
+            results._own_rows = list(self._tabulate(results))
+        return {} if self._draw is None else self._draw(results)
 
-    def _rows(self, overrides: Mapping[str, Any]) -> tuple[list[Row], Execution]:
+    def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:
         shared, how = split_options({**self._options, **overrides})
         overrides = {name: shared[name] for name in overrides if name in shared}
         places, rows = Places(), list[Row]()
@@ -76,12 +102,24 @@ class Study:
         return rows, how
 
 
-def _entries(given: Any, option: str) -> list[tuple[str | None, dict[str, Any]]]:
+class _ByPreset(Study):
+    def __init__(self, declare: Callable[[str], Study]) -> None:
+        super().__init__()
+        self._declare = declare
+
+    def _declared(self, overrides: Mapping[str, object]) -> Study:
+        preset = str(overrides.get("preset") or "standard")
+        check_choice("--preset", preset, PRESETS)
+        if not isinstance(study := self._declare(preset), Study):
+            raise InputError(f"{label_of(self._declare)} must return a Study, not {study!r}.")
+        return study._declared(overrides)
+
+
+def _entries(given: object, option: str) -> list[tuple[str | None, dict[str, object]]]:
     """Each entry's label, if it has one, and its options."""
+    labelled: list[tuple[str | None, object]] = [(None, entry) for entry in one_or_many(given)]
     if isinstance(given, Mapping):
         labelled = [(str(label), entry) for label, entry in given.items()]
-    else:
-        labelled = [(None, entry) for entry in one_or_many(given)]  # type: ignore[misc]
     if given is not None and not labelled:
         raise InputError(f"The study's list of {option}s is empty. Give at least one.")
     return [(label, dict(e) if isinstance(e, Mapping) else {option: e}) for label, e in labelled]

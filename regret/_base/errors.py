@@ -15,6 +15,7 @@ class RunError(RuntimeError):
     """A failure while running. `result` holds what did finish, if anything did."""
 
     result: Any = None
+    """A `Result`, `Results` or None."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> InputError:

@@ -1,10 +1,10 @@
 """From the names users type to the objects they mean."""
 
-import ast
 import hashlib
 import importlib
 import re
 import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -13,28 +13,11 @@ from typing import Any
 import cloudpickle
 
 from regret._base.errors import InputError, describe, unknown
-
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
-
-
-def parse_value(text: str) -> Any:
-    """A Python literal where the text is one, else the text."""
-    text = text.strip()
-    try:
-        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
+from regret._base.types import Json
+from regret._base.written import parse_value
 
 
-def parse_assignment(text: str) -> tuple[str, Any]:
-    """Read `key=value`."""
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"Expected key=value but found {text!r}.")
-    return key.strip(), parse_value(value)
-
-
-def parse_call(text: str) -> tuple[str, dict[str, Any]]:
+def parse_call(text: str) -> tuple[str, Json]:
     """Read `name` or `name:key=value,...`. Names may hold colons, and values commas."""
     found = re.search(r":(?=\s*\w+\s*=)", text)
     if found is None:
@@ -42,12 +25,29 @@ def parse_call(text: str) -> tuple[str, dict[str, Any]]:
     return text[: found.start()].strip(), parse_assignments(text[found.end() :])
 
 
-def parse_assignments(text: str) -> dict[str, Any]:
-    """Read `key=value,...`."""
-    return dict(map(parse_assignment, re.split(r",(?=\s*\w+\s*=)", text)))
+def parse_assignments(*texts: str) -> Json:
+    """Read `key=value,...` from each text. A value in quotes may hold anything."""
+    found: Json = {}
+    for part in (part for text in texts for part in _assignments(text)):
+        key, equals, value = (each.strip() for each in part.partition("="))
+        if not equals or not key:
+            raise InputError(f"Expected key=value but found {part!r}.")
+        if key in found:
+            raise InputError(f"{key} is set twice in {' '.join(texts)}. Leave one out.")
+        found[key] = parse_value(value)
+    return found
 
 
-def one_or_many(given: Any) -> list[Any]:
+def _assignments(text: str) -> Iterator[str]:
+    start = 0
+    for mark in re.finditer(r"""=\s*(["']).*?\1|,(?=\s*\w+\s*=)""", text):
+        if mark[0] == ",":
+            yield text[start : mark.start()]
+            start = mark.end()
+    yield text[start:]
+
+
+def one_or_many(given: object) -> list[Any]:
     """Repeatable options take one value or a list."""
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
@@ -71,7 +71,7 @@ def load_attribute(name: str) -> Any:
     location, _, path = name.rpartition(":")
     if not location or not path:
         raise InputError(f"Expected module:name or file.py:name but found {name!r}.")
-    found: Any = load_module(location)
+    found: object = load_module(location)
     for part in path.split("."):
         if not hasattr(found, part):
             public = [option for option in dir(found) if not option.startswith("_")]

@@ -1,17 +1,22 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is instant."""
 
-import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from regret._base.types import Json
 from regret._base.version import VERSION
 from regret._cli import inspect_view
 from regret._cli.options import BUDGETS, LOADING, MEASURING, ONE_ENVIRONMENT, RUNNING, takes
-from regret._cli.terminal import console, default_folder, given, perform, say
+from regret._cli.terminal import console, default_folder, perform, prepare_process, say
+
+if TYPE_CHECKING:
+    from regret._api.result import Result, Results
+
+    Outcome = Json | Result | Results
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -23,8 +28,7 @@ app = typer.Typer(
 
 
 def main() -> None:
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(name, "1")
+    prepare_process()
     sys.path.insert(0, str(Path.cwd()))
     app(prog_name="regret")
 
@@ -60,7 +64,7 @@ def _regret(
     "recognition random_actions masking isolated train_optimal label dry_run",
     *(LOADING, BUDGETS, MEASURING, RUNNING),
 )
-def decompose(**options: Any) -> None:
+def decompose(options: Json) -> None:
     """Split an agent's regret between its encoder and its head.
 
     Examples:
@@ -72,22 +76,23 @@ def decompose(**options: Any) -> None:
         --train envs.mine:plain --test envs.mine:dark
     ```
     """
-    options, as_json = _for_a_run(options, options["train"], options["test"], options["agent"])
+    options, as_json = _for_a_run(options, *map(options.get, ("train", "test", "agent")))
 
-    def work() -> Any:
+    def work() -> "Outcome":
         from regret._api.measure import decompose
         from regret._api.study import Study
 
         if options.pop("dry_run", False):
             return Study(**options)._dry_run({})
-        return decompose(options.pop("train", None), **options)
+        result: Outcome = decompose(options.pop("train", None), **options)
+        return result
 
     perform(work, _show, as_json=as_json, resumable=not options.get("dry_run"))
 
 
 @app.command()
 @takes("encoder masking", ONE_ENVIRONMENT, LOADING, BUDGETS, MEASURING, RUNNING)
-def recognition(**options: Any) -> None:
+def recognition(options: Json) -> None:
     """Measure an encoder that has no head, or rank several.
 
     Examples:
@@ -97,14 +102,15 @@ def recognition(**options: Any) -> None:
     regret recognition --encoder a.onnx --encoder b.pt2 --env CartPole-v1
     ```
     """
-    options, as_json = _for_a_run(options, options["env"])
+    options, as_json = _for_a_run(options, options.get("env"))
 
-    def work() -> Any:
+    def work() -> "Outcome":
         from regret._api.measure import recognition_regret
 
         encoders = options.pop("encoder", [])
         encoder = encoders[0] if len(encoders) == 1 else encoders
-        return recognition_regret(encoder, options.pop("env", None), **options)
+        result: Outcome = recognition_regret(encoder, options.pop("env", None), **options)
+        return result
 
     perform(work, _show, as_json=as_json, resumable=True)
 
@@ -113,7 +119,7 @@ def recognition(**options: Any) -> None:
 @takes("head seed episodes actions discount device json", ONE_ENVIRONMENT, LOADING)
 def inspect(
     source: Annotated[str, typer.Argument(help="Anything that --agent or --encoder takes.")],
-    **options: Any,
+    options: Json,
 ) -> None:
     """Show where an agent can be cut, its preprocessing, and with --env its return.
 
@@ -123,13 +129,12 @@ def inspect(
     regret inspect zoo/ppo/MountainCar-v0_1 --env MountainCar-v0
     ```
     """
-    options = given(options)
     as_json = options.pop("json", False)
 
-    def work() -> Any:
+    def work() -> Json:
         from regret._api.look import inspect
 
-        return inspect(source, **options)
+        return inspect(source, options.pop("env", None), options)
 
     perform(work, partial(inspect_view.show, console=console()), as_json=as_json)
 
@@ -139,7 +144,7 @@ def inspect(
     "agent encoder test test_arg test_shift seed episodes actions device json",
     *(ONE_ENVIRONMENT, LOADING),
 )
-def denoising(**options: Any) -> None:
+def denoising(options: Json) -> None:
     """Measure how well an encoder ignores noise: its denoising factor.
 
     With --test, the noise is also redrawn from that environment, out of distribution. Example:
@@ -148,15 +153,14 @@ def denoising(**options: Any) -> None:
     regret denoising --agent sac.zip --env Pendulum-v1 --shift gaussian-dimensions
     ```
     """
-    options = given(options)
     as_json = options.pop("json", False)
 
-    def work() -> Any:
+    def work() -> Json:
         from regret._cli.denoising import factors
 
         return factors(options)
 
-    def show(facts: dict[str, Any]) -> None:
+    def show(facts: Json) -> None:
         from regret._report import Table
 
         rows = [[row["encoder"], row["DF"], row["DF_ood"]] for row in facts["rows"]]
@@ -171,7 +175,7 @@ def denoising(**options: Any) -> None:
 @takes("dry_run", BUDGETS, MEASURING, RUNNING)
 def study(
     name: Annotated[str, typer.Argument(help="One from `regret list`, or your own file.py.")],
-    **options: Any,
+    options: Json,
 ) -> None:
     """Run a study: agents by environments by seeds.
 
@@ -182,14 +186,14 @@ def study(
     regret study my_study.py --dry-run
     ```
     """
-    out = options["out"]
+    out = options.get("out")
     options, as_json = _for_a_run(options, name.removesuffix(".py"))
     rehearse = options.pop("dry_run", False)
 
-    def work() -> Any:
+    def work() -> "Outcome":
         from regret._cli.studies import find_study
 
-        found = find_study(name)
+        found = find_study(name)._declared(options)
         options["out"] = out or found._options.get("out") or options["out"]
         return found._dry_run(options) if rehearse else found.run(**options)
 
@@ -225,10 +229,10 @@ def report(
 
 @app.command("list")
 @takes("json")
-def list_names(**options: Any) -> None:
+def list_names(options: Json) -> None:
     """List the built-in environments, prefilters, shifts, methods and studies."""
 
-    def work() -> Any:
+    def work() -> Json:
         from regret._cli.catalogue import catalogue
 
         return catalogue()
@@ -239,18 +243,17 @@ def list_names(**options: Any) -> None:
         for kind, described in names.items():
             console().print(Table([kind.capitalize(), ""], [*map(list, described.items())]), "")
 
-    perform(work, show, as_json=bool(options["json"]))
+    perform(work, show, as_json="json" in options)
 
 
-def _for_a_run(options: dict[str, Any], *named_after: Any) -> tuple[dict[str, Any], bool]:
+def _for_a_run(options: Json, *named_after: object) -> tuple[Json, bool]:
     """The given options with a run folder and progress, and whether JSON is wanted."""
-    options = given(options)
     as_json = options.pop("json", False)
     options.setdefault("out", default_folder(list(named_after), options))
     return options | {"progress": True}, as_json
 
 
-def _show(outcome: Any) -> None:
+def _show(outcome: "Outcome") -> None:
     from regret._cli.views import show
 
     show(outcome, console())

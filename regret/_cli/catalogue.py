@@ -1,7 +1,7 @@
 """`regret list`: every built-in name, with a line about it."""
 
 import inspect
-from typing import Any
+from collections.abc import Mapping
 
 import gymnasium as gym
 
@@ -24,5 +24,5 @@ def catalogue() -> dict[str, dict[str, str]]:
     }
 
 
-def _described(things: dict[str, Any]) -> dict[str, str]:
+def _described(things: Mapping[str, object]) -> dict[str, str]:
     return {name: (inspect.getdoc(each) or "").partition("\n")[0] for name, each in things.items()}

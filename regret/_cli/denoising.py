@@ -1,30 +1,31 @@
 """`regret denoising`."""
 
-from functools import partial
-from typing import Any
-
-from regret._api.look import assumptions, factor_of
+from regret._api.look import factor_of
 from regret._base.errors import InputError
+from regret._base.types import Json
 from regret._base.version import FORMAT
-from regret._method.options import parse_count
 
 
-def factors(options: dict[str, Any]) -> dict[str, Any]:
+def factors(options: Json) -> Json:
     """A row for each encoder. The first row's factors also stand at the top."""
     sources = [(each, True) for each in options.pop("encoder", [])]
     if "agent" in options:
         sources.insert(0, (options.pop("agent"), False))
     if not sources:
         raise InputError("Name what to measure with --agent or --encoder.")
-    env, episodes = options.pop("env", None), parse_count("--episodes", options.pop("episodes", 10))
+    env, episodes = options.pop("env", None), options.pop("episodes", 10)
     other = {name: options.pop(name) for name in list(options) if name.startswith("test")}
+    warnings: dict[str, None] = {}
 
-    def row(source: str, encoder_only: bool) -> dict[str, Any]:
-        factor = partial(factor_of, source, env, episodes=episodes, encoder_only=encoder_only)
-        ood = factor(**options, **other) if other else None
-        return {"encoder": source, "DF": factor(**options), "DF_ood": ood}
+    def factor(source: str, encoder_only: bool, given: Json) -> float:
+        value, doubts = factor_of(source, env, episodes, given, encoder_only=encoder_only)
+        warnings.update(dict.fromkeys(doubts))
+        return value
+
+    def row(source: str, encoder_only: bool) -> Json:
+        ood = factor(source, encoder_only, options | other) if other else None
+        return {"encoder": source, "DF": factor(source, encoder_only, options), "DF_ood": ood}
 
     rows = [row(*each) for each in sources]
     first = {name: rows[0][name] for name in ("DF", "DF_ood")}
-    warnings = assumptions(sources[0][0], env, options)
-    return {"format": FORMAT, **first, "rows": rows, "warnings": warnings}
+    return {"format": FORMAT, **first, "rows": rows, "warnings": list(warnings)}

@@ -2,15 +2,19 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from functools import wraps
+from typing import Annotated, NamedTuple
 
 import typer
+
+from regret._base.errors import InputError
+from regret._base.written import parse_number
 
 Command = Callable[..., None]
 
 
 class _Option(NamedTuple):
-    kind: Any
+    kind: object
     metavar: str | None
     help: str
     aliases: tuple[str, ...] = ()
@@ -19,32 +23,34 @@ class _Option(NamedTuple):
 _NAMES = "a Gymnasium id, module:Id, module:factory or file.py:factory"
 _SHIFT = "A shift of observations, actions or dynamics, name:key=value,..."
 _MANY = list[str]
+_ONE = "one"
+"""Text that users may expect to repeat. Else the last value wins, as is usual."""
 
 _PANELS = {
     "Environments": {
-        "train": _Option(str, "ENV", f"The training environment: {_NAMES}.", ("--env",)),
-        "test": _Option(str, "ENV", "The test environment. Default: the training one, shifted."),
-        "env": _Option(str, "ENV", f"The environment: {_NAMES}.", ("--train",)),
+        "train": _Option(_ONE, "ENV", f"The training environment: {_NAMES}.", ("--env",)),
+        "test": _Option(_ONE, "ENV", "The test environment. Default: the training one, shifted."),
+        "env": _Option(_ONE, "ENV", f"The environment: {_NAMES}.", ("--train",)),
         "train_arg": _Option(_MANY, "K=V", "An argument of the training environment."),
         "test_arg": _Option(_MANY, "K=V", "An argument of the test environment."),
         "env_arg": _Option(_MANY, "K=V", "An argument of the environment.", ("--train-arg",)),
         "train_shift": _Option(_MANY, "SHIFT", _SHIFT),
         "test_shift": _Option(_MANY, "SHIFT", "The same for the test environment."),
         "shift": _Option(_MANY, "SHIFT", _SHIFT, ("--train-shift",)),
-        "obs_key": _Option(str, "KEY", "The entry of a dictionary observation, or all."),
+        "obs_key": _Option(_ONE, "KEY", "The entry of a dictionary observation, or all."),
     },
     "A trained agent": {
-        "agent": _Option(str, "SOURCE", "A checkpoint, an RL Zoo folder or file.py:Class."),
+        "agent": _Option(_ONE, "SOURCE", "A checkpoint, an RL Zoo folder or file.py:Class."),
         "encoder": _Option(_MANY, "SOURCE", "An encoder: a file, hf:NAME or file.py:name."),
-        "weights": _Option(str, "FILE", "The state dict of a class."),
-        "cut": _Option(str, "LAYER", "The layer that ends the encoder, or all to sweep them."),
-        "obs_stats": _Option(str, "FILE", "Normalisation statistics, such as vecnormalize.pkl."),
-        "head": _Option(str, "FILE", "Use this retrained head, from a run folder's heads/."),
+        "weights": _Option(_ONE, "FILE", "The state dict of a class."),
+        "cut": _Option(_ONE, "LAYER", "The layer that ends the encoder, or all to sweep them."),
+        "obs_stats": _Option(_ONE, "FILE", "Normalisation statistics, such as vecnormalize.pkl."),
+        "head": _Option(_ONE, "FILE", "Use this retrained head, from a run folder's heads/."),
         "trust_pickle": _Option(bool, None, "Permit unrestricted unpickling, which can run code."),
     },
     "Training": {
         "prefilter": _Option(_MANY, "NAME", "A fixed first stage: a name or module:attribute."),
-        "recognition": _Option(str, "NAME", "The encoder's auxiliary objective, such as mico."),
+        "recognition": _Option(_ONE, "NAME", "The encoder's auxiliary objective, such as mico."),
         "learner": _Option(str, "NAME", "ppo, skrl or sac, with settings as in ppo:epochs=4."),
         "network": _Option(str, "K=V,...", "The networks, as in encoder=nature,width=512."),
         "random_actions": _Option(float, "P", "Train with this chance of a random action."),
@@ -94,31 +100,56 @@ RUNNING = "out workers scheduler device tensorboard json"
 
 
 def takes(*groups: str) -> Callable[[Command], Command]:
-    """Add the named options to a command that ends in `**options`. Each defaults to None."""
+    """Add the named options to a command. Its last parameter receives those that were given."""
     wanted = " ".join(groups).split()
+    found = [(n, o, panel) for panel in _PANELS for n, o in _PANELS[panel].items() if n in wanted]
 
     def add(command: Command) -> Command:
-        signature = inspect.signature(command)
-        parameters = list(signature.parameters.values())[:-1]
-        for panel, options in _PANELS.items():
-            parameters += [_parameter(n, o, panel) for n, o in options.items() if n in wanted]
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        return command
+        @wraps(command)
+        def run(**typed: object) -> None:
+            values = {name: _read(name, option, typed.pop(name)) for name, option, _ in found}
+            command(**typed, options={k: v for k, v in values.items() if v is not None})
+
+        *own, _ = inspect.signature(command).parameters.values()
+        parameters = [*own, *(_parameter(*each) for each in found)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
 
     return add
 
 
+def _read(name: str, option: _Option, typed: object) -> object:
+    if typed is None or typed is False or typed == []:
+        return None
+    if option.kind == _ONE and isinstance(typed, list):
+        if len(set(typed)) > 1:
+            raise typer.BadParameter(
+                f"{_flag(name)} takes one value, not {' and '.join(typed)}. To compare several, "
+                "declare a study."
+            )
+        return typed[0]
+    try:
+        return parse_number(_flag(name), typed) if option.kind in (int, float) else typed
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def _parameter(name: str, option: _Option, panel: str) -> inspect.Parameter:
     described = typer.Option(
-        f"--{name.replace('_', '-')}",
+        _flag(name),
         *option.aliases,
         metavar=option.metavar or "",
         help=option.help + " Repeatable." * (option.kind == _MANY),
         rich_help_panel=panel,
         show_default=False,
     )
-    annotation = Annotated[option.kind | None, described]  # type: ignore[name-defined]
+    kind = bool if option.kind is bool else _MANY if option.kind in (_ONE, _MANY) else str
+    annotation = Annotated[kind | None, described]  # type: ignore[valid-type]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

@@ -24,6 +24,7 @@ def report(folders: list[str], format: str | None, out: Path | None) -> str:
     if out is None and format not in _IN_A_FOLDER:
         return _report.render(runs, format)
     out = out or Path(folders[0], "tensorboard" if format == "tensorboard" else "figures")
+    out = out.expanduser()
     try:
         return "".join(f"{path}\n" for path in _write(runs, format, out))
     except OSError as error:

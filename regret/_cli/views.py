@@ -1,19 +1,20 @@
 """An outcome in the terminal: a result, a study's tables, or the jobs of a dry run."""
 
 from collections import defaultdict
-from typing import Any
 
 from rich.console import Console
 
 from regret import _report
+from regret._api.result import Result, Results
+from regret._base.types import Json
 from regret._report.cells import Cell, Numeral
 from regret._runs.display import duration
 
 
-def show(outcome: Any, console: Console) -> None:
+def show(outcome: Json | Result | Results, console: Console) -> None:
     if isinstance(outcome, dict):
         return _show_jobs(outcome, console)
-    if outcome._findings:
+    if isinstance(outcome, Result) or outcome._own_rows is None:
         _report.show(outcome._findings, console)
     for exhibit in outcome._exhibits.values():
         if isinstance(exhibit, _report.Table):
@@ -21,7 +22,7 @@ def show(outcome: Any, console: Console) -> None:
     return None
 
 
-def _show_jobs(rehearsal: dict[str, Any], console: Console) -> None:
+def _show_jobs(rehearsal: Json, console: Console) -> None:
     by_title = defaultdict(list)
     for job in rehearsal["jobs"]:
         by_title[job["job"]].append(job)

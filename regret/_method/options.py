@@ -1,64 +1,74 @@
 """What a user can ask for. The command line's options have the same names."""
 
 import dataclasses
-import math
 import os
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import joblib
 import torch
 
 from regret._base.errors import InputError, describe, unknown
-from regret._base.names import one_or_many, parse_assignment
+from regret._base.names import one_or_many, parse_assignments
 from regret._base.seeding import MAX_EPISODES
-from regret._base.settings import check_choice, check_count, check_number
+from regret._base.settings import Network, check_choice, check_count, check_number
+from regret._base.types import PathLike
+from regret._base.written import parse_count, parse_number, parse_switch, plain
+from regret._environments.traits import Env
+from regret.objectives import Objective
+
+Environment: TypeAlias = str | Callable[..., Env]
+"""A name, or a function with no arguments that builds one."""
+Stage: TypeAlias = str | Callable[..., object]
+"""A shift or a prefilter: its name, or the thing itself."""
+Stages: TypeAlias = Stage | Sequence[Stage]
 
 PRESETS = ("quick", "standard", "paper")
-_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _FOR_TRAINING = ("recognition", "random_actions", "isolated")
 _FOR_LOADING = ("weights", "cut", "obs_stats", "head")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """One measurement. docs/options.md describes each field; None means the default."""
+    """One measurement. docs/options.md describes each field; None means the default.
 
-    train: Any = None
-    test: Any = None
-    train_arg: Any = None
-    test_arg: Any = None
-    train_shift: Any = None
-    test_shift: Any = None
+    An `object` is the user's own, which the readers check.
+    """
+
+    train: Environment | None = None
+    test: Environment | None = None
+    train_arg: Mapping[str, object] = field(default_factory=dict)
+    test_arg: Mapping[str, object] = field(default_factory=dict)
+    train_shift: Stages | None = None
+    test_shift: Stages | None = None
     obs_key: str | None = None
 
-    prefilter: Any = None
-    recognition: Any = None
+    prefilter: Stages | None = None
+    recognition: str | Objective | None = None
     learner: Any = None
-    network: Any = None
+    network: str | Network | Mapping[str, object] | None = None
     random_actions: float | None = None
     masking: float = 0.0
-    isolated: Any = None
+    isolated: str | Sequence[str] | None = None
 
-    agent: Any = None
-    encoder: Any = None
-    weights: Any = None
+    agent: object = None
+    encoder: object = None
+    weights: object = None
     cut: str | None = None
-    obs_stats: Any = None
-    head: Any = None
+    obs_stats: object = None
+    head: PathLike | None = None
     trust_pickle: bool = False
 
-    seeds: Any = 5
+    seeds: int | Sequence[int] = 5
     seed: int = 0
-    steps: Any = None
-    head_steps: Any = None
+    steps: int | None = None
+    head_steps: int | None = None
     max_head_steps: int | None = None
     search: tuple[str, ...] = ()
     control: tuple[str, ...] = ()
-    episodes: Any = None
+    episodes: int | None = None
     actions: str | None = None
     discount: float = 1.0
     sampled: bool = False
@@ -68,31 +78,25 @@ class Options:
     threshold: float = 0.1
     protocol: str = "tight"
     preset: str = "standard"
-    device: Any = "cpu"
+    device: str | torch.device = "cpu"
     label: str | None = None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
+    def of(cls, given: Mapping[str, object]) -> Self:
         """Checked, with numbers and arguments parsed."""
         check_names(given, names(cls))
-        parsed = {name: value for name, value in given.items() if value is not None}
-        for name in parsed.keys() & {"steps", "head_steps", "max_head_steps", "episodes"}:
-            parsed[name] = parse_count(flag(name), parsed[name])
-        for name in ("train_arg", "test_arg"):
-            parsed[name] = _arguments(parsed.get(name))
-        for name in ("search", "control"):
-            parsed[name] = tuple(dict.fromkeys(map(str, one_or_many(parsed.get(name)))))
-        if "seed" in parsed and isinstance(parsed.get("seeds"), Iterable):
+        values = parsed(given)
+        if "seed" in values and isinstance(values.get("seeds"), Iterable):
             raise InputError("The seeds are listed, so --seed cannot apply. Give --seeds N too.")
-        options = cls(**parsed)
+        options = cls(**values)
         options._check_ranges()
         options._check_combinations()
         return options
 
     @property
     def run_seeds(self) -> list[int]:
-        if isinstance(self.seeds, Iterable):
-            return [int(seed) for seed in self.seeds]
+        if isinstance(self.seeds, Sequence):
+            return list(self.seeds)
         return list(range(self.seed, self.seed + self.seeds))
 
     @property
@@ -100,13 +104,13 @@ class Options:
         return self.test is not None or bool(self.test_arg or one_or_many(self.test_shift))
 
     @property
-    def supplied(self) -> Any:
+    def supplied(self) -> object:
         """The user's agent or encoder, or None if one is to be trained."""
         return self.encoder if self.agent is None else self.agent
 
     def _check_ranges(self) -> None:
         check_count("--seed", self.seed, 0)
-        if isinstance(self.seeds, range | list | tuple):
+        if isinstance(self.seeds, Sequence):
             for seed in self.seeds:
                 check_count("Each of the seeds", seed, 0)
             if not self.seeds or len(set(self.seeds)) < len(self.seeds):
@@ -164,7 +168,7 @@ class Execution:
 
     workers: int | None = None
     scheduler: str | None = None
-    out: Any = None
+    out: PathLike | None = None
     progress: bool | None = None
     """By default, only in a terminal or a notebook."""
     tensorboard: bool = False
@@ -186,17 +190,17 @@ class Execution:
         return self.workers or int(joblib.cpu_count())
 
 
-def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], Execution]:
+def split_options(given: Mapping[str, object]) -> tuple[dict[str, object], Execution]:
     check_names(given, [*names(Options), *names(Execution)])
     how = {name: given[name] for name in names(Execution) if name in given}
-    return {name: value for name, value in given.items() if name not in how}, Execution(**how)
+    return {name: each for name, each in given.items() if name not in how}, Execution(**parsed(how))
 
 
 def names(cls: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(cls)]
+    return [each.name for each in dataclasses.fields(cls)]
 
 
-def check_names(given: Iterable[str], known: list[str]) -> None:
+def check_names(given: Iterable[str], known: Sequence[str]) -> None:
     for name in given:
         if name not in known:
             raise unknown("option", name, known)
@@ -206,22 +210,37 @@ def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def parse_count(name: str, given: Any) -> int:
-    """A positive whole number, written as 3200000, 3_200_000, 3.2e6, 3.2M or 3,200,000."""
-    text = re.sub(r",(?=\d{3}\b)", "", str(given).strip().lower())
-    digits = text.rstrip("kmg")
-    try:
-        value = float(digits) * _MULTIPLES[text[len(digits) :]]
-    except (ValueError, KeyError):
-        value = math.nan
-    if not (1 <= value < 1e15 and abs(value - round(value)) < 1e-6):
-        raise InputError(
-            f"{name} must be a whole number of at least 1, such as 5e4 or 50k, not {given!r}."
-        )
-    return round(value)
+def parsed(given: Mapping[str, object]) -> dict[str, Any]:
+    """The options that have a value, each read as its kind."""
+    return {
+        name: _PARSERS[name](flag(name), value) if name in _PARSERS else plain(value)
+        for name, value in given.items()
+        if value is not None
+    }
 
 
-def _arguments(given: Any) -> dict[str, Any]:
+def _arguments(name: str, given: object) -> object:
     if isinstance(given, Mapping):
-        return dict(given)
-    return dict(parse_assignment(str(text)) for text in one_or_many(given))
+        return plain(dict(given))
+    return parse_assignments(*map(str, one_or_many(given)))
+
+
+def _names(name: str, given: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, one_or_many(given))))
+
+
+def _seeds(name: str, given: object) -> object:
+    if isinstance(given := parse_number(name, given), Iterable):
+        return [parse_number(name, seed) for seed in given]
+    return given
+
+
+_PARSERS: dict[str, Callable[[str, object], object]] = {
+    **dict.fromkeys(["steps", "head_steps", "max_head_steps", "episodes"], parse_count),
+    **dict.fromkeys(["optimal", "train_optimal", "worst", "threshold", "discount"], parse_number),
+    **dict.fromkeys(["random_actions", "masking", "seed", "workers"], parse_number),
+    **dict.fromkeys(["trust_pickle", "sampled", "progress", "tensorboard"], parse_switch),
+    **dict.fromkeys(["train_arg", "test_arg"], _arguments),
+    **dict.fromkeys(["search", "control"], _names),
+    "seeds": _seeds,
+}

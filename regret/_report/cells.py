@@ -5,8 +5,10 @@ import math
 import re
 import unicodedata
 from numbers import Integral, Real
+from typing import TypeAlias
 
-Cell = str | float | None
+Cell: TypeAlias = str | float | None
+"""Text, a number, or None for a value that is missing."""
 
 DASH = "–"
 

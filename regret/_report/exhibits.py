@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Exhibits: TypeAlias = Mapping[str, "Table | Figure"]
+"""Tables and matplotlib figures, by the name of their files in the run folder."""
 
 TABLE_FORMATS = {"md": "markdown", "tex": "latex", "csv": "csv"}
 

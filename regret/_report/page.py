@@ -15,11 +15,12 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
+from regret._base.types import Array
 from regret._report import charts, palette, tables
 from regret._report.cells import number
 from regret._report.charts import Span
 from regret._report.exhibits import Exhibits
-from regret._report.pictures import Array, View, views_of
+from regret._report.pictures import View, views_of
 from regret._report.run import Run, shared_remarks
 from regret._report.style import figure_bytes
 from regret._report.table import Table

@@ -1,4 +1,7 @@
-"""The colours of every figure: Okabe and Ito's, which colour-blind readers can tell apart."""
+"""The colours of every figure: Okabe and Ito's, which colour-blind readers can tell apart.
+
+Studies may rely on `RECOGNITION`, `DECISION`, `INK`, `MUTED` and the tuple `SERIES`.
+"""
 
 INK = "#222222"
 MUTED = "#666666"

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from regret._base.errors import InputError
 from regret._base.findings import Findings
+from regret._base.types import Json
 from regret._report.cells import Numeral, finite, number, one_line, plus_minus
 
 # In the order of display. Raw values come first, and each estimate follows the one it qualifies.
@@ -70,13 +71,13 @@ class Run:
         self.data = data = findings.data
         self.views = findings.views
         self.label = one_line(findings.label)
-        self.settings: dict[str, Any] = data.get("settings") or {}
-        self.seeds: list[dict[str, Any]] = data.get("seeds") or []
+        self.settings: Json = data.get("settings") or {}
+        self.seeds: list[Json] = data.get("seeds") or []
         self.split: str = data.get("split", "GR")
         self.verdict: str = data.get("verdict") or "inconclusive"
         self.agent: str | None = data.get("agent", self.settings.get("agent"))
         self.test: str | None = data.get("test", self.settings.get("test"))
-        self.reference: dict[str, Any] = data.get("reference") or {}
+        self.reference: Json = data.get("reference") or {}
 
     def estimate(self, key: str) -> Estimate:
         entry = (self.data.get("summary") or {}).get(key) or {}
@@ -140,7 +141,7 @@ class Run:
         }
         return [(kind, one_line(text)) for kind, texts in kinds.items() for text in texts]
 
-    def _scale(self, reference: dict[str, Any]) -> str:
+    def _scale(self, reference: Json) -> str:
         ends = []
         for name, key, origin in (("V*", "value", "source"), ("worst", "worst", "worst_source")):
             if finite(reference.get(key)) is not None:

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURE_FORMATS = ("png", "pdf")
-PAGE_WIDTH = 7.0  # Inches: the text width of a two-column paper.
+PAGE_WIDTH = 7.0
+"""Inches: the text width of a two-column paper."""
 PNG_DPI = 200
 
 STYLE: dict[str, Any] = {

@@ -52,7 +52,7 @@ class Table:
                 raise ValueError(f"The row {row!r} does not fit the header {self.header!r}.")
 
     def render(self, format: str = "text") -> str:
-        """The table in one of `FORMATS`. CSV has no caption; HTML is a `<table>` element."""
+        """As `text`, `markdown`, `csv` (with no caption), `latex` or an `html` element."""
         check_format(format)
         return {
             "text": lambda: plain_text(self),

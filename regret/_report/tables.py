@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from regret._report.cells import Cell, Numeral, Symbol, finite
 from regret._report.run import MEANINGS, Run, in_display_order, split_labels, split_names
@@ -54,12 +53,12 @@ def candidates_table(run: Run) -> Table:
     return Table(["Seed", "Candidate", "Validation", "Score", "Outcome"], rows, caption)
 
 
-def mapping_table(name: str, mapping: Mapping[str, Any]) -> Table:
+def mapping_table(name: str, mapping: Mapping[str, object]) -> Table:
     """Settings or versions, with nested keys joined by dots."""
     return Table([name, "Value"], list(_flattened(mapping)))
 
 
-def _flattened(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[list[Cell]]:
+def _flattened(mapping: Mapping[str, object], prefix: str = "") -> Iterator[list[Cell]]:
     for key, value in mapping.items():
         if isinstance(value, Mapping) and value:
             yield from _flattened(value, f"{prefix}{key}.")

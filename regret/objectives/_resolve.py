@@ -3,16 +3,16 @@
 import dataclasses
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from regret._base.errors import InputError, unknown
 from regret._base.names import load_attribute, parse_call
+from regret._base.written import as_declared
 from regret.objectives._objective import FUNCTIONS, OBJECTIVES, Objective
 
 _SWITCHES = [field.name for field in dataclasses.fields(Objective) if field.name not in FUNCTIONS]
 
 
-def resolve(given: Any, known: Mapping[str, Objective] = OBJECTIVES) -> Objective:
+def resolve(given: object, known: Mapping[str, Objective] = OBJECTIVES) -> Objective:
     """The objective for an `Objective`, `name` or `module:attribute`, each with `:key=value,...`.
 
     None stands for `none`.
@@ -23,7 +23,8 @@ def resolve(given: Any, known: Mapping[str, Objective] = OBJECTIVES) -> Objectiv
         raise InputError(f"Expected an objective's name or an Objective but found {given!r}.")
     # Keys may be written like options, as in self-prediction=0.
     name, switches = parse_call(re.sub(r"-(?=\w+\s*=)", "_", given or "none"))
-    return dataclasses.replace(_find(name, known), **dict(map(_switch, switches.items())))
+    switches = dict(map(_switch, as_declared(Objective, switches).items()))
+    return dataclasses.replace(_find(name, known), **switches)
 
 
 def _find(name: str, known: Mapping[str, Objective]) -> Objective:
@@ -42,7 +43,7 @@ def _find(name: str, known: Mapping[str, Objective]) -> Objective:
     return found
 
 
-def _switch(assignment: tuple[str, Any]) -> tuple[str, Any]:
+def _switch(assignment: tuple[str, object]) -> tuple[str, object]:
     key, value = assignment
     if key in ("normalisation", "normalization"):
         return "normalisation", str(value).lower()  # The word none was read as None.

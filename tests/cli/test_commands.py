@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import regret
-from regret._method.options import parse_count
 
 QUICK = "--preset quick --seeds 1 --steps 512 --head-steps 512 --json"
 OWN_PACKAGE = """
@@ -40,11 +39,6 @@ def test_list_names_what_the_options_take(command):
     assert {"KeyDoorTrain", "PongTrain"} <= names["environments"].keys()
     assert {"Identity", "HideColors", "HideDoor", "Blind", "OneHot"} <= names["prefilters"].keys()
     assert {"table1", "calibration", "metric-maze"} <= names["studies"].keys()
-
-
-@pytest.mark.parametrize("written", ["3.2e6", "3_200_000", "3.2M", "3,200,000", "3200k", 3.2e6])
-def test_budgets_can_be_written_in_any_usual_way(written):
-    assert parse_count("--steps", written) == 3_200_000
 
 
 def test_the_json_is_the_stored_result_and_pythons(command):

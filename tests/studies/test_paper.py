@@ -29,7 +29,7 @@ def test_the_routes_behind_the_matrices_are_the_shortest(door, best):
 
 def test_a_hidden_feature_leaves_no_distance():
     def matrix(prefilter, distances):
-        encoder = regret.Agent(torch.nn.Flatten(), prefilter=prefilter).recognition
+        encoder = regret.Agent(torch.nn.Flatten(), prefilter=prefilter)
         return similarity.matrices([encoder], distances)["all"]
 
     colours, doors = (np.equal.outer(part, part) for part in np.array(similarity.MAZES).T)

@@ -1,0 +1,48 @@
+"""What an editor completes is what the calls take, and what the command line takes."""
+
+import inspect
+import typing
+
+import pytest
+import typer.main
+
+import regret
+from regret._api.keywords import RunOptions, keys
+from regret._cli import app
+from regret._method.options import Execution, Options, names
+
+EVERY = {*names(Options), *names(Execution)}
+FOR_TRAINING = {"recognition", "random_actions", "isolated"}
+
+
+def keywords(call):
+    (typed,) = typing.get_args(call.__annotations__["options"])
+    return {*inspect.signature(call).parameters, *keys(typed)} - {"options", "self"}
+
+
+def test_the_typed_keywords_are_the_options():
+    assert keywords(regret.decompose) == keywords(regret.Study.run) == EVERY
+    assert keywords(regret.Study.__init__) == EVERY | {"agents", "prefilters", "exhibits", "rows"}
+    for_encoders = EVERY - {"train", "agent", *FOR_TRAINING} | {"env", "env_arg", "shift"}
+    assert keywords(regret.recognition_regret) == for_encoders
+
+
+def test_every_keyword_may_be_left_out():
+    assert not RunOptions.__required_keys__
+
+
+@pytest.mark.parametrize(
+    ("command", "call", "only_typed"),
+    [
+        ("decompose", regret.decompose, {"dry_run"}),
+        ("recognition", regret.recognition_regret, set()),
+        ("inspect", regret.evaluate, {"source"}),
+        ("denoising", regret.denoising_factor, {"encoder"}),
+        ("study", regret.Study.run, {"name", "dry_run"}),
+    ],
+)
+def test_each_flag_is_a_keyword(command, call, only_typed):
+    flags = {each.name for each in typer.main.get_command(app).commands[command].params}
+    assert flags - keywords(call) == only_typed | {"json"}
+    if command == "decompose":
+        assert keywords(call) - flags == {"encoder", "progress"}
