@@ -10,7 +10,7 @@ import torch
 
 from regret._base.settings import PPO, SAC, Network
 from regret._base.types import PathLike
-from regret._method.options import Environment, Stages
+from regret._method.options import Environment, Prefilters, Stages
 from regret.objectives import Objective
 
 Arguments: TypeAlias = Mapping[str, object] | str | Sequence[str]
@@ -25,7 +25,7 @@ class _Source(TypedDict, total=False):
     obs_stats: object
     head: PathLike | None
     trust_pickle: bool | None
-    prefilter: Stages | None
+    prefilter: Prefilters | None
 
 
 class _Cut(TypedDict, total=False):

@@ -10,7 +10,7 @@ from regret._base.errors import InputError
 from regret._base.names import label_of, one_or_many
 from regret._base.settings import check_choice
 from regret._base.types import Json
-from regret._method.options import PRESETS, Environment, Execution, Stages, split_options
+from regret._method.options import PRESETS, Environment, Execution, Prefilters, split_options
 from regret._method.places import Places
 from regret._method.plan import plans
 from regret._report.exhibits import Exhibits
@@ -45,7 +45,7 @@ class Study:
         test: Environment | Sequence[Test] | Mapping[str, Test] | None = None,
         *,
         agents: object = None,
-        prefilters: Stages | None = None,
+        prefilters: Prefilters | None = None,
         exhibits: Callable[[Results], Exhibits] | None = None,
         rows: Callable[[Results], Sequence[Json]] | None = None,
         **options: Unpack[DecomposeOptions],

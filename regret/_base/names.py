@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -58,6 +58,8 @@ def label_of(thing: object) -> str:
         return thing
     if isinstance(thing, partial):
         return label_of(thing.func)
+    if isinstance(thing, Mapping):
+        return " + ".join(f"{label_of(each)}:key={key}" for key, each in thing.items())
     return str(getattr(thing, "__name__", type(thing).__name__))
 
 

@@ -37,7 +37,11 @@ _PANELS = {
         "train_shift": _Option(_MANY, "SHIFT", _SHIFT),
         "test_shift": _Option(_MANY, "SHIFT", "The same for the test environment."),
         "shift": _Option(_MANY, "SHIFT", _SHIFT, ("--train-shift",)),
-        "obs_key": _Option(_ONE, "KEY", "The entry of a dictionary observation, or all."),
+        "obs_key": _Option(
+            _ONE,
+            "KEY",
+            "Entries of a dictionary observation: KEY, a.b, KEY,KEY, or all as one vector.",
+        ),
     },
     "A trained agent": {
         "agent": _Option(_ONE, "SOURCE", "A checkpoint, an RL Zoo folder or file.py:Class."),

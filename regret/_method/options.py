@@ -24,6 +24,9 @@ Environment: TypeAlias = str | Callable[..., Env]
 Stage: TypeAlias = str | Callable[..., object]
 """A shift or a prefilter: its name, or the thing itself."""
 Stages: TypeAlias = Stage | Sequence[Stage]
+Prefilter: TypeAlias = Stage | Mapping[str, Stage]
+"""For the whole observation, or by the key of a dictionary."""
+Prefilters: TypeAlias = Prefilter | Sequence[Prefilter]
 
 PRESETS = ("quick", "standard", "paper")
 _FOR_TRAINING = ("recognition", "random_actions", "isolated")
@@ -45,7 +48,7 @@ class Options:
     test_shift: Stages | None = None
     obs_key: str | None = None
 
-    prefilter: Stages | None = None
+    prefilter: Prefilters | None = None
     recognition: str | Objective | None = None
     learner: Any = None
     network: str | Network | Mapping[str, object] | None = None
