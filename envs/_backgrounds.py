@@ -12,10 +12,10 @@ from gymnasium import spaces
 from regret._base.errors import InputError
 from regret._base.seeding import generator
 from regret._base.settings import check_switch
-from regret._base.types import Array, Json
+from regret._base.types import Json
 from regret._environments.traits import Env
-from regret._spaces.images import channel_axis
-from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank
+from regret._spaces.images import channel_axis, sides
+from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank, stamp_of
 from regret.envs._noise import Noise
 
 
@@ -25,11 +25,25 @@ class Background(Noise):
     Observations are RGB pictures [H, W, 3] or stacks of them [K, H, W, 3], oldest first, or the
     same with channels first. Applied straight after another background it replaces that one, so a
     test shift can change it.
+
+    Args:
+        opacity: Under 1, the blue or the replaced background shows through.
+        severity: `opacity` is the severity.
     """
 
-    def __init__(self, env: Env) -> None:
-        super().__init__(env.env if isinstance(env, Background) else env)
-        space = self.observation_space
+    def __init__(
+        self, env: Env, opacity: float | None, severity: float | None, key: str | int | None
+    ) -> None:
+        replaced = None
+        if isinstance(env, Background) and self._replaces(env, severity, key):
+            replaced, env = env, env.env
+        super().__init__(env, severity, key)
+        [share] = self._strength(opacity=opacity)
+        self.opacity, self._run_seed = self._share("opacity", share, 1), 0
+        self._under: Background | None = replaced if self.opacity < 1 else None
+        self._blue: float = (1 - self.opacity) * (self._under._blue if self._under else 1)
+        """The share of the scene's own blue that is left."""
+        space: object = self._part.space
         shape = space.shape if isinstance(space, spaces.Box) and space.dtype == np.uint8 else ()
         self._axis = channel_axis(shape)
         if len(shape) not in (3, 4) or shape[self._axis] != 3:
@@ -37,7 +51,7 @@ class Background(Noise):
                 f"A background needs RGB pictures of uint8, but the environment shows {space}. "
                 "Use a pixel task such as dmc/cartpole-balance-pixels."
             )
-        self.size = (shape[-3], shape[-2]) if self._axis == -1 else (shape[-2], shape[-1])
+        self.size = sides(shape)
         self._stack = shape[0] if len(shape) == 4 else 1
         self._behind: deque[Pictures] = deque(maxlen=self._stack)
 
@@ -45,18 +59,35 @@ class Background(Noise):
     def _frames(self, rng: np.random.Generator) -> Iterator[Pictures]:
         """The backgrounds [H, W, 3] of one episode, a frame for each decision."""
 
-    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[object, Json]:
         self._behind.clear()
         return super().reset(seed=seed, options=options)
 
-    def redraw(self, clean: Pictures, rng: np.random.Generator) -> Pictures:
-        return self._compose(clean, np.stack(list(islice(self._frames(rng), self._stack))))
+    def seed_run(self, run_seed: int) -> None:
+        self._run_seed = run_seed
+        if self._under:
+            self._under.seed_run(run_seed)
 
-    def observation(self, clean: Pictures) -> Pictures:
+    @staticmethod
+    def _scale(severity: float) -> Json:
+        return {"opacity": severity}
+
+    def _layered(self, rng: np.random.Generator) -> Iterator[Pictures]:
+        """Its frames, over those of the background that shows through."""
+        if self._under is None:
+            return self._frames(rng)
+        share = self.opacity / (1 - self._blue) if self.opacity else 0
+        pairs = zip(self._frames(rng), self._under._layered(rng), strict=True)
+        return (_mixed(own, under, share) for own, under in pairs)
+
+    def _drawn(self, clean: Pictures, rng: np.random.Generator) -> Pictures:
+        return self._compose(clean, np.stack(list(islice(self._layered(rng), self._stack))))
+
+    def _shifted(self, clean: Pictures) -> Pictures:
         if self._behind:
             self._behind.append(next(self._episode))
         else:
-            self._episode: Iterator[Pictures] = self._frames(self._rng)
+            self._episode: Iterator[Pictures] = self._layered(self._rng)
             self._behind.extend([next(self._episode)] * self._stack)
         return self._compose(clean, np.stack(self._behind))
 
@@ -64,7 +95,14 @@ class Background(Noise):
         scene = np.moveaxis(clean, self._axis, -1)
         red, green, blue = np.moveaxis(scene, -1, 0)
         sky = ((blue > red) & (blue > green))[..., None]
-        return np.moveaxis(np.where(sky, behind.reshape(scene.shape), scene), -1, self._axis)
+        behind = behind.reshape(scene.shape)
+        behind = _mixed(scene, behind, self._blue) if self._blue else behind
+        return np.moveaxis(np.where(sky, behind, scene), -1, self._axis)
+
+
+def _mixed(one: Pictures, other: Pictures, share: float) -> Pictures:
+    """`share` of one, and the rest of the other."""
+    return np.asarray(np.rint(share * one + (1 - share) * other), np.uint8)
 
 
 class GaussianBackground(Background):
@@ -73,8 +111,16 @@ class GaussianBackground(Background):
     >>> env = GaussianBackground(gym.make("CarRacing-v3"), grey=True)
     """
 
-    def __init__(self, env: Env, grey: bool = False) -> None:
-        super().__init__(env)
+    def __init__(
+        self,
+        env: Env,
+        grey: bool = False,
+        *,
+        opacity: float | None = None,
+        severity: float | None = None,
+        key: str | int | None = None,
+    ) -> None:
+        super().__init__(env, opacity, severity, key)
         check_switch("grey", grey)
         self.grey = grey
 
@@ -95,23 +141,29 @@ class _FromFolder(Background):
     moving: bool
 
     def __init__(
-        self, env: Env, folder: str | Path | None = None, grey: bool = False, ood: bool = False
+        self,
+        env: Env,
+        folder: str | Path | None = None,
+        grey: bool = False,
+        ood: bool = False,
+        *,
+        opacity: float | None = None,
+        severity: float | None = None,
+        key: str | int | None = None,
     ) -> None:
-        super().__init__(env)
+        super().__init__(env, opacity, severity, key)
         if folder is None:
             raise InputError("This background needs a folder: add folder=PATH after its name.")
         check_switch("grey", grey)
         check_switch("ood", ood)
-        self.grey, self.ood, self._run_seed = grey, ood, 0
+        self.grey, self.ood = grey, ood
         self._clips = find_clips(Path(str(folder)), moving=self.moving, held_out=ood)
-
-    def seed_run(self, run_seed: int) -> None:
-        self._run_seed = run_seed
+        self._stamp = stamp_of(self._clips)
 
     @property
     def bank(self) -> Pictures:
         """[N, H, W, 3]"""
-        return read_bank(self._clips, self.size, self.grey, self._run_seed)
+        return read_bank(self._clips, self._stamp, self.size, self.grey, self._run_seed)
 
 
 class ImageBackground(_FromFolder):

@@ -60,9 +60,20 @@ def find_clips(folder: Path, *, moving: bool, held_out: bool) -> tuple[Clip, ...
     return tuple(clips[kept:] if held_out else clips[:kept])
 
 
+def stamp_of(clips: tuple[Clip, ...]) -> int:
+    """A number that changes when one of the files does."""
+    files = [path.stat() for path in chain.from_iterable(clips) if path.exists()]
+    return hash(tuple((file.st_size, file.st_mtime_ns) for file in files))
+
+
 @lru_cache(maxsize=4)
-def read_bank(clips: tuple[Clip, ...], size: tuple[int, int], grey: bool, seed: int) -> Pictures:
-    """The first frames of the shuffled clips, [N, H, W, 3], shared by all of a run's copies."""
+def read_bank(
+    clips: tuple[Clip, ...], stamp: int, size: tuple[int, int], grey: bool, seed: int
+) -> Pictures:
+    """The first frames of the shuffled clips, [N, H, W, 3], shared by all of a run's copies.
+
+    They are read again for a new `stamp`.
+    """
     order = generator(seed, "bank").permutation(len(clips))
     frames = chain.from_iterable(_read(path, size) for index in order for path in clips[index])
     bank = np.stack(list(islice(frames, BANK_FRAMES)))

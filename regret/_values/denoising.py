@@ -17,7 +17,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._agent import Agent, Recognition, as_batch
@@ -25,6 +24,8 @@ from regret._base.errors import InputError, RunError
 from regret._base.modules import private_copy
 from regret._base.seeding import episode_seeds, generator, seeded
 from regret._base.settings import check_count
+from regret._base.types import Array, Json
+from regret._environments.shift import Shift, Step
 from regret._environments.task import Task
 from regret._environments.traits import Env, is_memoryless, layers
 from regret._values.evaluation import episode_returns, random_returns
@@ -105,7 +106,7 @@ class _Anchors:
         self._innermost = _required(env, self._task.source.label)[0]
         return _Watched(env, self)
 
-    def see(self, observation: NDArray[Any], *, first: bool) -> None:
+    def see(self, observation: Array, *, first: bool) -> None:
         clean = self._innermost.clean_observation
         if first:
             self._state = self._recognition.initial_state(1 + SAMPLES)
@@ -119,12 +120,12 @@ class _Anchors:
             self.latents.append(features[0].clone())
             self.positive.append(euclidean_distance(features[:1], features[1:]))
 
-    def _redraw(self, clean: NDArray[Any]) -> NDArray[Any]:
+    def _redraw(self, clean: Array) -> Array:
         for layer in self._noise:
             clean = layer.redraw(clean, self._rng) if _is_noise(layer) else layer.observation(clean)
         return clean
 
-    def _check_same_states(self, clean: NDArray[Any], observation: NDArray[Any]) -> None:
+    def _check_same_states(self, clean: Array, observation: Array) -> None:
         own = self._noise[0].clean_observation
         shapes = [
             (np.shape(clean), np.shape(observation)),
@@ -139,19 +140,19 @@ class _Anchors:
             )
 
 
-class _Watched(gym.Wrapper[Any, Any, Any, Any]):
+class _Watched(gym.Wrapper[object, object, object, object]):
     def __init__(self, env: Env, anchors: _Anchors) -> None:
         super().__init__(env)
         self._anchors = anchors
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[object, Json]:
         outcome = self.env.reset(seed=seed, options=options)
-        self._anchors.see(outcome[0], first=True)
+        self._anchors.see(np.asarray(outcome[0]), first=True)
         return outcome
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: object) -> Step:
         outcome = self.env.step(action)
-        self._anchors.see(outcome[0], first=False)
+        self._anchors.see(np.asarray(outcome[0]), first=False)
         return outcome
 
 
@@ -166,6 +167,8 @@ def _noise_layers(env: Env) -> list[Any]:
     """
     found: list[Env] = []
     for layer in layers(env):
+        if isinstance(layer, Shift) and "observations" not in layer.changes:
+            continue
         repeatable = isinstance(layer, gym.ObservationWrapper) and is_memoryless(layer)
         if _is_noise(layer) or repeatable:
             found.append(layer)

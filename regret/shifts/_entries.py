@@ -1,69 +1,95 @@
 """Shifts that hide, rescale or reorder the entries of an observation."""
 
 import math
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from regret._base.errors import InputError
+from regret._base.types import Array, Indices, Json
 from regret._environments.traits import Env
 from regret._spaces.images import channel_axis
-from regret.shifts._checked import CheckedShift, floating
+from regret.shifts._arrays import ArrayShift, floating
+from regret.shifts._checked import cycle, pick
 
 
-class Mask(CheckedShift):
+class Mask(ArrayShift):
     """Set entries to zero: the same ones always, or each with a chance at each step.
+
+    >>> env = Mask(gym.make("CartPole-v1"), indices=[1, 3])
 
     Args:
         p: The chance for each entry; 0.25 when `indices` is not given either.
         indices: Entries of a vector, or channels of an image.
-
-    >>> env = Mask(gym.make("CartPole-v1"), indices=[1, 3])
+        severity: `p` is the severity.
     """
 
-    def __init__(self, env: Env, p: float | None = None, indices: Any = None) -> None:
-        super().__init__(env)
+    def __init__(
+        self,
+        env: Env,
+        p: float | None = None,
+        indices: ArrayLike | None = None,
+        *,
+        severity: float | None = None,
+        key: str | int | None = None,
+    ) -> None:
+        super().__init__(env, severity, key)
+        chance, _ = self._strength(p=p, indices=indices)
+        self._either(p=p, indices=indices)
         space = self._box()
-        if p is not None and indices is not None:
-            raise InputError("The shift mask takes p or indices, not both.")
         self.hidden = np.zeros(space.shape, dtype=bool)
-        self.p = 0.0
-        if indices is None:
-            self.p = self._number("p", 0.25 if p is None else p, 0, 1)
-        else:
+        self.p = self._share("p", chance, 0.25 if indices is None else 0)
+        if indices is not None:
             entries = np.moveaxis(np.atleast_1d(self.hidden), channel_axis(space.shape), 0)
             entries[self._indices("indices", indices, len(entries))] = True
         self.memoryless = self.p == 0
-        self._declare(np.minimum(space.low, 0), np.maximum(space.high, 0), space.dtype)
+        self._declare(np.minimum(space.low, 0), np.maximum(space.high, 0), space.low.dtype)
 
-    def observation(self, observation: Any) -> NDArray[Any]:
+    @staticmethod
+    def _scale(severity: float) -> Json:
+        return {"p": severity}
+
+    def _shifted(self, clean: Array) -> Array:
         hidden = self._rng.random(self.hidden.shape) < self.p if self.p else self.hidden
-        return np.where(hidden, 0, observation).astype(self.observation_space.dtype)
+        return np.where(hidden, 0, clean).astype(self._declared.dtype)
 
 
-class Affine(CheckedShift):
+class Affine(ArrayShift):
     """Show scale × observation + offset; scale=-1 negates.
 
-    Args:
-        scale: One number, or one for each entry. With neither argument the shift negates.
-        offset: The same.
-
     >>> env = Affine(gym.make("CartPole-v1"), scale=-1)
+
+    Args:
+        scale: One number, or one for each entry. With no argument the shift negates.
+        offset: The same.
+        relative: `offset` as a multiple of each entry's spread in random play.
+        severity: `relative` is 2 × severity.
     """
 
     memoryless = True
 
-    def __init__(self, env: Env, scale: Any = None, offset: Any = None) -> None:
-        super().__init__(env)
+    def __init__(
+        self,
+        env: Env,
+        scale: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        relative: ArrayLike | None = None,
+        severity: float | None = None,
+        key: str | int | None = None,
+    ) -> None:
+        super().__init__(env, severity, key)
+        *_, spreads = self._strength(scale=scale, offset=offset, relative=relative)
+        self._either(offset=offset, relative=relative)
         space = self._box()
         pixels = space.dtype == np.uint8
-        if scale is None and offset is None:
+        if spreads is not None:
+            offset = self._in_spreads("relative", spreads)
+        elif scale is None and offset is None:
             scale, offset = -1, 255 if pixels else 0
-        self.scale = self._numbers("scale", 1 if scale is None else scale)
-        self.offset = self._numbers("offset", 0 if offset is None else offset)
+        self.scale = self._numbers("scale", 1 if scale is None else scale, space.shape)
+        self.offset = self._numbers("offset", 0 if offset is None else offset, space.shape)
         with np.errstate(over="ignore"):
             bounds = np.where(self.scale == 0, 0, [space.low, space.high])
             ends = self.scale * bounds + self.offset
@@ -72,52 +98,72 @@ class Affine(CheckedShift):
         fits = pixels and whole and ends.min() >= 0 and ends.max() <= 255
         self._declare(ends.min(0), ends.max(0), np.uint8 if fits else floating(space))
 
-    def observation(self, observation: Any) -> NDArray[Any]:
-        return np.asarray(self.scale * observation + self.offset, self.observation_space.dtype)
+    @staticmethod
+    def _scale(severity: float) -> Json:
+        return {"relative": 2 * severity}
+
+    def _shifted(self, clean: Array) -> Array:
+        return np.asarray(self.scale * clean + self.offset, self._declared.dtype)
 
 
-class Permute(CheckedShift):
+class Permute(ArrayShift):
     """Reorder the entries, or relabel Discrete states, the same way in every episode.
 
-    Args:
-        seed: Chooses a reordering of all entries, never the identity; 0 by default.
-        order: The source of each entry of a vector, or of each channel of an image.
-
     >>> env = Permute(gym.make("CartPole-v1"), order=[1, 0, 2, 3])
+
+    Args:
+        seed: Chooses the reordering, which is never the identity; 0 by default.
+        order: The source of each entry of a vector, or of each channel of an image.
+        share: Move this share of the entries, rounded up and at least two, and leave the rest.
+        severity: `share` is the severity.
     """
 
     memoryless = True
 
-    def __init__(self, env: Env, seed: int | None = None, order: Any = None) -> None:
-        super().__init__(env)
-        if seed is not None and order is not None:
-            raise InputError("The shift permute takes seed or order, not both.")
-        space = env.observation_space
+    def __init__(
+        self,
+        env: Env,
+        seed: int | None = None,
+        order: ArrayLike | None = None,
+        *,
+        share: float | None = None,
+        severity: float | None = None,
+        key: str | int | None = None,
+    ) -> None:
+        super().__init__(env, severity, key)
+        _, amount = self._strength(order=order, share=share)
+        self._either(seed=seed, order=order)
+        self._either(order=order, share=share)
+        space: object = self._part.space
+        self._first = space.start if isinstance(space, spaces.Discrete) else None
         shape = (int(space.n),) if isinstance(space, spaces.Discrete) else self._box().shape
-        if math.prod(shape) < 2:
+        if (count := math.prod(shape)) < 2:
             raise InputError(f"The shift permute needs two entries or more but found {space}.")
-        positions = np.arange(math.prod(shape)).reshape(shape)
-        if order is None:
-            self.order = self._shuffled(positions, 0 if seed is None else seed)
-        else:
+        positions, seed = np.arange(count).reshape(shape), self._count("seed", seed, 0)
+        if order is not None:
             axis = channel_axis(shape)
-            chosen = self._indices("order", order, shape[axis])
-            if sorted(chosen) != list(range(shape[axis])):
-                raise self._wrong("order", f"each of 0 to {shape[axis] - 1} once", order)
-            self.order = positions.take(chosen, axis)
+            self.order = positions.take(self._order(order, shape[axis]), axis)
+        elif amount is not None:
+            moved = pick(self._share("share", amount, 1), count, seed, 2)
+            self.order = cycle(moved, count).reshape(shape)
+        else:
+            self.order = _shuffled(positions, seed)
         if isinstance(space, spaces.Box):
-            self._declare(space.low.take(self.order), space.high.take(self.order), space.dtype)
+            self._declare(space.low.take(self.order), space.high.take(self.order), space.low.dtype)
 
-    def _shuffled(self, positions: NDArray[Any], seed: int) -> NDArray[Any]:
-        if not isinstance(seed, Integral) or seed < 0:
-            raise self._wrong("seed", "a whole number of 0 or more", seed)
-        rng, order = np.random.default_rng(seed), positions
-        while (order == positions).all():
-            order = rng.permutation(positions.size).reshape(positions.shape)
-        return order
+    @staticmethod
+    def _scale(severity: float) -> Json:
+        return {"share": severity}
 
-    def observation(self, observation: Any) -> Any:
-        space = self.observation_space
-        if isinstance(space, spaces.Discrete):
-            return space.start + self.order[observation - space.start]
-        return np.take(observation, self.order)
+    def _shifted(self, clean: Array) -> Array:
+        if self._first is None:
+            return np.take(clean, self.order)
+        state: Array = self._first + self.order[clean - self._first]
+        return state
+
+
+def _shuffled(positions: Indices, seed: int) -> Indices:
+    rng, order = np.random.default_rng(seed), positions
+    while (order == positions).all():
+        order = rng.permutation(positions.size).reshape(positions.shape)
+    return order

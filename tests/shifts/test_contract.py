@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from regret._environments.shift import Shift, known_shifts
+from regret._base.errors import InputError
+from regret._environments.shift import Shift, known_shifts, resolve_shift
 
 SHIFTS = known_shifts()
 pytestmark = pytest.mark.parametrize("name", SHIFTS)
@@ -40,8 +41,14 @@ def plain(name):
 
 
 @pytest.fixture
-def shifted(name, plain, folder):
-    needed = {"folder": folder} if "folder" in inspect.signature(SHIFTS[name]).parameters else {}
+def needed(name, folder):
+    if "folder" in inspect.signature(SHIFTS[name]).parameters:
+        return {"folder": folder}
+    return {"gravity": 2} if name == "dynamics" else {}
+
+
+@pytest.fixture
+def shifted(name, plain, needed):
     return lambda **arguments: SHIFTS[name](plain(), **needed, **arguments)
 
 
@@ -77,6 +84,37 @@ def test_a_memoryless_shift_draws_nothing(shifted):
     env = shifted()
     play(env)
     assert not env.memoryless or env._rng.random() == env._generator(0).random()
+
+
+def test_severity_0_is_no_shift(shifted, plain):
+    env, true = shifted(severity=0), plain()
+    (seen, _, paid), (due, _, owed) = play(env), play(true)
+    assert (seen.tobytes(), seen.dtype, paid) == (due.tobytes(), due.dtype, owed)
+    assert (env.observation_space, env.action_space) == (true.observation_space, true.action_space)
+    assert env.memoryless
+    assert not env.changes
+
+
+def test_severity_0_by_name_leaves_no_wrapper(name, plain, needed):
+    env, more = plain(), "".join(f",{key}={value}" for key, value in needed.items())
+    assert resolve_shift(f"{name}:severity=0{more}")(env) is env
+    assert env.gravity == 1
+
+
+def test_a_severity_stands_for_arguments(name, shifted):
+    np.testing.assert_equal(play(shifted(severity=0.5)), play(shifted(**SHIFTS[name].at(0.5))))
+    outcomes = [play(shifted(severity=severity)) for severity in (0, 0.5, 1)]
+    assert len({(seen.tobytes(), *paid) for seen, _, paid in outcomes}) == 3
+    with pytest.raises(InputError, match="not both"):
+        shifted(severity=0.5, **SHIFTS[name].at(0.5))
+
+
+def test_a_severity_lies_from_0_to_1(name, shifted):
+    for severity in (-0.1, 1.01, float("nan"), "high", True):
+        with pytest.raises(InputError, match="from 0"):
+            shifted(severity=severity)
+        with pytest.raises(InputError, match="from 0"):
+            resolve_shift(f"{name}:severity={severity}")
 
 
 def test_its_example_runs(name, folder, monkeypatch):
