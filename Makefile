@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/.core
 	$(BIN)/regret decompose --train KeyDoorTrain --test KeyDoorTest
@@ -17,6 +17,9 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict tests/typed/script.py
 	$(BIN)/mypy --allow-untyped-defs --allow-untyped-calls --allow-any-generics examples/*.py
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py

@@ -1,9 +1,10 @@
 """Tables and figures in the style of the reports, for a study's `exhibits`.
 
->>> table = Table(["Agent", Symbol("GR_rec")], [["Blind", plus_minus(0.25, 0.1)]])
->>> print(table.render("csv"), end="")
-Agent,GR_rec
-Blind,0.250 ± 0.100
+Examples:
+    >>> table = Table(["Agent", Symbol("GR_rec")], [["Blind", plus_minus(0.25, 0.1)]])
+    >>> print(table.render("csv"), end="")
+    Agent,GR_rec
+    Blind,0.250 ± 0.100
 """
 
 from regret._report import palette

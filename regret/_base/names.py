@@ -58,7 +58,9 @@ def label_of(thing: object) -> str:
         return thing
     if isinstance(thing, partial):
         return label_of(thing.func)
-    if isinstance(thing, Mapping):
+    if isinstance(thing, Mapping) and all(
+        callable(v) or isinstance(v, str) for v in thing.values()
+    ):
         return " + ".join(f"{label_of(each)}:key={key}" for key, each in thing.items())
     return str(getattr(thing, "__name__", type(thing).__name__))
 

@@ -36,10 +36,12 @@ def plain_text(renderable: RenderableType) -> str:
 class Table:
     """Cells of text, numbers or None. A Rich console prints it to fit its width.
 
-    >>> print(Table(["Agent", "GR"], [["Blind", 0.5], ["Identity", None]]).render("csv"), end="")
-    Agent,GR
-    Blind,0.5
-    Identity,
+    Examples:
+        >>> table = Table(["Agent", "GR"], [["Blind", 0.5], ["Identity", None]])
+        >>> print(table.render("csv"), end="")
+        Agent,GR
+        Blind,0.5
+        Identity,
     """
 
     header: Sequence[str]
