@@ -4,10 +4,11 @@ import hashlib
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
+
+from regret._base.types import Json
 
 MAX_EPISODES = 1_000_000
 _SEEDS = 2**31  # Some simulators take a signed 32-bit seed.
@@ -30,26 +31,30 @@ def episode_seeds(seed: int, count: int, purpose: str = "score") -> list[int]:
     return [(first + episode) % _SEEDS for episode in range(count)]
 
 
-def global_state() -> dict[str, Any]:
+def global_state() -> Json:
     """Python's, NumPy's and torch's own generators, as JSON values."""
     version, words, spare = random.getstate()
-    legacy: Any = np.random.get_state()
+    legacy = np.random.get_state(legacy=True)
+    assert isinstance(legacy, tuple)
     cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
-    return {
+    state = {
         "python": [version, list(words), spare],
         "numpy": [legacy[0], legacy[1].tolist(), *legacy[2:]],
-        "torch": [state.numpy().tobytes().hex() for state in (torch.get_rng_state(), *cuda)],
+        "torch": list(map(_as_text, (torch.get_rng_state(), *cuda))),
     }
+    return state | ({"mps": _as_text(torch.mps.get_rng_state())} if _has_mps() else {})
 
 
-def set_global_state(state: dict[str, Any]) -> None:
+def set_global_state(state: Json) -> None:
     version, words, spare = state["python"]
     random.setstate((version, tuple(words), spare))
     np.random.set_state(tuple(state["numpy"]))
-    cpu, *cuda = (torch.tensor(bytearray.fromhex(s), dtype=torch.uint8) for s in state["torch"])
+    cpu, *cuda = map(_from_text, state["torch"])
     torch.set_rng_state(cpu)
     if cuda:
         torch.cuda.set_rng_state_all(cuda)
+    if "mps" in state and _has_mps():
+        torch.mps.set_rng_state(_from_text(state["mps"]))
 
 
 @contextmanager
@@ -60,6 +65,8 @@ def seeded(seed: int, *purpose: object) -> Iterator[None]:
     np.random.seed(stream)
     torch.default_generator.manual_seed(stream)
     torch.cuda.manual_seed_all(stream)  # If CUDA has not started, this takes effect when it does.
+    if _has_mps():
+        torch.mps.manual_seed(stream)
     torch.set_num_threads(1)
     try:
         yield
@@ -68,3 +75,15 @@ def seeded(seed: int, *purpose: object) -> Iterator[None]:
         set_global_state(state)
         if len(state["torch"]) == 1:  # CUDA had not started, so there was no state to keep.
             torch.cuda.manual_seed_all(torch.initial_seed())
+
+
+def _has_mps() -> bool:
+    return bool(torch.backends.mps.is_available())
+
+
+def _as_text(state: torch.Tensor) -> str:
+    return state.numpy().tobytes().hex()
+
+
+def _from_text(text: str) -> torch.Tensor:
+    return torch.tensor(bytearray.fromhex(text), dtype=torch.uint8)
