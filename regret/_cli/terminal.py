@@ -25,7 +25,11 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 MISTAKE, FAILURE, INTERRUPT = 2, 1, 130
-_NOT_IN_NAME = {"seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run"}
+# With any of these changed, a command still reuses most of the folder's work.
+_NOT_IN_NAME = {
+    *("seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run", "label", "threshold"),
+    *("optimal", "train_optimal", "worst", "head_steps", "protocol"),
+}
 
 
 class _Unheard(io.FileIO):
