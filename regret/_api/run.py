@@ -3,9 +3,9 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from regret import _report
 from regret._api import outputs
@@ -15,6 +15,7 @@ from regret._base.errors import RunError
 from regret._base.findings import Findings
 from regret._base.seeding import seeded
 from regret._base.storage import to_json
+from regret._base.types import Json
 from regret._base.version import FORMAT
 from regret._method.findings import findings
 from regret._method.options import Execution
@@ -45,7 +46,7 @@ class Row:
 
 
 def run_one(plan: Plan, how: Execution) -> Result:
-    started = time.time()
+    started, how = time.time(), _for_devices(how, [plan])
     with claimed(how.folder) as folder:
         outcomes = _execute([plan], how, folder)
         with seeded(0, "findings"):
@@ -59,11 +60,12 @@ def run_one(plan: Plan, how: Execution) -> Result:
 def run_many(
     rows: Sequence[Row],
     how: Execution,
-    order: Callable[[Result], Any] | None = None,
+    order: Callable[[Result], float] | None = None,
     exhibits: Callable[[Results], Exhibits] | None = None,
 ) -> Results:
     """`order` sorts the results, and `exhibits` makes a study's own tables and figures."""
     started, plans = time.time(), [row.plan for row in rows]
+    how = _for_devices(how, plans)
     results, parts = list[Result](), list[tuple[str, Files]]()
     with claimed(how.folder) as folder:
         outcomes = _execute(plans, how, folder)
@@ -82,8 +84,9 @@ def run_many(
     return _unless_failed(whole, outcomes, folder)
 
 
-def dry_run(plans: Sequence[Plan], how: Execution) -> dict[str, Any]:
+def dry_run(plans: Sequence[Plan], how: Execution) -> Json:
     """The jobs and an estimate of the time, with nothing written."""
+    how = _for_devices(how, plans)
     if how.folder is not None:
         check_folder(how.folder)
     schedule = Schedule((job for plan in plans for job in plan.jobs()), Folder(how.folder))
@@ -97,6 +100,12 @@ def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
     schedule = Schedule((job for plan in plans for job in plan.jobs()), folder)
     display = Display(how.progress)
     return schedule.run(partial(_pool, how, schedule.waiting, display), display)
+
+
+def _for_devices(how: Execution, plans: Sequence[Plan]) -> Execution:
+    """Each process takes its own share of an accelerator's memory, so by default there is one."""
+    accelerated = any(plan.device.partition(":")[0] != "cpu" for plan in plans)
+    return replace(how, workers=1) if accelerated and how.workers is None else how
 
 
 def _pool(how: Execution, jobs: Sequence[AnyJob], display: Display) -> Pool:

@@ -2,19 +2,25 @@
 
 import logging
 import secrets
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import TYPE_CHECKING
 
 import cloudpickle
 
 from regret._base.errors import InputError, RunError, describe, import_extra
-from regret._runs.fingerprint import own_code
-from regret._runs.job import Call, failure, library_versions
-from regret._runs.parcels import pack, pack_with_code, run_parcel
+from regret._runs.call import Call, failure
+from regret._runs.job import library_versions
+from regret._runs.ownership import is_users, own_code
+from regret._runs.parcels import Parcel, run_parcel
 from regret._runs.pools import Deliver
+from regret._runs.reads import Reads
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 _CONNECT_SECONDS = 10
 _ONE_THREAD = (
@@ -29,7 +35,7 @@ class DaskPool:
     def __init__(self, address: str, say: Callable[[str], None]) -> None:
         self._dask = import_extra("distributed", "cluster", "--scheduler")
         self._name = f"regret-{secrets.token_hex(8)}"
-        self._tasks: dict[str, tuple[str, Any]] = {}  # The job's key and its future, by task.
+        self._tasks: dict[str, tuple[str, Future[bytes]]] = {}  # With the job's key.
         self._started: set[str] = set()
         with ExitStack() as stack:
             log = logging.getLogger("distributed")
@@ -85,20 +91,23 @@ class DaskPool:
         self._tasks.clear()
         self._resources.close()
 
-    def _connect(self, address: str) -> Any:
+    def _connect(self, address: str) -> "Client":
         try:
-            return self._dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client: Client = self._dask.Client(
+                address, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No Dask scheduler answers at {address} ({error}). Start one with `dask "
                 "scheduler`, or leave out --scheduler to use this machine."
             ) from error
+        return client
 
     def _check_connection(self) -> None:
         if self._client.status != "running":
             raise _disconnected()
 
-    def _outcome(self, task: str) -> tuple[str, Any]:
+    def _outcome(self, task: str) -> tuple[str, object]:
         future = self._tasks[task][1]
         if (error := future.exception()) is None:
             kind, value = cloudpickle.loads(future.result())
@@ -113,10 +122,14 @@ def _disconnected() -> RunError:
 
 
 def _parcel(call: Call) -> bytes:
+    """With the values that a script may have set in a module, which a worker would lack."""
+    checked = Parcel.checked(call)
+    plain = {v: v.value() for v in checked.digests if isinstance(v.value(), int | float | str)}
+    libraries = {v: plain[v] for v in plain if not is_users(sys.modules[v.module])}
     try:
-        return pack_with_code(call)
+        return Parcel(call, {v: checked.digests[v] for v in libraries}, libraries).pack_with_code()
     except Exception:  # A module holds what cannot travel, but workers may have it installed.
-        return pack(call)
+        return Parcel(call, checked.digests, plain).pack()
 
 
 def _build() -> dict[str, str]:
@@ -138,7 +151,9 @@ def _run(parcel: bytes, queue: str, build: dict[str, str]) -> bytes:
         raise RunError(_ONE_THREAD.format(worker.address))
     task, messages, outcome = worker.get_current_task(), distributed.Queue(queue), list[bytes]()
 
-    def send(kind: str, value: Any) -> None:
+    def send(kind: str, value: object) -> None:
+        if kind == "different" and isinstance(value, list):
+            kind, value = "failed", (f"The Dask worker has another {value[0]}.", "")
         if kind in ("done", "failed", "unreadable"):
             outcome.append(cloudpickle.dumps(("done" if kind == "done" else "failed", value)))
         elif worker.state.tasks[task].state == "cancelled":
@@ -147,5 +162,5 @@ def _run(parcel: bytes, queue: str, build: dict[str, str]) -> bytes:
             messages.put(cloudpickle.dumps((task, kind, value)))
 
     with closing(messages):
-        run_parcel(parcel, send)
+        run_parcel(parcel, send, Reads())
     return outcome[0]

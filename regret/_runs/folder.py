@@ -26,7 +26,7 @@ class Folder:
         self.path = path
         self.incidents: list[str] = []
         """What went wrong and was put right."""
-        self._unwritten: dict[str, bytes | str] = {}
+        self._unwritten: dict[str, bytes] = {}
         self._write_error: OSError | None = None
 
     def load(self, kind: str, key: str) -> Record | None:
@@ -36,9 +36,12 @@ class Folder:
         try:
             return read_record(file)
         except Corrupt as error:
-            if (incident := f"{error} That work is done again.") not in self.incidents:
-                self.incidents.append(incident)
+            self.mention(f"{error} That work is done again.")
             return None
+
+    def mention(self, incident: str) -> None:
+        if incident not in self.incidents:
+            self.incidents.append(incident)
 
     def save(self, kind: str, key: str, record: Record) -> None:
         if self.path is None:
@@ -51,7 +54,10 @@ class Folder:
     def write(self, name: str, content: bytes | str) -> bool:
         """Where the disk refuses, keep the content and try again with each later write."""
         assert self.path is not None
-        self._unwritten[name] = content
+        self._unwritten[name] = content = content.encode() if isinstance(content, str) else content
+        with suppress(OSError):  # Left alone, it goes on sharing its space with earlier/.
+            if (self.path / name).read_bytes() == content:
+                del self._unwritten[name]
         try:
             for waiting in list(self._unwritten):
                 write_atomically(self.path / waiting, self._unwritten[waiting])
@@ -61,6 +67,15 @@ class Folder:
                 self.incidents.append(f"{_refusal(self.path, error)} The run goes on in memory.")
             self._write_error = error
         return not self._unwritten
+
+    def link(self, name: str, original: Path) -> None:
+        """A second name for a file; a copy where the disk allows none. No write alters a file."""
+        assert self.path is not None
+        try:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).hardlink_to(original)
+        except OSError:
+            self.write(name, original.read_bytes())
 
     def remove(self, name: str) -> None:
         assert self.path is not None

@@ -3,20 +3,14 @@
 import functools
 import importlib.metadata
 import secrets
-import time
-import traceback
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
-import torch
-
-from regret._base.errors import InputError, RunError, describe
-from regret._base.progress import Progress, Send, StaleCheckpoint
 from regret._base.record import Record
-from regret._base.seeding import seeded
-from regret._runs.fingerprint import Unkeyable, fingerprint, own_code
+from regret._runs.call import Call, Storable
+from regret._runs.fingerprint import Unkeyable, fingerprint
+from regret._runs.ownership import own_code
 
 LIBRARIES = ("torch", "numpy", "scipy", "gymnasium", "skrl", "minigrid", "ale-py")
 
@@ -30,7 +24,7 @@ class Keyed:
     why_unkeyed: str | None = None
 
     @classmethod
-    def of(cls, value: Any, *also: Any) -> "Keyed":
+    def of(cls, value: object, *also: object) -> "Keyed":
         """`also` counts towards the key without being passed on."""
         try:
             return cls(value, fingerprint((value, *also)))
@@ -39,13 +33,6 @@ class Keyed:
 
     def regret_key(self) -> str:
         return self.key
-
-
-class Storable(Protocol):
-    def to_record(self) -> Record: ...
-
-    @classmethod
-    def from_record(cls, record: Record) -> Self: ...
 
 
 Outcome = TypeVar("Outcome", bound=Storable, covariant=True)
@@ -96,7 +83,7 @@ class Job(Generic[Outcome]):
         yield from dict.fromkeys(job for need in self.needs for job in need.with_needs())
         yield self
 
-    def bind(self, record_of: Callable[["AnyJob"], Record | None]) -> "Call":
+    def bind(self, record_of: Callable[["AnyJob"], Record | None]) -> Call:
         def value_of(given: object) -> object:
             if isinstance(given, Job):
                 record = record_of(given)
@@ -107,7 +94,8 @@ class Job(Generic[Outcome]):
                 return {name: value_of(member) for name, member in given.items()}
             return given.value if isinstance(given, Keyed) else given
 
-        return Call(self.kind, {k: value_of(v) for k, v in self.arguments.items()}, self.seed)
+        arguments = {name: value_of(given) for name, given in self.arguments.items()}
+        return Call(self.kind.name, self.kind.function, arguments, self.seed)
 
 
 AnyJob = Job[Storable]
@@ -121,50 +109,6 @@ def _jobs_in(given: object) -> Iterator[AnyJob]:
             yield from _jobs_in(member)
     elif type(given) is dict:
         yield from _jobs_in(tuple(given.values()))
-
-
-@dataclass
-class Call:
-    """A job with its inputs at hand, ready to travel to a worker."""
-
-    kind: JobKind[Storable]
-    arguments: Mapping[str, object]
-    seed: int
-    saved: Record | None = None
-    checkpoint_interval: float | None = None
-
-    def run(self, send: Send) -> None:
-        """Send `started`; in the end `spent`, then `done` with a record or `failed` with why."""
-        send("started", None)
-        started = time.process_time()
-        ending: tuple[str, object]
-        try:
-            try:
-                record = self.attempt(Progress(send, self.saved, self.checkpoint_interval))
-            except StaleCheckpoint:
-                record = self.attempt(Progress(send, None, self.checkpoint_interval))
-            ending = "done", record
-        except (Exception, SystemExit) as error:
-            ending = "failed", failure(error)
-        send("spent", time.process_time() - started)
-        send(*ending)
-
-    def attempt(self, progress: Progress) -> Record:
-        with (
-            seeded(self.seed, self.kind.name),
-            torch.enable_grad(),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            return self.kind.function(progress, **self.arguments).to_record()
-
-
-def failure(error: BaseException) -> tuple[str, str]:
-    """One line, which names the place where someone else's code raised, and the whole trace."""
-    message, frames = describe(error), traceback.extract_tb(error.__traceback__)
-    if frames and not isinstance(error, InputError | RunError):
-        file = frames[-1].filename.replace("\\", "/").rpartition("/")[2]
-        message += f" (in {frames[-1].name}, {file}:{frames[-1].lineno})"
-    return message, "".join(traceback.format_exception(error))
 
 
 @functools.cache

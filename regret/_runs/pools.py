@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.process import BaseProcess
 from typing import Protocol
@@ -15,13 +15,14 @@ from typing import Protocol
 import cloudpickle
 from joblib.externals.loky.backend import get_context
 
+from regret._runs.call import Call
 from regret._runs.forking import can_fork
-from regret._runs.job import Call
-from regret._runs.parcels import pack, pack_with_code
+from regret._runs.parcels import Parcel
+from regret._runs.reads import Reads
 from regret._runs.worker import serve, serve_forked
 
 Deliver = Callable[[str, str, object], None]
-"""Takes a job's key and a message: the job's own, or `lost` if its worker died."""
+"""Takes a job's key and a message: the job's own, or `lost` with how its worker died."""
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -39,11 +40,14 @@ class Pool(Protocol):
 
 
 class SerialPool:
+    def __init__(self) -> None:
+        self._remembered = Reads()
+
     def size(self) -> int:
         return 1
 
     def submit(self, key: str, call: Call, deliver: Deliver) -> None:
-        call.run(partial(deliver, key))
+        call.run(partial(deliver, key), self._remembered)
 
     def wait(self, deliver: Deliver) -> None:
         pass
@@ -56,22 +60,33 @@ class SerialPool:
 class _Worker:
     process: BaseProcess
     pipe: multiprocessing.connection.Connection
-    key: str | None = None
-    call: Call | None = None
-    """The job, while it may yet have to be sent again with its code."""
+    forked: bool
+    job: tuple[str, Call] | None = None
+    objections: dict[str, object] = field(default_factory=dict)
+    """Why it has turned down this job so far."""
 
-    def post(self, parcel: bytes) -> None:
+    def post(self, call: Call) -> bool:
+        """Packed to meet its objections. False if the job holds what exists only here."""
+        different = self.objections.get("different")
+        setting = different if isinstance(different, list) else []
+        try:
+            parcel = Parcel(call) if self.forked else Parcel.checked(call, setting)
+            packed = parcel.pack_with_code() if "unreadable" in self.objections else parcel.pack()
+        except Exception:
+            return False
         # Sending blocks until the worker has started up, and others can start meanwhile.
-        threading.Thread(target=_post, args=(self.pipe, parcel), daemon=True).start()
+        threading.Thread(target=_post, args=(self.pipe, packed), daemon=True).start()
+        return True
 
-    def post_with_code(self) -> bool:
-        """For a module that was not imported from `sys.path`. False if that cannot help."""
-        call, self.call = self.call, None
-        with suppress(Exception):
-            if call is not None:
-                self.post(pack_with_code(call))
-                return True
-        return False
+    def receive(self, *, ready: bool) -> tuple[str, object] | None:
+        if not ready and self.process.is_alive():
+            return None
+        with suppress(EOFError, OSError):
+            if self.pipe.poll():  # A child of a dead worker may hold the pipe open.
+                kind, value = cloudpickle.loads(self.pipe.recv_bytes())
+                return kind, value
+        self.process.join(1)
+        return "lost", _cause_of_death(self.process.exitcode)
 
 
 class LocalPool:
@@ -82,7 +97,7 @@ class LocalPool:
     """
 
     def __init__(self, count: int) -> None:
-        self._count, self._workers = count, list[_Worker]()
+        self._count, self._workers, self._here = count, list[_Worker](), SerialPool()
         while len(self._workers) < count and self._can_fork():  # Now, before any thread starts.
             self._start()
 
@@ -90,41 +105,41 @@ class LocalPool:
         return self._count
 
     def submit(self, key: str, call: Call, deliver: Deliver) -> None:
-        try:
-            parcel = pack(call)
-        except Exception:  # It holds something that exists only in this process.
-            return call.run(partial(deliver, key))
-        worker = next((w for w in self._workers if w.key is None), None) or self._start()
-        worker.key, worker.call = key, call
-        return worker.post(parcel)
+        worker = next((w for w in self._workers if w.job is None), None) or self._start()
+        worker.job, worker.objections = (key, call), {}
+        if not worker.post(call):
+            worker.job = None
+            self._here.submit(key, call, deliver)
 
     def wait(self, deliver: Deliver) -> None:
-        if not any(worker.key for worker in self._workers):
+        if not any(worker.job for worker in self._workers):
             return
         ready = multiprocessing.connection.wait([w.pipe for w in self._workers], timeout=0.25)
         for worker in list(self._workers):
-            key = worker.key
-            try:
-                if worker.pipe not in ready and worker.process.is_alive():
-                    continue
-                if not worker.pipe.poll():  # A child of the dead worker holds the pipe open.
-                    raise EOFError
-                kind, value = cloudpickle.loads(worker.pipe.recv_bytes())
-            except (EOFError, OSError):
-                kind, value = "lost", None
+            if (message := worker.receive(ready=worker.pipe in ready)) is None:
+                continue
+            if message[0] == "lost":
                 self._stop(worker)
-            if kind == "unreadable":
-                if worker.post_with_code():
-                    continue
-                kind = "failed"
-            if kind in ("done", "failed"):
-                worker.key = worker.call = None
-            if key is not None:
-                deliver(key, kind, value)
+            if worker.job is not None:
+                self._pass_on(worker, *worker.job, *message, deliver)
 
     def close(self) -> None:
         for worker in list(self._workers):
             self._stop(worker)
+
+    def _pass_on(
+        self, worker: _Worker, key: str, call: Call, kind: str, value: object, deliver: Deliver
+    ) -> None:
+        if kind not in ("unreadable", "different"):
+            if kind in ("done", "failed"):
+                worker.job = None
+            return deliver(key, kind, value)
+        repeated, worker.objections[kind] = kind in worker.objections, value
+        if repeated or not worker.post(call):
+            worker.job = None
+            deliver(key, "incident", _stays_here(value))
+            self._here.submit(key, call, deliver)
+        return None
 
     def _can_fork(self) -> bool:
         lines = [(worker.pipe.fileno(), worker.process.sentinel) for worker in self._workers]
@@ -148,7 +163,7 @@ class LocalPool:
             if handler is not None:
                 signal.signal(signal.SIGINT, handler)
         theirs.close()
-        self._workers.append(_Worker(process, ours))
+        self._workers.append(_Worker(process, ours, forks))
         return self._workers[-1]
 
     def _stop(self, worker: _Worker) -> None:
@@ -158,6 +173,24 @@ class LocalPool:
                 os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
         worker.process.join()
         worker.pipe.close()
+
+
+def _stays_here(objection: object) -> str:
+    match objection:
+        case list([variable, *_]):
+            reason = f"A worker finds another {variable} than this process has"
+        case (message, _):
+            reason = f"A worker cannot load your code ({message})"
+    return f"{reason}, so the jobs that need it run here, one at a time."
+
+
+def _cause_of_death(status: int | None) -> str:
+    if status is None or status >= 0:
+        return "It closed its line" if status is None else f"It exited with status {status}"
+    if -status == getattr(signal, "SIGKILL", None):
+        return "It was killed (SIGKILL), as happens when memory runs out"
+    name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
+    return f"It crashed with {name} ({signal.strsignal(-status)})"
 
 
 def _post(pipe: multiprocessing.connection.Connection, parcel: bytes) -> None:

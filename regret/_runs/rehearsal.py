@@ -2,16 +2,23 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
-
-import torch
+from typing import TypedDict
 
 from regret._base.errors import RunError
 from regret._base.progress import Progress
 from regret._base.record import Record
-from regret._runs.job import AnyJob, failure
+from regret._runs.call import failure
+from regret._runs.job import AnyJob
 
 _SECONDS = 0.5
+
+
+class Rehearsed(TypedDict):
+    job: str
+    seed: int
+    steps: int
+    done: bool
+    seconds: float
 
 
 class _Enough(BaseException):
@@ -32,10 +39,9 @@ class _Stopwatch(Progress):
                 raise _Enough
 
 
-def rehearse(jobs: Sequence[AnyJob], waiting: Sequence[AnyJob]) -> list[dict[str, Any]]:
+def rehearse(jobs: Sequence[AnyJob], waiting: Sequence[AnyJob]) -> list[Rehearsed]:
     """A row for each job. Heads are timed on an untrained agent."""
     seconds: dict[str, float] = {}
-    torch.optim.SGD([torch.zeros(1)])  # The first optimiser takes seconds to import its parts.
     for job in waiting:
         if job.title not in seconds:
             seconds[job.title] = _estimate(job)

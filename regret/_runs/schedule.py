@@ -15,6 +15,7 @@ from regret._runs.display import Display
 from regret._runs.folder import KEY_LENGTH, Folder
 from regret._runs.job import AnyJob, Job, Outcome
 from regret._runs.pools import Pool
+from regret._runs.reads import Present, Reads
 
 ATTEMPTS = 3
 """How often a job may lose its worker, with no checkpoint between, before it has failed."""
@@ -67,6 +68,8 @@ class Schedule:
             distinct.setdefault(job.identity, job)
         self.jobs, self.folder, self.outcomes = list(distinct.values()), folder, Outcomes()
         self._checksums: dict[str, str] = {}
+        self._written: dict[str, set[str]] = {}
+        self._present = Present()
         self.waiting = [job for job in self.jobs if not self._reuse(job)]
         self._running: dict[str, _Running] = {}
         self._losses = Counter[str]()
@@ -97,7 +100,8 @@ class Schedule:
             return self._display.finished(job)
         key, call = self._key(job), job.bind(self.outcomes.record_of)
         if self.folder.path is not None:
-            call.saved = self.folder.load("checkpoints", key)
+            call.saved, call.reads = self._load("checkpoints", key) or (None, Reads())
+            call.reads.written.update(*(self._written[need.identity] for need in job.needs))
             call.checkpoint_interval = CHECKPOINT_SECONDS
         self._running[key] = _Running(job, resumed=call.saved is not None)
         return pool.submit(key, call, self._deliver)
@@ -118,17 +122,23 @@ class Schedule:
                 running.cpu_seconds = seconds
             case "done", Record() as record:
                 self.folder.save("jobs", key, record)
-                self._keep(job, record)
+                self._keep(job, *Reads.off(record))
                 self._finish(key)
             case "failed", (str(message), str(traceback)):
                 self._fail(key, message, traceback)
-            case "lost", _:
-                self.folder.incidents.append(f"A worker died during: {job.label}.")
+            case "incident", str(incident):
+                self.folder.mention(incident)
+            case "stalled", str(stall):
+                kept = " Finished work is kept." * (self.folder.path is not None)
+                self.folder.mention(f"{job.label}: {stall}{kept}")
+            case "lost", cause:
+                how = f" {cause}." if cause else ""
+                self.folder.incidents.append(f"A worker died during: {job.label}.{how}")
                 self._losses[key] += 1
                 if self._losses[key] < ATTEMPTS:
                     self.waiting.append(self._running.pop(key).job)
                 else:
-                    self._fail(key, f"Its worker died {ATTEMPTS} times. It may lack memory.", "")
+                    self._fail(key, f"Its worker died {ATTEMPTS} times.{how}", "")
         self._announce()
 
     def _fail(self, key: str, message: str, traceback: str) -> None:
@@ -157,11 +167,22 @@ class Schedule:
 
     def _reuse(self, job: AnyJob) -> bool:
         ready = all(map(self.outcomes.record_of, job.needs))
-        if ready and (record := self.folder.load("jobs", self._key(job))) is not None:
-            self._keep(job, record)
+        if ready and (found := self._load("jobs", self._key(job))) is not None:
+            self._keep(job, *found)
         return job.identity in self.outcomes.records
 
-    def _keep(self, job: AnyJob, record: Record) -> None:
+    def _load(self, kind: str, key: str) -> tuple[Record, Reads] | None:
+        """Stored work, if all that it read is unchanged."""
+        if (stored := self.folder.load(kind, key)) is None:
+            return None
+        record, reads = Reads.off(stored)
+        if (changed := self._present.change_in(reads)) is None:
+            return record, reads
+        self.folder.mention(f"{changed} has changed, so the work that read it is done again.")
+        return None
+
+    def _keep(self, job: AnyJob, record: Record, reads: Reads) -> None:
+        self._written[job.identity] = reads.written
         self.outcomes.records[job.identity] = record
         self._checksums[job.identity] = checksum(record)
 

@@ -1,5 +1,6 @@
 """A local worker process. This module imports nothing slow, so that it can end at any moment."""
 
+import faulthandler
 import os
 import signal
 import sys
@@ -13,12 +14,19 @@ import cloudpickle
 
 def serve(pipe: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(OSError, ValueError, RuntimeError):
+        faulthandler.enable(2, all_threads=False)  # It shows where a simulator crashed.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     from regret._runs.parcels import run_parcel
+    from regret._runs.reads import Reads
 
+    def send(kind: str, value: object) -> None:
+        pipe.send_bytes(cloudpickle.dumps((kind, value)))
+
+    remembered = Reads()
     with suppress(EOFError, OSError):
         while True:
-            run_parcel(pipe.recv_bytes(), lambda *sent: pipe.send_bytes(cloudpickle.dumps(sent)))
+            run_parcel(pipe.recv_bytes(), send, remembered)
             sys.stdout.flush()
 
 

@@ -11,6 +11,8 @@ import pytest
 from runs.helpers import DECOMPOSE, command, contents, decompose, jobs_run, last_run, numbers
 
 import regret
+from regret._api.store import prune
+from regret._cli.terminal import default_folder
 from regret._runs.folder import claimed
 
 
@@ -50,7 +52,7 @@ def test_a_full_disk_still_gives_the_result_and_harms_no_file(copied, monkeypatc
     assert "No space left on device" in full.stderr
     assert "Saved in" not in full.stderr
     assert json.loads(full.stdout)["seeds"][:2] == undisturbed.to_dict()["seeds"]
-    assert contents(copied) == before
+    assert contents(copied).items() >= before.items()
 
 
 def test_a_disk_that_is_full_for_a_while_loses_nothing(tmp_path, monkeypatch, undisturbed):
@@ -162,3 +164,26 @@ def test_without_a_folder_python_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     decompose(seeds=1)
     assert list(Path.cwd().iterdir()) == []
+
+
+def test_earlier_results_share_their_networks_and_can_be_pruned(copied):
+    for label in ("One", "Other"):
+        decompose(copied, label=label)
+    older, newer = sorted((copied / "earlier").iterdir(), key=lambda path: path.stat().st_mtime)
+    name = "agents/seed-0.safetensors"
+    assert (older / name).samefile(copied / name)
+    assert prune(copied, keep=1) > 0
+    assert [*(copied / "earlier").iterdir()] == [newer]
+    prune(copied)
+    assert not newer.exists()
+    assert regret.load_result(copied).retrained_agent(0)
+    with pytest.raises(regret.InputError, match="not a run folder"):
+        prune(copied / "heads")
+
+
+def test_the_default_folder_is_named_by_what_decides_the_agent():
+    def name(**options):
+        return default_folder(["CartPole-v1"], {"steps": "1k", **options})
+
+    assert name() == name(label="Mine", threshold=0.2, optimal=500, head_steps="2k", seeds="9")
+    assert name() != name(steps="2k")

@@ -10,7 +10,8 @@ from runs.toys import Signs
 from torch import nn
 
 import regret
-from regret._runs.fingerprint import fingerprint, is_users
+from regret._runs.fingerprint import fingerprint
+from regret._runs.ownership import is_users
 
 SCRIPT = """
 from runs.toys import Signs
@@ -79,15 +80,26 @@ def test_a_label_a_threshold_and_a_scale_retrain_nothing(copied):
     assert jobs_run(copied) == []
 
 
-def test_a_closure_and_a_file_that_it_names_count(tmp_path):
-    def reading(path, rows):
-        return lambda: (path, rows)
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("def f(): return 1", "def f():\n 'Said.'\n return 1", True),
+        ("def f():\n class C: 'One.'", "def f():\n\n class C: 'Other.'", True),
+        ("def f(a):\n b = a\n return b", "def f(a):\n c = a\n return c", True),
+        ("def f(): return 'one'", "def f(): return 'other'", False),
+        ("def f(a, b): return a - b", "def f(b, a): return b - a", False),
+        ("def f(): return dict(a=1)", "def f(): return dict(b=1)", False),
+        ("f = (lambda n: lambda: n)(1)", "f = (lambda n: lambda: n)(2)", False),
+        ("def f(): return f.n\nf.n = 1", "def f(): return f.n\nf.n = 2", False),
+        ("n = 1\ndef f(): return globals()['n']", "n = 2\ndef f(): return globals()['n']", False),
+    ],
+)
+def test_code_counts_by_what_it_does(first, second, same):
+    def key(source):
+        exec(source, space := {})
+        return fingerprint(space["f"])
 
-    (level := tmp_path / "level.txt").write_text("#..#")
-    keys = [fingerprint(reading(level, rows)) for rows in (1, 1, 2)]
-    level.write_text("#.##")
-    assert keys[0] == keys[1]
-    assert len({*keys, fingerprint(reading(level, 1))}) == 3
+    assert (key(first) == key(second)) == same
 
 
 def test_a_library_installed_from_a_checkout_is_not_read_as_users_code(tmp_path):

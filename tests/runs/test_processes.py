@@ -48,7 +48,8 @@ def test_a_dead_workers_job_goes_on_in_another(tmp_path, monkeypatch):
     workers = outcomes.of(job).facts.values()
     assert len({*workers, os.getpid()}) == 3
     assert not any(map(psutil.pid_exists, workers))
-    assert folder.incidents == ["A worker died during: Work, seed 0."]
+    [incident] = folder.incidents
+    assert incident.startswith("A worker died during: Work, seed 0. It was killed (SIGKILL)")
 
 
 def test_a_job_that_keeps_killing_its_worker_fails_alone():

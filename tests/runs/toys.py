@@ -41,8 +41,8 @@ class Signs(gym.Env):
 
     def step(self, action):
         self.time, self.steps = self.time + 1, self.steps + 1
-        if self.steps == MID_TRAINING and "TOY_FAULTS" in os.environ:
-            _break(Path(os.environ["TOY_FAULTS"]), self.run_seed)
+        if self.steps == MID_TRAINING and (faults := os.environ.copy().get("TOY_FAULTS")):
+            _break(Path(faults), self.run_seed)
         reward = float(action == self.sign)
         return self._show(), reward, self.time == 5, False, {}
 
@@ -57,12 +57,12 @@ def flipped():
 
 
 def _break(faults, seed):
-    """Faults come from files, so that they are no part of a job's key."""
-    if (faults / f"raise-{seed}").exists():
+    """Faults are looked for in ways that a job does not count among what it has read."""
+    if os.access(faults / f"raise-{seed}", os.F_OK):
         raise ValueError("the simulator broke")
-    if (once := faults / f"die-once-{seed}").exists():
+    if os.access(once := faults / f"die-once-{seed}", os.F_OK):
         once.unlink()
         os.kill(os.getpid(), signal.SIGKILL)
-    if (faults / f"hang-{seed}").exists():
+    if os.access(faults / f"hang-{seed}", os.F_OK):
         (faults / "hanging").touch()
         time.sleep(600)
