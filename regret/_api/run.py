@@ -23,6 +23,7 @@ from regret._method.plan import Plan
 from regret._method.split import Split
 from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.dask_pool import DaskPool
+from regret._runs.devices import check_device
 from regret._runs.display import Display
 from regret._runs.folder import Folder, check_folder, claimed
 from regret._runs.forking import can_fork
@@ -86,7 +87,7 @@ def run_many(
 
 def dry_run(plans: Sequence[Plan], how: Execution) -> Json:
     """The jobs and an estimate of the time, with nothing written."""
-    how = _for_devices(how, plans)
+    how = _for_devices(replace(how, scheduler=None), plans)  # The jobs are timed here.
     if how.folder is not None:
         check_folder(how.folder)
     schedule = Schedule((job for plan in plans for job in plan.jobs()), Folder(how.folder))
@@ -104,7 +105,10 @@ def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
 
 def _for_devices(how: Execution, plans: Sequence[Plan]) -> Execution:
     """Each process takes its own share of an accelerator's memory, so by default there is one."""
-    accelerated = any(plan.device.partition(":")[0] != "cpu" for plan in plans)
+    devices = {plan.device for plan in plans}
+    for device in devices if how.scheduler is None else ():
+        check_device(device)
+    accelerated = any(device.partition(":")[0] != "cpu" for device in devices)
     return replace(how, workers=1) if accelerated and how.workers is None else how
 
 

@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 from rich.console import Console
@@ -24,11 +24,14 @@ from regret._base.errors import InputError, RunError
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
+Shown = TypeVar("Shown")
+
 MISTAKE, FAILURE, INTERRUPT = 2, 1, 130
 # With any of these changed, a command still reuses most of the folder's work.
 _NOT_IN_NAME = {
     *("seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run", "label", "threshold"),
-    *("optimal", "train_optimal", "worst", "head_steps", "protocol"),
+    *("optimal", "train_optimal", "worst", "head_steps", "max_head_steps"),
+    *("protocol", "search", "control"),
 }
 
 
@@ -78,12 +81,7 @@ def say(text: str) -> None:
     console(stderr=True).print(text, soft_wrap=True)
 
 
-def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that the user typed."""
-    return {k: v for k, v in options.items() if v is not None and v is not False and v != []}
-
-
-def default_folder(parts: list[Any], options: Mapping[str, Any]) -> str:
+def default_folder(parts: list[object], options: Mapping[str, object]) -> str:
     """Named after the command, so that repeating it, or adding seeds, resumes it."""
     words = [
         re.sub(r"\W+", "-", Path(str(part)).name.lower())[:30].strip("-") for part in parts if part
@@ -94,7 +92,11 @@ def default_folder(parts: list[Any], options: Mapping[str, Any]) -> str:
 
 
 def perform(
-    work: Callable[[], Any], show: Callable[[Any], None], *, as_json: bool, resumable: bool = False
+    work: Callable[[], Shown],
+    show: Callable[[Shown], None],
+    *,
+    as_json: bool,
+    resumable: bool = False,
 ) -> None:
     """Do the work, then show its outcome, or as much of it as there is after a failure."""
     outcome, error, saved = None, None, None
@@ -114,8 +116,8 @@ def perform(
         if saved := getattr(outcome, "_saved_in", None):
             page = Path(saved, "report.html").expanduser()
             say(f"\nSaved in {saved}" + ", with report.html" * page.exists())
-            if outcome._earlier:
-                say(f"The result that it replaced is kept in {Path(saved, outcome._earlier)}")
+            if earlier := getattr(outcome, "_earlier", None):
+                say(f"The result that it replaced is kept in {Path(saved, earlier)}")
     if error is not None:
         traced = saved and getattr(error, "__notes__", None)
         traces = f" The tracebacks are in {Path(str(saved), 'log.json')}." if traced else ""

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+import regret
 from regret._api.run import _for_devices
 from regret._base.seeding import global_state, seeded, set_global_state
 from regret._method.options import Execution
@@ -15,8 +16,16 @@ from regret._method.options import Execution
 )
 def test_one_worker_uses_an_accelerator_unless_more_are_asked(device, asked, workers, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    monkeypatch.setattr("regret._api.run.check_device", lambda device: None)
     how = _for_devices(Execution(workers=asked), [SimpleNamespace(device=device)])
     assert how.processes == workers
+
+
+def test_only_a_scheduler_may_have_a_device_that_this_machine_lacks():
+    plans = [SimpleNamespace(device="cuda:99")]
+    assert _for_devices(Execution(scheduler="tcp://127.0.0.1:1"), plans).scheduler
+    with pytest.raises(regret.InputError, match="--device cuda:99 is not available"):
+        _for_devices(Execution(), plans)
 
 
 def test_the_generator_of_mps_is_seeded_saved_and_put_back(monkeypatch):
