@@ -9,7 +9,13 @@ from regret._report.charts import curve_chart
 from regret._report.exhibits import Exhibits
 from regret._report.run import Run, read, shared_remarks
 from regret._report.table import check_format, plain_text
-from regret._report.tables import candidates_table, comparison_tables, seeds_table, summary_table
+from regret._report.tables import (
+    candidates_table,
+    comparison_tables,
+    search_tables,
+    seeds_table,
+    summary_table,
+)
 from regret._report.terminal import layout
 from regret._report.tidy import summary_csv
 
@@ -37,6 +43,7 @@ def read_through(findings: Findings) -> None:
     run = Run(findings)
     for reading in (Run.facts, Run.remarks, summary_table, seeds_table, candidates_table):
         reading(run)
+    search_tables(run)
     curve_chart(run)
 
 
@@ -54,6 +61,7 @@ def _markdown(runs: Sequence[Run]) -> str:
             _bullets(run.facts().items()),
             summary_table(run).render("markdown"),
             seeds_table(run).render("markdown"),
+            *(table.render("markdown") for table in search_tables(run)),
             _bullets(run.remarks()),
         ]
     return "\n".join(filter(None, blocks))

@@ -1,5 +1,6 @@
 """The curves and the agent's views, in matplotlib: a row of panels for each run."""
 
+import math
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ from regret._report.style import PAGE_WIDTH, figure_text, styled_figure
 
 BEST_DASHES = (0, (4, 2))
 ORIGINAL_DASHES = (0, (1, 1.5))
+MOST_PANELS_ACROSS = 5
 
 
 def curves_figure(runs: Sequence[Run]) -> Figure | None:
@@ -25,15 +27,18 @@ def curves_figure(runs: Sequence[Run]) -> Figure | None:
     panels = [panel for _, chart in charts for panel in chart.panels]
     present = [panel.candidate for panel in panels]
     columns = [name for name in dict.fromkeys([*CURVE_TITLES, *present]) if name in present]
-    width = min(PAGE_WIDTH, 1.6 + 2.4 * len(columns))
-    with styled_figure(width, 0.4 + 1.6 * len(charts)) as figure:
-        grid = figure.add_gridspec(len(charts), len(columns))
+    lines = math.ceil(len(columns) / MOST_PANELS_ACROSS)
+    across = math.ceil(len(columns) / lines)
+    width = min(PAGE_WIDTH, 1.6 + 2.4 * across)
+    with styled_figure(width, 0.4 + 1.6 * lines * len(charts)) as figure:
+        grid = figure.add_gridspec(lines * len(charts), across)
         for row, (run, chart) in enumerate(charts):
             for panel in chart.panels:
-                axes = figure.add_subplot(grid[row, columns.index(panel.candidate)])
+                line, column = divmod(columns.index(panel.candidate), across)
+                axes = figure.add_subplot(grid[row * lines + line, column])
                 _draw_curves(axes, panel)
                 axes.set_ylim(chart.span)
-                if panel is chart.panels[0]:
+                if panel is chart.panels[0] or column == 0:
                     name = f"{figure_text(run.label, 22)}\n" if len(runs) > 1 else ""
                     axes.set_ylabel(f"{name}Validation return")
                 else:

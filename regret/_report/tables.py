@@ -1,9 +1,11 @@
 """The tables of one run, and of several side by side."""
 
 import json
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from regret._base.types import Json
 from regret._report.cells import Cell, Numeral, Symbol, finite
 from regret._report.run import MEANINGS, Run, in_display_order, split_labels, split_names
 from regret._report.table import Table
@@ -53,6 +55,36 @@ def candidates_table(run: Run) -> Table:
     return Table(["Seed", "Candidate", "Validation", "Score", "Outcome"], rows, caption)
 
 
+def search_tables(run: Run) -> list[Table]:
+    """What each search and each control reached, where any ran."""
+    winners = [seed.get("winner") for seed in run.seeds]
+    searches: list[list[Cell]] = [
+        [name, len(heads), _mean_return(run, heads), winners.count(name)]
+        for name, heads in _grouped(run.data.get("candidates"), "candidate").items()
+    ]
+    controls: list[list[Cell]] = [
+        [name, len(heads), _mean_return(run, heads)]
+        for name, heads in _grouped(run.data.get("controls"), "name").items()
+    ]
+    tables = [
+        Table(["Search", "Seeds", "Return", "Wins"], searches, "The heads found: mean raw return."),
+        Table(["Control", "Seeds", "Return"], controls, "Controls, which never count as a head."),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _grouped(entries: list[Json] | None, key: str) -> dict[str, list[Json]]:
+    groups: dict[str, list[Json]] = {}
+    for entry in entries or []:
+        groups.setdefault(entry[key], []).append(entry)
+    return groups
+
+
+def _mean_return(run: Run, heads: list[Json]) -> Cell:
+    values = [value for head in heads if (value := finite(head.get("value"))) is not None]
+    return _cell(run, "V", statistics.fmean(values) if values else None)
+
+
 def mapping_table(name: str, mapping: Mapping[str, object]) -> Table:
     """Settings or versions, with nested keys joined by dots."""
     return Table([name, "Value"], list(_flattened(mapping)))
@@ -70,7 +102,12 @@ def _flattened(mapping: Mapping[str, object], prefix: str = "") -> Iterator[list
 
 def comparison_tables(runs: Sequence[Run]) -> list[Table]:
     """The split, the estimates that qualify it, and the raw values: one row per run in each."""
-    tables = [_split_table(runs), _estimates_table(runs), _values_table(runs)]
+    tables = [
+        _split_table(runs),
+        _estimates_table(runs),
+        _values_table(runs),
+        _controls_table(runs),
+    ]
     return [table for table in tables if len(table.header) > 1]
 
 
@@ -105,6 +142,16 @@ def _estimates_table(runs: Sequence[Run]) -> Table:
     ]
     caption = "The split by the paper's protocol, the floor and other measures: means."
     return Table(["Run", *terms, *map(Symbol, others)], rows, caption).without_empty_columns()
+
+
+def _controls_table(runs: Sequence[Run]) -> Table:
+    controls = [_grouped(run.data.get("controls"), "name") for run in runs]
+    names = list(dict.fromkeys(name for each in controls for name in each))
+    rows = [
+        [run.label, *(_mean_return(run, each.get(name, [])) for name in names)]
+        for run, each in zip(runs, controls, strict=True)
+    ]
+    return Table(["Run", *names], rows, "Mean raw returns of the controls.")
 
 
 def _values_table(runs: Sequence[Run]) -> Table:

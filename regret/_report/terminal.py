@@ -10,7 +10,7 @@ from rich.text import Text
 from regret._base.findings import Findings
 from regret._report.cells import DASH, one_line
 from regret._report.run import Run, read, shared_remarks
-from regret._report.tables import comparison_tables, seeds_table, summary_table
+from regret._report.tables import comparison_tables, search_tables, seeds_table, summary_table
 
 NAME_STYLES = {"Failed": "bold red", "Warning": "bold yellow"}
 INDENT = len("Environment  ")
@@ -37,6 +37,7 @@ def layout(runs: Sequence[Run]) -> RenderableType:
             _Named([*run.facts().items()]),
             summary_table(run),
             seeds_table(run),
+            *search_tables(run),
             _verdict(run),
         ]
         remarks = run.remarks()

@@ -153,3 +153,16 @@ def test_importing_the_reports_loads_nothing_heavy():
     code = "import sys, regret._report; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "pandas", "tensorboard", "torch"} & set(loaded)
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_searches_and_controls_show_their_mean_returns(format):
+    controls = [{"name": "blank", "seed": seed, "value": 0.25 + seed} for seed in range(2)]
+    run = findings(controls=controls)
+
+    def words(runs):
+        return " ".join(re.sub(r"<[^>]*>|[|]", " ", render(runs, format)).split())
+
+    assert "paper 1 1.140 0 fresh 1 1.640 1" in words([run])
+    assert "blank 2 0.750" in words([run])
+    assert "HideDoor 0.750 Other –" in words([run, findings("Other")])
