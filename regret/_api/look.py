@@ -26,6 +26,7 @@ from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Environment, Options, check_names, flag, parsed
 from regret._method.places import Places
 from regret._readers.request import Reading
+from regret._runs.devices import check_device
 from regret._values import denoising
 from regret._values.evaluation import episode_returns
 
@@ -171,6 +172,7 @@ def _prepared(
     source: object, env: Environment | None, given: Mapping[str, object], **reading: Unpack[Reading]
 ) -> Iterator[_Ready]:
     options = _options(source, env, given)
+    check_device(options.device)
     with seeded(options.seed, "evaluate"):
         places, device = Places(), str(options.device)
         train, test = places.pair(options)

@@ -227,6 +227,24 @@ def report(
     perform(partial(report, folders, format, out), print_document, as_json=False)
 
 
+@app.command()
+def prune(
+    folders: Annotated[list[str], typer.Argument(help="Run folders.")],
+    keep: Annotated[int, typer.Option(metavar="N", help="Spare the newest N.")] = 0,
+) -> None:
+    """Delete the earlier results that a run folder keeps."""
+
+    def work() -> None:
+        from rich.filesize import decimal
+
+        from regret._api.store import prune
+
+        for folder in folders:
+            say(f"Freed {decimal(prune(folder, keep))} in {folder}.")
+
+    perform(work, print, as_json=False)
+
+
 @app.command("list")
 @takes("json")
 def list_names(options: Json) -> None:

@@ -80,3 +80,14 @@ def test_optimal_serves_for_training_too_only_in_the_same_task(command, test, so
     found = result_of(command(f"decompose {train} {test} --optimal 500 --episodes 2 {QUICK}"))
     assert found["train_reference"]["source"] == source
     assert not found["settings"]["network"]["scaler"]
+
+
+def test_prune_deletes_earlier_results_and_keeps_the_latest(command):
+    line = f"decompose --train KeyDoorTrain --protocol paper {QUICK} --out a"
+    for threshold in (0.1, 0.2):
+        result_of(command(f"{line} --threshold {threshold}"))
+    assert "Freed 0 bytes in a." in command("prune a --keep 1").stderr
+    assert len(list(Path("a/earlier").iterdir())) == 1
+    assert command("prune a").exit_code == 0
+    assert not list(Path("a").glob("earlier/*"))
+    assert regret.load_result("a").to_dict()["settings"]["threshold"] == 0.2
