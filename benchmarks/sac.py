@@ -28,11 +28,11 @@ def _rate(objective: Objective, settings: SAC) -> float:
     task = Task(resolve("Pendulum-v1").changed(None, "gaussian-dimensions"))
     with seeded(0, "benchmark"), task.open(settings.envs) as envs:
         env = envs[0].env
-        agent = sac_agent(env.observation_space, env.action_space, settings, objective)
+        agent = sac_agent(env.observation_space.shape, envs[0].actions, settings, objective)
         trainer = SACTrainer(agent, envs, settings, objective, seed=0)
         while not trainer.updates:
-            trainer.advance()
+            trainer.advance(0)
         first, started = trainer.updates, time.process_time()
         while trainer.updates < first + UPDATES:
-            trainer.advance()
+            trainer.advance(0)
         return (trainer.updates - first) / (time.process_time() - started)

@@ -1,22 +1,23 @@
 """A workload in regret, through the trainers that `decompose` uses."""
 
 from contextlib import ExitStack
+from functools import partial
 
-import numpy as np
 from workloads import Advance, Workload, new_agent
 
-from regret._learning.heads import Head
-from regret._learning.train import agent_trainer, head_trainer
+from regret._learning.learners import learner_of
 from regret._values.judge import Judge
 
 
 def prepare(workload: Workload, stack: ExitStack) -> Advance:
-    plan, rng = workload.plan, np.random.default_rng(0)
+    plan = workload.plan
     agent, preset = new_agent(workload, plan), plan.preset
     arena = plan.train.arena(0, preset.episodes, greedy=False, device="cpu").value
     judge = stack.enter_context(Judge(arena, agent.recognition))
+    learner = learner_of(preset.learner)
     if workload.frozen:
-        head: Head = plan.heads.continued("paper", agent)
-        return head_trainer(head, preset.learner, judge, preset.head_steps, rng).advance
+        trainer = learner.head_trainer(plan.heads.continued("paper", agent), judge)
+        return partial(trainer.advance, preset.head_steps)
     assert plan.blueprint is not None
-    return agent_trainer(agent, plan.blueprint.value, judge, preset.steps, rng).advance
+    trainer, _ = learner.agent_trainer(agent, plan.blueprint.value, judge)
+    return partial(trainer.advance, preset.steps)

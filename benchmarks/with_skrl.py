@@ -15,6 +15,7 @@ from torch import Tensor
 from workloads import Advance, Parts, Workload, parts
 
 from regret._agent.networks import Critic, build_decision
+from regret._spaces.actions import actions_of
 
 
 class Shared(CategoricalMixin, DeterministicMixin, Model):
@@ -24,7 +25,7 @@ class Shared(CategoricalMixin, DeterministicMixin, Model):
         CategoricalMixin.__init__(self, role="policy")
         DeterministicMixin.__init__(self, role="value")
         self.encoder = given.encoder
-        self.policy = build_decision(given.width, given.hidden, env.action_space).head
+        self.policy = build_decision(given.width, given.hidden, actions_of(env.action_space)).head
         self.value = Critic(given.width, given.hidden).layers
         self.features: Tensor | None = None
 

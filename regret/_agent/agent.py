@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from regret._agent.prefilters import resolve_prefilters
 from regret._base.modules import as_module, named_tensors
+from regret._base.types import Flags
 
 
 class Recognition(nn.Module):
@@ -98,7 +99,7 @@ class Decision(nn.Module):
     """π: a memoryless head on the features.
 
     Args:
-        head: Returns logits for `Discrete` actions, and the action itself for `Box` actions.
+        head: Returns the action itself for `Box` actions, and logits for the other kinds.
             A `Box` head may also define `sample(features, noise)` for standard normal noise.
         log_std: For `Box` actions, the spread of a Gaussian around the head's output.
         q_values: The outputs are action values, which must not be sampled as logits.
@@ -127,26 +128,29 @@ class Decision(nn.Module):
         output = torch.as_tensor(output, dtype=torch.float32, device=features.device)
         return output if output.ndim == 2 else output.reshape(len(features), -1)
 
-    def log_probabilities(self, features: Tensor) -> Tensor:
-        """log π(a | z) for every `Discrete` action, [B, A]."""
-        log_policy: Tensor = self(features).log_softmax(-1)
+    def log_probabilities(self, features: Tensor, mask: Flags | None = None) -> Tensor:
+        """log π(a | z) for every `Discrete` action, [B, A]. The mask says which are allowed."""
+        log_policy = _masked(self(features), mask).log_softmax(-1)
         if not self.random_actions:
             # Masked actions have logit -inf, which would make the entropy NaN.
             return log_policy.clamp(min=-1e4)
-        return self._with_random_actions(log_policy.exp()).log()
+        return self._with_random_actions(log_policy.exp(), mask).clamp(min=1e-30).log()
 
-    def probabilities(self, features: Tensor, *, greedy: bool) -> Tensor:
+    def probabilities(self, features: Tensor, *, greedy: bool, mask: Flags | None = None) -> Tensor:
         """π(a | z) for every `Discrete` action, [B, A], in double precision."""
-        logits = self(features).cpu().double()
+        logits = _masked(self(features).cpu().double(), mask)
         policy = logits.softmax(-1)
         if greedy:
             best = torch.zeros_like(policy).scatter_(-1, logits.argmax(-1, keepdim=True), 1.0)
             policy = best.where(~policy.isnan(), math.nan)
-        return self._with_random_actions(policy)
+        return self._with_random_actions(policy, mask)
 
-    def _with_random_actions(self, policy: Tensor) -> Tensor:
-        """Equation 6."""
-        return (1 - self.random_actions) * policy + self.random_actions / policy.shape[-1]
+    def _with_random_actions(self, policy: Tensor, mask: Flags | None) -> Tensor:
+        """Equation 6, over the allowed actions."""
+        p = self.random_actions
+        if mask is None:
+            return (1 - p) * policy + p / policy.shape[-1]
+        return (1 - p) * policy + p * _masked(torch.zeros_like(policy), mask).softmax(-1)
 
     @property
     def has_spread(self) -> bool:
@@ -209,6 +213,12 @@ class Agent(nn.Module):
         """The head's output, or the features where there is no head."""
         features: Tensor = self.recognition(observations)
         return features if self.decision is None else self.decision(features)
+
+
+def _masked(logits: Tensor, mask: Flags | None) -> Tensor:
+    if mask is None:
+        return logits
+    return logits.where(torch.from_numpy(mask).to(logits.device), -math.inf)
 
 
 def as_batch(observations: Any, device: str | torch.device = "cpu") -> Tensor:

@@ -12,8 +12,9 @@ from regret._agent import Decision
 from regret._agent.layers import Affine, AsImage, AsVector, Standardize, image_shape
 from regret._base.errors import InputError
 from regret._base.settings import Network
+from regret._base.types import Shape
+from regret._spaces.actions import Actions, actions_of
 
-Shape = tuple[int, ...]
 Space = spaces.Box | spaces.Discrete
 
 SMALLEST_SIDE = {"mlp": 0, "grid": 7, "small-cnn": 18, "nature": 36}
@@ -66,27 +67,28 @@ def suited_encoder(shape: Shape) -> str:
 
 
 def build_decision(
-    width: int, hidden: Sequence[int], actions: Space, first: nn.Module | None = None
+    width: int, hidden: Sequence[int], actions: Actions, first: nn.Module | None = None
 ) -> Decision:
     """A head that starts close to a uniform policy, after the layer `first` if there is one."""
-    last = nn.Linear([width, *hidden][-1], action_size(actions))
+    last = nn.Linear([width, *hidden][-1], actions.outputs)
     with torch.no_grad():
         last.weight.mul_(0.1)
         last.bias.zero_()
     layers = nn.Sequential(*([first] if first else []), *_tanh_layers([width, *hidden]), last)
-    if isinstance(actions, spaces.Discrete):
-        return Decision(layers)
-    centre, reach = _centre_and_reach(actions)
-    return Decision(layers.append(Affine(reach, centre)), log_std=initial_log_std(actions))
+    if (scale := actions.scale) is not None:
+        centre, reach = scale
+        layers.append(Affine(reach, centre))
+    return Decision(layers, log_std=initial_log_std(actions))
 
 
-def initial_log_std(actions: spaces.Box) -> Tensor:
-    return (_centre_and_reach(actions)[1] / 2).log()
+def initial_log_std(actions: Actions) -> Tensor | None:
+    """None for actions that are not real numbers."""
+    return None if actions.scale is None else (actions.scale[1] / 2).log()
 
 
 def action_size(actions: Space) -> int:
     """The outputs that a head needs."""
-    return int(actions.n) if isinstance(actions, spaces.Discrete) else actions.low.size
+    return actions_of(actions).outputs
 
 
 class Critic(nn.Module):
@@ -120,12 +122,3 @@ def _orthogonal(layers: nn.Sequential) -> nn.Sequential:
             nn.init.orthogonal_(layer.weight, math.sqrt(2))
             nn.init.zeros_(layer.bias)
     return layers
-
-
-def _centre_and_reach(actions: spaces.Box) -> tuple[Tensor, Tensor]:
-    """The middle of each action's range and half its length; 0 and 1 where it has no bounds."""
-    low, high = (
-        torch.tensor(end.ravel(), dtype=torch.float32) for end in (actions.low, actions.high)
-    )
-    bounded = (high - low < 1e6) & (high > low)
-    return ((low + high) / 2).where(bounded, 0.0), ((high - low) / 2).where(bounded, 1.0)

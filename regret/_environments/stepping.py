@@ -1,14 +1,13 @@
 """Stepping one environment safely: copied observations, legal actions, finite numbers."""
 
 import math
-from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from numpy.typing import NDArray
 
 from regret._base.errors import RunError
+from regret._base.types import Array, Flags
 from regret._environments.traits import Env, step_limit
+from regret._spaces.actions import actions_of
 
 MAX_STEPS = 200_000
 """An episode this long, in an environment with no step limit, is taken never to end."""
@@ -27,7 +26,7 @@ def effective_horizon(discount: float) -> float:
 
 
 class Stepper:
-    """One environment. Actions are indices from 0 (`Discrete`), or are clipped (`Box`).
+    """One environment. It takes actions as `Actions` draws them.
 
     Args:
         limit: Truncate here. Left out, an episode that never ends is an error.
@@ -37,22 +36,17 @@ class Stepper:
         self.env, self.label, self.seed, self.steps = env, label, 0, 0
         self._limit = math.inf if limit is None else limit
         self._give_up = MAX_STEPS if limit is None and step_limit(env) is None else math.inf
-        self._actions = env.action_space
-        self._first = int(self._actions.start) if isinstance(self._actions, spaces.Discrete) else 0
+        self.actions = actions_of(env.action_space, label)
+        self.mask: Flags | None = None
+        """The choices that are allowed now; None where the environment does not say."""
 
-    def reset(self, seed: int) -> NDArray[Any]:
+    def reset(self, seed: int) -> Array:
         self.seed, self.steps = seed, 0
         return self._checked(self.env.reset(seed=seed)[0], 0.0)
 
-    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool]:
+    def step(self, action: Array) -> tuple[Array, float, bool, bool]:
         """The observation, the reward, and whether the episode terminated or else was truncated."""
-        space = self._actions
-        if isinstance(space, spaces.Box):
-            action = np.minimum(np.maximum(action.reshape(space.shape), space.low), space.high)
-            action = action.astype(space.dtype, copy=False)
-        else:
-            action = int(action) + self._first
-        observation, paid, terminated, truncated, _ = self.env.step(action)
+        observation, paid, terminated, truncated, _ = self.env.step(self.actions.for_env(action))
         reward = float(paid.item() if isinstance(paid, np.ndarray) else paid)
         self.steps += 1
         if self.steps > self._give_up:
@@ -60,7 +54,7 @@ class Stepper:
         truncated = not terminated and (truncated or self.steps >= self._limit)
         return self._checked(observation, reward), reward, bool(terminated), bool(truncated)
 
-    def _checked(self, shown: Any, reward: float) -> NDArray[Any]:
+    def _checked(self, shown: object, reward: float) -> Array:
         observation = np.array(shown)  # A copy: some environments reuse one array.
         if not math.isfinite(reward):
             raise self._not_finite("reward")

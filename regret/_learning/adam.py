@@ -1,40 +1,15 @@
 """Adam as one call of torch's fused kernel for each group of weights.
 
-With networks this small, the bookkeeping of `torch.optim.Adam` costs more than its arithmetic.
+With networks this small, the bookkeeping of `torch.optim.Adam` costs more than its arithmetic,
+and building any `torch.optim.Optimizer` imports torch's compiler, which takes seconds.
 """
 
+import functools
 from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
-
-
-def fused_adam(
-    weights: list[Tensor],
-    gradients: list[Tensor],
-    means: list[Tensor],
-    squares: list[Tensor],
-    steps: Tensor,
-    rate: float,
-    beta1: float = 0.9,
-    decay: float = 0.0,
-) -> None:
-    """One step, with torch's defaults for the other settings."""
-    torch._fused_adam_(
-        weights,
-        gradients,
-        means,
-        squares,
-        [],
-        [steps.add_(1)] * len(weights),
-        lr=rate,
-        beta1=beta1,
-        beta2=0.999,
-        weight_decay=decay,
-        eps=1e-8,
-        amsgrad=False,
-        maximize=False,
-    )
+from torch.optim.adam import adam as public_adam
 
 
 class Group(nn.Module):
@@ -56,9 +31,57 @@ class Group(nn.Module):
             for row in self.moments
         )
 
+    @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:
-        state = self._means, self._squares, self.steps
-        fused_adam(self.weights, gradients, *state, self.rate, self.beta1, self.decay)
+        """With torch's defaults for the other settings."""
+        self.steps.add_(1)
+        (self._fused if _can_fuse(self.steps.device) else self._public)(gradients)
+
+    def _fused(self, gradients: list[Tensor]) -> None:
+        torch._fused_adam_(
+            self.weights,
+            gradients,
+            self._means,
+            self._squares,
+            [],
+            [self.steps] * len(gradients),
+            lr=self.rate,
+            beta1=self.beta1,
+            beta2=0.999,
+            weight_decay=self.decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+    def _public(self, gradients: list[Tensor]) -> None:
+        public_adam(
+            self.weights,
+            gradients,
+            self._means,
+            self._squares,
+            [],
+            [self.steps.cpu() - 1 for _ in gradients],  # It counts this step itself.
+            lr=self.rate,
+            beta1=self.beta1,
+            beta2=0.999,
+            weight_decay=self.decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+@functools.cache
+def _can_fuse(device: torch.device) -> bool:
+    """The kernel is private to torch, so it is tried: a first step moves a weight by the rate."""
+    trial = Group([torch.zeros(1, device=device)], rate=0.5)
+    trial.steps.add_(1)
+    try:
+        trial._fused([torch.ones(1, device=device)])
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return abs(trial.weights[0].item() + 0.5) < 1e-4
 
 
 class Adam(nn.Module):
@@ -77,7 +100,6 @@ class Adam(nn.Module):
         """Only those of its own weights. The graph is kept for other losses."""
         return torch.autograd.grad(loss, self._weights, retain_graph=True, materialize_grads=True)
 
-    @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
         # The kernel reads memory in order, and autograd may return another layout.
         ordered = map(Tensor.contiguous, gradients)

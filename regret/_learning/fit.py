@@ -1,8 +1,9 @@
 """Train to a budget, keep the best checkpoint by validation episodes, and survive a kill."""
 
 import math
+import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 
 import numpy as np
 from torch import nn
@@ -34,25 +35,47 @@ class Curve:
         self.errors.append(standard_error(returns))
 
 
+@dataclass(frozen=True)
+class Budget:
+    """How long a training may take."""
+
+    steps: int
+    _: KW_ONLY
+    checks: int | None = None
+    """Validations along the way. By default there are more where values are exact."""
+    enough: float = math.inf
+    """Stop once an exact validation value reaches this."""
+    trust_samples: bool = False
+    """Stop at `enough` for a sampled value too."""
+    grow: Callable[[Curve], bool] | None = None
+    """Asked whenever the steps are spent. If it says so, they are doubled."""
+    most: int | None = None
+    """The steps never grow past this."""
+
+    def extended(self, steps: int, curve: Curve) -> int:
+        """What a budget that stood at `steps`, all of them spent, now stands at."""
+        spent, most = curve.steps[-1], self.most or sys.maxsize
+        if spent < most and self.grow is not None and self.grow(curve):
+            while steps <= spent:  # One rollout may be longer than a small budget.
+                steps = min(2 * steps, most)
+        return steps
+
+
 def fit(
     trainer: Trainer,
     learning: nn.Module,
     decision: Decision,
     judge: Judge,
-    budget: int,
+    budget: Budget,
     progress: Progress,
-    enough: float = math.inf,
 ) -> Curve:
-    """Leave `learning`, all the modules that the trainer changes, at their best.
-
-    Training stops early only if an exact value reaches `enough`.
-    """
-    curve, best = Curve(), weights_of(learning)
-    interval = budget / _CHECKS["sampled" if judge.seen is None else "exact"]
+    """Leave `learning`, all the modules that the trainer changes, at their best."""
+    curve, best, limit = Curve(), weights_of(learning), budget.steps
+    checks = budget.checks or _CHECKS["sampled" if judge.seen is None else "exact"]
 
     def snapshot() -> Record:
         record = trainer.state()
-        record.facts |= {"curve": asdict(curve), "generators": global_state()}
+        record.facts |= {"curve": asdict(curve), "limit": limit, "generators": global_state()}
         record.put("weights", learning.state_dict())
         record.put("best", best)
         return record
@@ -61,27 +84,36 @@ def fit(
         learning.load_state_dict(saved.group("weights"))
         if not trainer.restore(saved):
             raise StaleCheckpoint
-        curve, best = Curve(**saved.facts["curve"]), saved.group("best")
+        curve, best, limit = (
+            Curve(**saved.facts["curve"]),
+            saved.group("best"),
+            saved.facts["limit"],
+        )
         set_global_state(saved.facts["generators"])
     while True:
-        finished = trainer.steps >= budget
-        if finished or not curve.steps or trainer.steps // interval > curve.steps[-1] // interval:
+        spent, interval = trainer.steps >= limit, limit / checks
+        if spent or not curve.steps or trainer.steps // interval > curve.steps[-1] // interval:
             curve.add(trainer.steps, judge.returns(decision, "validate"))
             if curve.values[-1] == max(curve.values):  # A tie goes to the longer training.
                 best = weights_of(learning)
-        if finished or (judge.seen is not None and curve.values[-1] >= enough):
+        trusted = budget.trust_samples or judge.seen is not None
+        reached = trusted and curve.values[-1] >= budget.enough
+        if spent and not reached:
+            limit = budget.extended(limit, curve)
+        if reached or trainer.steps >= limit:
             learning.load_state_dict(best)
             return curve
         progress.report(trainer.steps, snapshot if trainer.steps else None)
-        _advance(trainer.advance, judge, trainer.steps)
+        _advance(trainer, limit, judge)
 
 
-def _advance(advance: Callable[[], None], judge: Judge, steps: int) -> None:
+def _advance(trainer: Trainer, limit: int, judge: Judge) -> None:
     try:
-        advance()
+        trainer.advance(limit)
     except FloatingPointError as error:
         task = judge.arena.task
         raise RunError(
-            f"{error} in {task.source.label}, with run seed {task.seed}, after {steps:,} steps. "
-            "Check the size of its rewards and observations, or lower the learning rate."
+            f"{error} in {task.source.label}, with run seed {task.seed}, after "
+            f"{trainer.steps:,} steps. Check the size of its rewards and observations, or lower "
+            "the learning rate."
         ) from error

@@ -11,8 +11,11 @@ class Trainer(Protocol):
     steps: int
     """Environment transitions so far."""
 
-    def advance(self) -> None:
-        """Collect a few transitions, at most some seconds' worth, and learn from them."""
+    def advance(self, budget: int) -> None:
+        """Collect a few transitions, at most some seconds' worth, and learn from them.
+
+        `budget` is the step at which training is now due to end, for a schedule to follow.
+        """
 
     def state(self) -> Record:
         """All but the agent's weights and the global generators that `restore` needs."""

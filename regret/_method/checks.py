@@ -7,11 +7,11 @@ from gymnasium import spaces
 from torch import Tensor
 
 from regret._agent import Agent, Decision, Recognition, as_batch
-from regret._agent.networks import action_size
 from regret._base.errors import InputError, describe
 from regret._environments.probe import Probe
 from regret._environments.source import Source
 from regret._method.options import Options
+from regret._spaces.actions import actions_of
 
 _BATCH = 4
 
@@ -78,7 +78,7 @@ def acts_greedily(
     reason = None
     if decision is not None and decision.q_values:
         reason = "Q-values are not logits, so they cannot be sampled"
-    elif decision is not None and isinstance(actions, spaces.Box) and not decision.has_spread:
+    elif decision is not None and not (actions_of(actions).choices or decision.has_spread):
         reason = "This head returns the action itself, so there is nothing to sample"
     if reason and asked == "sample":
         raise InputError(f"{reason}. Leave out --actions: greedy is the default for this agent.")
@@ -86,7 +86,7 @@ def acts_greedily(
 
 
 def _check_head(decision: Decision, features: Tensor, probe: Probe) -> None:
-    space = probe.action_space
+    actions = actions_of(probe.action_space)
     try:
         output = decision(features)
     except Exception as error:
@@ -94,11 +94,11 @@ def _check_head(decision: Decision, features: Tensor, probe: Probe) -> None:
             f"The head failed on the encoder's {features.shape[1]} features ({describe(error)}). "
             "It receives them as one flat float32 row for each observation."
         ) from error
-    if output.shape[1] != action_size(space):
-        wanted = "a logit for each action" if isinstance(space, spaces.Discrete) else "the action"
+    if output.shape[1] != actions.outputs:
         raise InputError(
-            f"The head returns {output.shape[1]} numbers but {probe.label} acts in {space}, which "
-            f"takes {action_size(space)}: {wanted}. Check that the agent belongs to it."
+            f"The head returns {output.shape[1]} numbers but {probe.label} acts in "
+            f"{actions.space}, which takes {actions.outputs}: {actions.head_returns}. Check that "
+            "the agent belongs to it."
         )
     if output.isnan().any():
         raise InputError(f"The head returns NaN in {probe.label}. Check its weights.")

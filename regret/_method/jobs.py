@@ -10,6 +10,7 @@ from regret._base.progress import Progress
 from regret._base.record import Record
 from regret._environments.probe import probe
 from regret._learning.blueprint import Blueprint, Subject
+from regret._learning.fit import Budget
 from regret._learning.heads import HeadPlan
 from regret._learning.train import train_agent
 from regret._method.outcomes import Assessed, Denoised, Played, Retrained, Trained
@@ -27,7 +28,7 @@ def train(progress: Progress, blueprint: Blueprint, arena: Arena, steps: int) ->
     """A whole agent: the one under study, or in the test environment the reference (equation 9)."""
     agent, weights = blueprint.build().to(arena.task.device).eval(), Record()
     with Judge(arena, agent.recognition) as judge:
-        curve, isolated = train_agent(agent, blueprint, judge, steps, progress)
+        curve, isolated = train_agent(agent, blueprint, judge, Budget(steps), progress)
     weights.put("agent", agent.state_dict())
     for name, encoder in isolated.items():
         weights.put(f"isolated {name}", encoder.state_dict())

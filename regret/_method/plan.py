@@ -18,6 +18,7 @@ from regret._method.subjects import Entry, entries, plain_blueprint
 from regret._runs.job import AnyJob, Job, JobKind, Keyed, Outcome
 from regret._searches import SEARCHES
 from regret._searches.search import Case, HeadSearch
+from regret._spaces.actions import actions_of
 
 
 @dataclass(kw_only=True)
@@ -52,9 +53,9 @@ class Plan:
         self.train, self.test = (
             places.behind(place, agent.recognition) for place in (self.bare_train, self.bare_test)
         )
-        actions = self.train.probe.action_space
+        actions = actions_of(self.train.probe.action_space)
         width, _ = (checked_width(agent, p.probe, self.device) for p in (self.train, self.test))
-        self.greedy = acts_greedily(agent.decision, actions, options.actions)
+        self.greedy = acts_greedily(agent.decision, actions.space, options.actions)
         self.headless = agent.decision is None
         self.heads = HeadPlan(
             width=width,

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from regret._agent.layers import image_shape
-from regret._agent.networks import SMALLEST_SIDE, Shape, suited_encoder
+from regret._agent.networks import SMALLEST_SIDE, suited_encoder
 from regret._base.errors import InputError, unknown
 from regret._base.names import parse_assignments, parse_call
 from regret._base.settings import ENCODERS, PPO, SAC, Network, Preset, revised
+from regret._base.types import Json, Shape
 from regret._environments.traits import Traits
+from regret._learning.learners import LEARNERS
 from regret._method.options import Options
 
 _VECTOR = Preset(
@@ -97,24 +98,24 @@ def _kind(encoder: str) -> str:
     return "small-cnn" if encoder == "nature" else encoder
 
 
-def _learner(given: Any, default: type) -> tuple[type, dict[str, Any]]:
+def _learner(given: object, default: type) -> tuple[type, Json]:
     """The kind of learner, and the settings to change."""
     if given is None or isinstance(given, Mapping):
         return default, dict(given or {})
     if isinstance(given, PPO | SAC):
         return type(given), {}
     name, changes = parse_call(str(given))
-    if name.lower() not in (kinds := {"ppo": PPO, "sac": SAC}):
-        raise unknown("learner", name, kinds, "Settings follow it, as in ppo:epochs=4.")
-    return kinds[name.lower()], changes
+    if name.lower() not in LEARNERS:
+        raise unknown("learner", name, LEARNERS, "Settings follow it, as in ppo:epochs=4.")
+    return LEARNERS[name.lower()].settings_type, changes
 
 
-def _network(given: Any, default: Network) -> Network:
+def _network(given: object, default: Network) -> Network:
     if isinstance(given, Network):
         return given
     if isinstance(given, str):
         given = {"encoder": given} if given in ENCODERS else parse_assignments(given)
-    if not isinstance(given or {}, Mapping):
+    if not isinstance(changes := given or {}, Mapping):
         raise InputError(f"network must be a regret.Network or key=value,... but is {given!r}.")
-    implied = {"scaler": False} if given and "divisor" in given else {}
-    return revised(default, implied | dict(given or {}))
+    implied = {"scaler": False} if "divisor" in changes else {}
+    return revised(default, implied | dict(changes))

@@ -6,12 +6,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors
-from gymnasium import spaces
 
 from regret._agent import Agent, Decision, Recognition
-from regret._agent.networks import Space
 from regret._agent.prefilters import known_prefilters, resolve_prefilters
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many, parse_call
@@ -21,7 +18,9 @@ from regret._base.settings import PPO, SAC, Network
 from regret._base.storage import read_record
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
+from regret._learning.learners import LEARNERS, learner_of
 from regret._searches import SEARCHES
+from regret._spaces.actions import actions_from
 from regret.objectives import Objective
 
 _SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight")
@@ -38,7 +37,7 @@ def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
         "prefilters": [_prefilter_facts(given) for given in one_or_many(prefilter)],
         "shape": blueprint.shape,
         "categories": categories and [categories.start, categories.stop],
-        "actions": _space_facts(blueprint.actions),
+        "actions": blueprint.actions.facts(),
         "network": dataclasses.asdict(blueprint.network),
         "learner": learner_facts(blueprint.learner),
         "objective": {key: getattr(blueprint.objective, key) for key in _SHAPING},
@@ -60,7 +59,7 @@ def head_record(
         "candidate": candidate,
         "width": heads.width,
         "hidden": heads.hidden,
-        "actions": _space_facts(heads.actions),
+        "actions": heads.actions.facts(),
         "learner": learner_facts(heads.learner),
         "encoder": _digest(recognition),
     }
@@ -103,7 +102,7 @@ def load_saved(path: Any, prefilter: Any = None) -> Agent:
         prefilters=tuple(resolve_prefilters(own)),
         shape=tuple(facts["shape"]),
         categories=facts["categories"] and range(*facts["categories"]),
-        actions=_space(facts["actions"]),
+        actions=actions_from(facts["actions"]),
         network=Network(**facts["network"]),
         learner=_learner(facts["learner"]),
         objective=Objective(**facts["objective"]),
@@ -137,7 +136,7 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
         heads = HeadPlan(
             width=facts["width"],
             hidden=tuple(facts["hidden"]),
-            actions=_space(facts["actions"]),
+            actions=actions_from(facts["actions"]),
             learner=_learner(facts["learner"]),
         )
         with seeded(0, "load"):
@@ -147,12 +146,12 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
 
 
 def learner_facts(learner: PPO | SAC) -> dict[str, Any]:
-    return {"name": type(learner).__name__.lower(), **dataclasses.asdict(learner)}
+    return {"name": learner_of(learner).name, **dataclasses.asdict(learner)}
 
 
 def _learner(facts: dict[str, Any]) -> PPO | SAC:
     settings = {key: value for key, value in facts.items() if key != "name"}
-    return PPO(**settings) if facts["name"] == "ppo" else SAC(**settings)
+    return LEARNERS[facts["name"]].settings_type(**settings)
 
 
 def _prefilter_facts(given: Any) -> dict[str, Any]:
@@ -166,19 +165,6 @@ def _prefilter_facts(given: Any) -> dict[str, Any]:
     own = ",".join(f"{k}={v!r}" for k, v in arguments.items() if k[0] != "_" and k != "training")
     name = f"{kind.__name__}:{own}" if own else kind.__name__
     return {"label": label_of(given), "name": name if kind in known.values() else None}
-
-
-def _space_facts(space: Space) -> dict[str, Any]:
-    if isinstance(space, spaces.Discrete):
-        return {"n": int(space.n), "start": int(space.start)}
-    # As text, since JSON has no infinity.
-    return {end: getattr(space, end).astype(str).tolist() for end in ("low", "high")}
-
-
-def _space(facts: dict[str, Any]) -> Space:
-    if "n" in facts:
-        return spaces.Discrete(facts["n"], start=facts["start"])
-    return spaces.Box(np.array(facts["low"], np.float32), np.array(facts["high"], np.float32))
 
 
 def _digest(recognition: Recognition) -> str:

@@ -12,16 +12,16 @@ from regret._agent.prefilters import resolve_prefilters
 from regret._base.errors import InputError
 from regret._base.modules import private_copy
 from regret._base.names import label_of, one_or_many
-from regret._base.settings import SAC, Preset
+from regret._base.settings import Preset
 from regret._environments.probe import Probe
 from regret._learning.blueprint import Blueprint, Subject
-from regret._learning.sac.isolated import isolated_objective
-from regret._learning.sac.networks import check_actions
+from regret._learning.learners import learner_of
 from regret._method.checks import filtered
 from regret._method.loading import list_cuts, load_agent
 from regret._method.options import Options
 from regret._method.places import Place, Places
 from regret._method.presets import chosen_preset
+from regret._spaces.actions import actions_of
 from regret.objectives._resolve import resolve as resolve_objective
 
 
@@ -63,16 +63,12 @@ def _to_train(options: Options, train: Place, places: Places) -> list[Entry]:
         random_actions=options.random_actions or 0.0,
         isolated=isolated,
     )
-    if options.random_actions and not isinstance(probe.action_space, spaces.Discrete):
+    if options.random_actions and blueprint.actions.count is None:
         raise InputError(f"--random-actions needs Discrete actions, not {probe.action_space}.")
-    if isolated and not isinstance(preset.learner, SAC):
-        raise InputError("Isolated encoders train on SAC's batches. Add --learner sac.")
-    for name in isolated:
-        isolated_objective(name)
     parts = [label_of(part) for part in one_or_many(options.prefilter)]
     if options.recognition not in (None, "none"):
         parts.append(label_of(options.recognition))
-    label = options.label or " + ".join(parts) or type(preset.learner).__name__
+    label = options.label or " + ".join(parts) or learner_of(preset.learner).title
     return [
         Entry(
             f"{name} (isolated)" if name else label,
@@ -89,19 +85,18 @@ def _blueprint(
     prefilters = [private_copy(part).eval().requires_grad_(False) for part in prefilters]
     shape = tuple(filtered(Recognition(nn.Identity(), prefilters), probe).shape[1:])
     preset, seen = chosen_preset(options, probe.traits, shape), probe.observation_space
-    if isinstance(preset.learner, SAC):
-        check_actions(probe.action_space)
     indexed = isinstance(seen, spaces.Discrete) and not shape
     blueprint = Blueprint(
         prefilters=tuple(prefilters),
         shape=shape,
         categories=range(int(seen.start), int(seen.start + seen.n)) if indexed else None,  # type: ignore[union-attr]
-        actions=probe.action_space,
+        actions=actions_of(probe.action_space),
         network=preset.network,
         learner=preset.learner,
         action_repeat=probe.action_repeat,
         **more,
     )
+    blueprint.check()
     return blueprint, preset
 
 

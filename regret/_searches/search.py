@@ -5,7 +5,7 @@ from typing import Protocol
 
 from regret._agent import Agent, Decision
 from regret._base.progress import Progress
-from regret._learning.fit import Curve
+from regret._learning.fit import Budget, Curve
 from regret._learning.heads import Head, HeadPlan
 from regret._learning.train import train_head
 from regret._values.judge import Bounds, Judge
@@ -33,8 +33,8 @@ class Problem:
 
     def train(self, head: Head, progress: Progress) -> Curve:
         enough = self.bounds.ceiling - self.bounds.tolerance if self.bounds else float("inf")
-        head.to(self.judge.arena.task.device)
-        return train_head(head, self.heads.learner, self.judge, self.steps, progress, enough)
+        budget = Budget(self.steps, enough=enough)
+        return train_head(head, self.heads.learner, self.judge, budget, progress)
 
 
 @dataclass(frozen=True)

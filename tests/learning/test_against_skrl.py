@@ -3,7 +3,6 @@
 import copy
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
@@ -14,7 +13,7 @@ from skrl.resources.preprocessors.torch import RunningStandardScaler
 from skrl.resources.schedulers.torch import KLAdaptiveLR
 
 import regret
-from regret._learning.train import agent_trainer, head_trainer
+from regret._learning.learners import learner_of
 from regret._method.places import Places
 from regret._method.plan import plans
 from regret._values.judge import Judge
@@ -115,31 +114,31 @@ def test_every_gradient_of_an_update_equals_skrls(env, frozen, schedule, monkeyp
     )
     (plan,) = plans({"train": env, "learner": settings, "seeds": 1}, Places())
     torch.manual_seed(0)
-    agent, rng = plan.blueprint.value.build(), np.random.default_rng(0)
+    agent, learner = plan.blueprint.value.build(), learner_of(settings)
     with ExitStack() as stack:
         if frozen:
             agent.recognition.freeze()
         arena = plan.train.arena(0, 8, greedy=False, device="cpu").value
         judge = stack.enter_context(Judge(arena, agent.recognition))
         if frozen:
-            ours = head_trainer(plan.heads.continued("paper", agent), settings, judge, 10**6, rng)
+            ours = learner.head_trainer(plan.heads.continued("paper", agent), judge)
         else:
-            ours = agent_trainer(agent, plan.blueprint.value, judge, 10**6, rng)
-        ours.rollout = rollout = ours.collector.collect(settings.rollout)
+            ours, _ = learner.agent_trainer(agent, plan.blueprint.value, judge)
+        rollout = ours.collector.collect(settings.rollout)
     assert rollout.ended.any()
     assert rollout.rewards.any()
     ours.network.critic.scale.count += 1  # Where skrl's scaler starts.
-    model = stock_model(ours.network, rollout, plan.heads.actions)
+    model = stock_model(ours.network, rollout, plan.heads.actions.space)
     stock = stock_agent(model, rollout, settings)
 
-    found, expected, step = [], [], ours.weights.step
+    found, expected, step = [], [], ours.adam.step
     monkeypatch.setattr(
-        ours.weights, "step", lambda adam: (found.append(ours.weights.gradient.clone()), step(adam))
+        ours.adam, "step", lambda adam: (found.append(ours.weights.gradient.clone()), step(adam))
     )
     stock.optimizer.register_step_pre_hook(
         lambda *_: expected.append(flat(weight.grad for weight in model.parameters()))
     )
-    ours.update(timestep=0, timesteps=1)
+    ours.update(rollout)
     stock.update(timestep=0, timesteps=1)
 
     assert len(found) == settings.epochs
@@ -147,4 +146,4 @@ def test_every_gradient_of_an_update_equals_skrls(env, frozen, schedule, monkeyp
         # skrl's value scaler divides variances by n − 1, which is 0.05% of a difference.
         assert (gradient - theirs).norm() < 0.005 * theirs.norm()
     assert (flat(ours.network.parameters()) - flat(model.parameters())).abs().mean() < 1e-5
-    assert ours.optimizer.param_groups[0]["lr"] == stock.optimizer.param_groups[0]["lr"]
+    assert ours.rate == stock.optimizer.param_groups[0]["lr"]

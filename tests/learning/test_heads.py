@@ -8,8 +8,9 @@ from torch import nn
 from regret._agent import Decision
 from regret._agent.layers import Standardize
 from regret._agent.networks import Critic, build_decision
-from regret._learning.ppo.heads import AnyHeads, TanhHeads, heads
+from regret._learning.ppo.heads import AnyHeads, TanhHeads, listing_heads
 from regret._learning.ppo.weights import FlatWeights
+from regret._spaces.actions import actions_of
 
 
 @pytest.mark.parametrize("hidden", [(), (8,), (8, 6)])
@@ -20,7 +21,10 @@ def test_outputs_and_gradients_equal_autograds(hidden, frozen):
     body, scaler = (nn.Identity(), Standardize(5)) if frozen else (nn.Linear(5, 5), None)
     if frozen:
         scaler.update(inputs)
-    parts = build_decision(5, hidden, spaces.Discrete(4), scaler), Critic(5, hidden, scaler)
+    parts = (
+        build_decision(5, hidden, actions_of(spaces.Discrete(4)), scaler),
+        Critic(5, hidden, scaler),
+    )
     weights = FlatWeights([*nn.ModuleList([body, *parts]).parameters()])
 
     def outcome(pair):
@@ -29,8 +33,9 @@ def test_outputs_and_gradients_equal_autograds(hidden, frozen):
         pair.backward(*slopes)
         return outputs, weights.gradient.clone()
 
-    assert isinstance(heads(*parts), TanhHeads)
-    torch.testing.assert_close(outcome(heads(*parts)), outcome(AnyHeads(*parts)))
+    by_hand = listing_heads(*parts, frozen=frozen)
+    assert isinstance(by_hand, TanhHeads)
+    torch.testing.assert_close(outcome(by_hand), outcome(AnyHeads(*parts)))
 
 
 def hooked():
@@ -48,8 +53,8 @@ def hooked():
         Decision(nn.Sequential(twice := nn.Linear(4, 4), nn.Tanh(), twice)),
         Decision(hooked()),
         Decision(nn.Sequential(nn.Linear(4, 4)), random_actions=0.1),
-        Decision(nn.Sequential(nn.Linear(4, 4)), log_std=torch.zeros(4)),
+        Decision(nn.Sequential(Standardize(4), nn.Linear(4, 4))),
     ],
 )
 def test_any_other_head_is_left_to_autograd(decision):
-    assert isinstance(heads(decision, Critic(4, ())), AnyHeads)
+    assert isinstance(listing_heads(decision, Critic(4, ()), frozen=False), AnyHeads)

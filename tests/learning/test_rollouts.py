@@ -93,7 +93,9 @@ def test_sharing_rows_between_equal_observations_changes_no_experience():
 
 def test_two_run_seeds_share_no_environment_stream():
     def reset_seeds(seed):
-        envs = collector([Counter() for _ in range(64)], Recognition(nn.Identity()), seed).envs
+        envs = collector(
+            [Counter() for _ in range(64)], Recognition(nn.Identity()), seed
+        ).rollouts.envs
         return {env.seed for env in envs}
 
     assert len(reset_seeds(0) | reset_seeds(1)) == 128

@@ -3,7 +3,6 @@ import json
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -15,16 +14,19 @@ from regret._agent import Agent, Recognition
 from regret._base.errors import InputError, RunError
 from regret._base.record import Record, weights_of
 from regret._base.seeding import global_state, seeded, set_global_state
-from regret._base.settings import SAC
+from regret._base.settings import SAC, Network
+from regret._learning.blueprint import Blueprint
 from regret._learning.adam import Adam, Group
 from regret._learning.sac.agents import isolated_encoder, sac_agent, sac_head
 from regret._learning.sac.isolated import ISOLATED
 from regret._learning.sac.networks import Actor
 from regret._learning.sac.trainer import SACTrainer
+from regret._spaces.actions import actions_of
 from regret._values.evaluation import episode_returns
 from regret.envs import _SHIFTS, Control
 from regret.objectives import OBJECTIVES
 
+ACTIONS = actions_of(Targets.action_space)
 EVERY_ISOLATED = {name: name for name in ISOLATED}
 
 
@@ -32,14 +34,14 @@ EVERY_ISOLATED = {name: name for name in ISOLATED}
 def training(task, method="none", settings=TINY, agent=None, **options):
     objective = OBJECTIVES[method]
     with seeded(0, "training"), task.open(settings.envs) as envs:
-        env = envs[0].env
-        agent = agent or sac_agent(env.observation_space, env.action_space, settings, objective)
+        shape = envs[0].env.observation_space.shape
+        agent = agent or sac_agent(shape, envs[0].actions, settings, objective)
         yield agent, SACTrainer(agent, envs, settings, objective, seed=0, **options)
 
 
 def run(trainer, updates):
     while trainer.updates < updates:
-        trainer.advance()
+        trainer.advance(0)
 
 
 def same(first, second):
@@ -68,7 +70,7 @@ def test_it_learns_within_the_action_bounds_silently(tmp_path, monkeypatch, capf
 
 def test_a_fresh_head_learns_on_a_frozen_encoder_which_stays_as_it_was():
     task, recognition = task_of(Targets), Recognition(nn.BatchNorm1d(2)).freeze()
-    agent = Agent(recognition, sac_head(2, Targets.action_space, FAST))
+    agent = Agent(recognition, sac_head(2, ACTIONS, FAST))
     before = recognition.digests()
     with training(task, "mico", FAST, agent) as (_, trainer):
         run(trainer, 300)
@@ -124,7 +126,7 @@ def test_isolated_encoders_learn_and_leave_the_agent_bit_identical(factory, shif
 
     with training(task, isolated={"simsr": "simsr"}) as (_, single):
         run(single, 12)
-    rebuilt = isolated_encoder(factory.observation_space, TINY, "simsr")
+    rebuilt = isolated_encoder(factory.observation_space.shape, TINY, "simsr")
     rebuilt.load_state_dict(single.isolated["simsr"].encoder.state_dict())
     assert same(weights_of(rebuilt), weights_of(trainer.isolated["simsr"].encoder))
 
@@ -135,7 +137,7 @@ def test_a_resumed_run_is_bit_identical(factory, method, stop):
     options = {"settings": replace(TINY, capacity=20), "isolated": {"q": "critic-loss"}}
     with training(task_of(factory), method, **options) as (whole, first):
         for _ in range(stop):
-            first.advance()
+            first.advance(0)
         record, weights, generators = first.state(), weights_of(whole), global_state()
         run(first, 24)
     tensors = safetensors.torch.load(safetensors.torch.save(record.tensors))
@@ -148,19 +150,17 @@ def test_a_resumed_run_is_bit_identical(factory, method, stop):
     assert same(first.state().tensors, second.state().tensors)
 
 
-def test_an_environment_that_will_not_replay_is_noticed_and_training_starts_afresh():
-    with training(task_of(Targets)) as (fresh, trainer):
+def test_an_environment_that_will_not_replay_is_noticed():
+    with training(task_of(Targets)) as (_, trainer):
         run(trainer, 9)
         record = trainer.state()
-    record.facts["reset_seeds"][0] += 1
-    with training(task_of(Targets)) as (agent, trainer):
+    record.facts["episodes"][0]["seed"] += 1
+    with training(task_of(Targets)) as (_, trainer):
         assert not trainer.restore(record)
-        run(trainer, 9)
-    assert same(weights_of(fresh), weights_of(agent))
 
 
 def test_prefilters_come_before_the_encoder():
-    built = sac_agent(spaces.Box(-1, 1, (1,)), Targets.action_space, TINY, OBJECTIVES["dbc"])
+    built = sac_agent((1,), ACTIONS, TINY, OBJECTIVES["dbc"])
     agent = Agent(built.recognition, built.decision, prefilter=lambda x: x[:, :1])
     with training(task_of(Targets), "dbc", agent=agent, isolated={"m": "mico"}) as (_, trainer):
         run(trainer, 9)
@@ -194,7 +194,10 @@ def test_adam_equals_torch_s():
 
 
 def test_the_actor_s_density_is_that_of_a_squashed_gaussian():
-    actor, features = Actor(3, 8, spaces.Box(0, 4, (2,))).double(), torch.randn(5, 3).double()
+    actor, features = (
+        Actor(3, 8, actions_of(spaces.Box(0, 4, (2,)))).double(),
+        torch.randn(5, 3).double(),
+    )
     action, log_prob = actor.draw(features)
     mean, spread = actor.layers(features).chunk(2, -1)
     gaussian = distributions.Normal(mean, (6 * spread.tanh() - 4).exp())
@@ -206,8 +209,7 @@ def test_the_actor_s_density_is_that_of_a_squashed_gaussian():
 
 @pytest.mark.parametrize("shape", [(3, 84, 84, 3), (84, 84, 9), (9, 84, 84)])
 def test_the_pixel_network_has_the_study_s_sizes(shape):
-    space = spaces.Box(0, 255, shape, np.uint8)
-    agent = sac_agent(space, Targets.action_space, replace(TINY, features=2), OBJECTIVES["rap"])
+    agent = sac_agent(shape, ACTIONS, replace(TINY, features=2), OBJECTIVES["rap"])
     assert agent.recognition.encoder.trunk.layers[0].weight.shape == (32, 9, 3, 3)
     assert agent.recognition.encoder.projection[0].weight.shape == (4, 39_200)
     assert agent(torch.zeros(1, *shape)).shape == (1, 1)
@@ -222,8 +224,9 @@ def test_the_pixel_network_has_the_study_s_sizes(shape):
     ],
 )
 def test_unsuitable_spaces_point_to_ppo(observations, actions):
+    seen = {"shape": observations.shape, "actions": actions_of(actions)}
     with pytest.raises(InputError, match="--learner ppo"):
-        sac_agent(observations, actions, TINY, OBJECTIVES["none"])
+        Blueprint(**seen, network=Network(), learner=TINY).check()
 
 
 @pytest.mark.parametrize("setting", ["batch", "capacity", "hidden", "updates_per_step", "envs"])

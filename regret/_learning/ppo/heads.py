@@ -8,30 +8,53 @@ from torch import Tensor, nn
 from regret._agent import Decision
 from regret._agent.layers import Standardize
 from regret._agent.networks import Critic
-from regret._learning.ppo.loss import log_probabilities
+from regret._learning.ppo.loss import Minibatch
+from regret._spaces.actions import Actions
 
 
 class Heads(Protocol):
-    def forward(self, features: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, batch: Minibatch) -> tuple[Tensor, Tensor]:
         """log π [U, A] and V [U]."""
 
     def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
         """Add to the gradient of every weight behind the last `forward`, the encoder's too."""
 
 
-def heads(decision: Decision, critic: Critic) -> Heads:
-    plain_policy = decision.log_std is None and not decision.random_actions
-    if plain_policy and _is_tanh_stack(decision.head) and _is_tanh_stack(critic.layers):
-        return TanhHeads(decision, critic)
-    return AnyHeads(decision, critic)
+def listing_heads(decision: Decision, critic: Critic, *, frozen: bool) -> Heads:
+    """For minibatches that list the actions. `frozen` says that no slope need reach ρ."""
+    stacks = (_is_tanh_stack(head, frozen) for head in (decision.head, critic.layers))
+    by_hand = not decision.random_actions and all(stacks)
+    return TanhHeads(decision, critic) if by_hand else AnyHeads(decision, critic)
+
+
+class SampleHeads:
+    """For minibatches of single samples. It adds the slope of the entropy itself."""
+
+    def __init__(
+        self, decision: Decision, critic: Critic, actions: Actions, entropy_scale: float
+    ) -> None:
+        self._decision, self._critic = decision, critic
+        self._actions, self._entropy_scale = actions, entropy_scale
+
+    def forward(self, features: Tensor, batch: Minibatch) -> tuple[Tensor, Tensor]:
+        assert batch.actions is not None
+        log_prob, entropy = self._actions.likelihood(
+            self._decision, features, batch.actions, batch.masks
+        )
+        self._outputs = log_prob[:, None], self._critic(features), entropy
+        return self._outputs[0].detach(), self._outputs[1].detach()
+
+    def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
+        entropy_slope = value_slope.new_tensor(-self._entropy_scale)
+        torch.autograd.backward(self._outputs, (policy_slope, value_slope, entropy_slope))
 
 
 class AnyHeads:
     def __init__(self, decision: Decision, critic: Critic) -> None:
         self._decision, self._critic = decision, critic
 
-    def forward(self, features: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor]:
-        self._outputs = log_probabilities(self._decision, features, actions), self._critic(features)
+    def forward(self, features: Tensor, batch: Minibatch) -> tuple[Tensor, Tensor]:
+        self._outputs = self._decision.log_probabilities(features), self._critic(features)
         return self._outputs[0].detach(), self._outputs[1].detach()
 
     def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
@@ -44,7 +67,7 @@ class TanhHeads:
     def __init__(self, decision: Decision, critic: Critic) -> None:
         self._policy, self._value = _Stack(decision.head), _Stack(critic.layers)
 
-    def forward(self, features: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, batch: Minibatch) -> tuple[Tensor, Tensor]:
         self._features, inputs = features, features.detach()
         self._log_policy = self._policy.forward(inputs).log_softmax(-1)
         return self._log_policy, self._value.forward(inputs).squeeze(-1)
@@ -95,11 +118,11 @@ def _gradient(weight: Tensor) -> Tensor:
     return weight.grad
 
 
-def _is_tanh_stack(head: nn.Module) -> bool:
+def _is_tanh_stack(head: nn.Module, frozen: bool) -> bool:
     if type(head) is not nn.Sequential or len(head) != len([*head.children()]):
         return False
     kinds = [type(layer) for layer in head]
-    if kinds[:1] == [Standardize]:
+    if frozen and kinds[:1] == [Standardize]:
         kinds.pop(0)
     return (
         kinds == [nn.Linear, nn.Tanh] * (len(kinds) // 2) + [nn.Linear]

@@ -1,25 +1,26 @@
 """Experience from real environments. ρ runs once on each observation, here in the rollout."""
 
-import zlib
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._agent import Decision, Recognition, as_batch
 from regret._agent.purity import is_pure
 from regret._base.errors import RunError
 from regret._base.record import Record
+from regret._base.types import Array, Flags, Indices
 from regret._environments.stepping import Stepper
-from regret._learning.ppo.rollout import Indices, Rollout
+from regret._learning.ppo.rollout import Rollout
+from regret._spaces.actions import NonFinite
+from regret._values.rollouts import Rollouts, stacked_masks
 
 
 class LiveCollector:
-    """Steps the environments side by side. A new episode starts in the step that ends the last.
+    """A new episode starts in the step that ends the last.
 
+    ρ is run here and not by `Rollouts`, so that it can skip observations that it has seen.
     With ρ frozen, rollouts store its features. Otherwise they store the prefilters' output.
     """
 
@@ -31,12 +32,11 @@ class LiveCollector:
         rng: np.random.Generator,
         device: str,
     ) -> None:
-        self.envs, self.recognition, self.decision = envs, recognition, decision
-        self.rng, self.device = rng, device
-        self.played: list[list[Any]] = [[] for _ in envs]  # Each episode's actions, for replay.
-        self.observations = [self._reset(slot) for slot in range(len(envs))]
+        self.recognition, self.decision, self.rng, self.device = recognition, decision, rng, device
+        self.rollouts = Rollouts(envs, [self._seed() for _ in envs], recognition, device)
+        self.actions = self.rollouts.actions
         with torch.no_grad():
-            self.filtered = self._filter(self.observations)
+            self.filtered = self._filter(self.rollouts.observations)
             self.pure = not recognition.recurrent and is_pure(
                 recognition.encode_first, self.filtered
             )
@@ -45,31 +45,34 @@ class LiveCollector:
 
     @torch.no_grad()
     def collect(self, steps: int) -> Rollout:
-        count = len(self.envs)
+        rollouts, count = self.rollouts, len(self.rollouts.envs)
         table = _Table(count * (2 * steps + 1), self.features, not self.recognition.frozen)
         if self.recognition.frozen:
             current = table.append(self.features)
         else:  # The encoder has changed since it saw these.
             current = self._see(table, self.filtered, self.memory)
-        rows, next_rows, actions, outcomes = [], [], [], []
+        rows, next_rows, actions, outcomes, allowed = [], [], [], [], []
         for _ in range(steps):
-            actions.append(self._act(table.features[current]))
-            arrived, *outcome = zip(*map(self._step, range(count), actions[-1]), strict=True)
-            ended = np.flatnonzero(np.logical_or(*outcome[1:]))
-            seen = [*arrived, *map(self._reset, ended.tolist())]
+            allowed.append(rollouts.masks())
+            actions.append(self._act(table.features[current], allowed[-1]))
+            step = rollouts.step(actions[-1])
+            seen, ended = list(step.observations), step.ended
+            for slot in ended:
+                rollouts.reset(slot, self._seed())
+                seen.append(rollouts.observations[slot])
             places = np.arange(count)  # Where in `seen` each environment now stands.
             places[ended] = np.arange(count, len(seen))
             filtered = self._filter(seen)
             reached = self._see(table, filtered, self._extended_memory(len(ended)))
             rows.append(current)
             next_rows.append(reached[:count])
-            outcomes.append(outcome)
+            outcomes.append((step.rewards, step.terminated, step.truncated))
             current = reached[places]
             if self.recognition.recurrent:
                 self.memory = self.memory[places]
-        self.observations = [seen[place] for place in places]
         self.filtered, self.features = filtered[places], table.features[current]
         rewards, terminated, truncated = np.array(outcomes).transpose(1, 0, 2)
+        masks = stacked_masks(allowed)
         return Rollout(
             inputs=table.inputs(),
             features=table.features[: table.size],
@@ -79,41 +82,25 @@ class LiveCollector:
             rewards=rewards,
             terminated=terminated > 0,
             ended=terminated + truncated > 0,
+            masks=None if masks is None else masks.reshape(steps * count, -1),
         )
 
     def state(self) -> Record:
-        episodes = [
-            {"seed": env.seed, "actions": np.array(played).tolist(), "check": _checksum(seen)}
-            for env, played, seen in zip(self.envs, self.played, self.observations, strict=True)
-        ]
-        record = Record({"episodes": episodes})
+        record = self.rollouts.state()
         record.put(
             "now", {name: getattr(self, name) for name in ("filtered", "features", "memory")}
         )
         return record
 
     def restore(self, record: Record) -> bool:
-        for slot, episode in enumerate(record.facts["episodes"]):
-            self.observations[slot], self.played[slot] = self.envs[slot].reset(episode["seed"]), []
-            for action in episode["actions"]:
-                self.observations[slot], _, *ends = self._step(slot, np.array(action, np.float32))
-                if any(ends):
-                    return False
-            if _checksum(self.observations[slot]) != episode["check"]:
-                return False
         for name, tensor in record.group("now").items():
             setattr(self, name, tensor.to(self.device))
-        return True
+        return self.rollouts.restore(record)
 
-    def _reset(self, slot: int) -> NDArray[Any]:
-        self.played[slot] = []
-        return self.envs[slot].reset(int(self.rng.integers(2**31)))
+    def _seed(self) -> int:
+        return int(self.rng.integers(2**31))
 
-    def _step(self, slot: int, action: Any) -> tuple[NDArray[Any], float, bool, bool]:
-        self.played[slot].append(action)
-        return self.envs[slot].step(action)
-
-    def _filter(self, observations: Sequence[NDArray[Any]]) -> Tensor:
+    def _filter(self, observations: Sequence[Array]) -> Tensor:
         filtered: Tensor = self.recognition.prefilters(as_batch(observations, self.device))
         return filtered.float()
 
@@ -135,22 +122,15 @@ class LiveCollector:
             table.append(self.recognition.encode_first(filtered[new]))
         return rows
 
-    def _act(self, features: Tensor) -> NDArray[Any]:
-        actions: NDArray[Any]
-        if self.decision.log_std is None:
-            scores = self.decision.log_probabilities(features).cpu().numpy()
-            actions = (scores + self.rng.gumbel(size=scores.shape)).argmax(-1)
-        else:
-            noise = self.rng.standard_normal((len(features), len(self.decision.log_std)))
-            actions = self.decision.sample(features, as_batch(noise, self.device)).cpu().numpy()
-            scores = actions
-        if not np.isfinite(scores).all():
-            env = self.envs[np.isfinite(scores).all(-1).argmin()]
+    def _act(self, features: Tensor, masks: Flags | None) -> Array:
+        try:
+            return self.actions.explore(self.decision, features, self.rng, masks)
+        except NonFinite as error:
+            env = self.rollouts.envs[error.row]
             raise RunError(
                 f"The agent's output was NaN or infinite in {env.label}, at step {env.steps} of "
                 f"the episode with reset seed {env.seed}."
-            )
-        return actions
+            ) from None
 
 
 class _Table:
@@ -158,7 +138,7 @@ class _Table:
 
     def __init__(self, capacity: int, like: Tensor, keeps_inputs: bool) -> None:
         self.features, self.size = like.new_empty(capacity, like.shape[1]), 0
-        self._keeps_inputs, self._inputs = keeps_inputs, list[NDArray[Any]]()
+        self._keeps_inputs, self._inputs = keeps_inputs, list[Array]()
         self._rows: dict[bytes, int] = {}
 
     def find(self, filtered: Tensor) -> tuple[Indices, list[int]]:
@@ -188,12 +168,8 @@ class _Table:
         return torch.from_numpy(np.array(self._inputs)).to(self.features.device)
 
 
-def _compact(batch: Tensor) -> NDArray[Any]:
+def _compact(batch: Tensor) -> Array:
     """Pictures as uint8, where that loses nothing."""
     if batch.ndim > 2 and torch.equal((pixels := batch.to(torch.uint8)).float(), batch):
         batch = pixels
     return batch.cpu().numpy()
-
-
-def _checksum(observation: NDArray[Any]) -> int:
-    return zlib.crc32(observation.tobytes())

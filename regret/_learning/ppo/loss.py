@@ -1,17 +1,13 @@
 """PPO's loss (Schulman et al., 2017), summed over samples that share an input and an action."""
 
-import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from regret._agent import Decision
 from regret._base.settings import PPO
-from regret._learning.ppo.rollout import Floats, Indices
+from regret._base.types import Array, Flags, Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -19,9 +15,10 @@ class Samples:
     """The B transitions of a rollout, with their targets."""
 
     rows: Indices
-    actions: NDArray[Any]
-    choices: int
-    """A, the number of `Discrete` actions; 1 for `Box` actions."""
+    actions: Array
+    masks: Flags | None
+    listed: int | None
+    """A, where the head scores every action and an input alone says which are allowed."""
     log_prob: Floats
     advantages: Floats
     returns: Floats
@@ -29,14 +26,15 @@ class Samples:
 
 @dataclass(frozen=True)
 class Minibatch:
-    """U inputs by A actions. `Box` actions never repeat, so there A = 1 and U counts samples.
+    """U inputs by A actions. Where actions are not listed, A = 1 and U counts samples.
 
     All sums are divided by the number of samples.
     """
 
     rows: Indices
     actions: Tensor | None
-    """[U, action size], for `Box` actions."""
+    """Those taken, where actions are not listed."""
+    masks: Flags | None
     share: Tensor
     """[U, A], the samples that took each action."""
     visits: Tensor
@@ -54,12 +52,12 @@ class Minibatch:
 def summarise(samples: Samples, chosen: Indices, device: torch.device) -> Minibatch:
     """The minibatch of the `chosen` samples."""
 
-    def tensor(array: NDArray[Any]) -> Tensor:
+    def tensor(array: Array) -> Tensor:
         return torch.from_numpy(array.astype(np.float32)).to(device)
 
     rows, taken = samples.rows[chosen], samples.actions[chosen]
-    advantages, choices = samples.advantages[chosen], samples.choices
-    if continuous := taken.ndim == 2:
+    advantages, choices = samples.advantages[chosen], samples.listed or 1
+    if samples.listed is None:
         cell = np.arange(len(chosen))
     else:
         rows, place = np.unique(rows, return_inverse=True)
@@ -72,7 +70,8 @@ def summarise(samples: Samples, chosen: Indices, device: torch.device) -> Miniba
     visits, log_prob[cell] = share.sum(-1), samples.log_prob[chosen]
     return Minibatch(
         rows=rows,
-        actions=tensor(taken) if continuous else None,
+        actions=None if samples.listed else tensor(taken),
+        masks=None if samples.masks is None else samples.masks[chosen],
         share=tensor(share),
         visits=tensor(visits),
         gains=tensor(total(advantages.clip(min=0))),
@@ -80,15 +79,6 @@ def summarise(samples: Samples, chosen: Indices, device: torch.device) -> Miniba
         log_prob=tensor(log_prob.reshape(-1, choices)),
         returns=tensor(total(samples.returns[chosen]).sum(-1) / visits),
     )
-
-
-def log_probabilities(decision: Decision, features: Tensor, actions: Tensor | None) -> Tensor:
-    """log π for all `Discrete` actions [U, A], or for the given `Box` actions [U, 1]."""
-    if decision.log_std is None or actions is None:
-        return decision.log_probabilities(features)
-    constant = decision.log_std.sum() + len(decision.log_std) * math.log(2 * math.pi) / 2
-    distance = ((actions - decision.forward(features)) / decision.log_std.exp()).square()
-    return -distance.sum(-1, keepdim=True) / 2 - constant
 
 
 def ppo_gradients(
@@ -99,8 +89,8 @@ def ppo_gradients(
         L = −mean min(r Â, clip(r, 1 − ε, 1 + ε) Â) + c_V mean (V − R)² − c_H mean H
 
     The minimum moves with r where Â > 0 and r < 1 + ε, and where Â < 0 and r > 1 − ε; there its
-    slope in log π is r Â. The slope of −H is π log π, plus a term that cancels as Σ π = 1. A
-    Gaussian's entropy depends on its spread alone, and is left to the caller.
+    slope in log π is r Â. The slope of −H is π log π, plus a term that cancels as Σ π = 1.
+    Where actions are not listed, the entropy is left to the heads.
     """
     ratio = (log_prob - batch.log_prob).exp_()
     pull = batch.gains * (ratio <= 1 + settings.clip)

@@ -6,6 +6,7 @@ from torch import nn
 from regret._agent import as_batch
 from regret._learning.adam import Adam, Group
 from regret._learning.ppo.rollout import Rollout
+from regret._spaces.actions import Actions
 from regret.objectives._auxiliary import Auxiliary
 
 _BATCH = 128
@@ -24,13 +25,15 @@ class ObjectiveTraining(nn.Module):
         trained = [*encoder.parameters(), *auxiliary.models.parameters()]
         self.optimizer = Adam(Group(trained, rate=0.0))
 
-    def learn(self, rollout: Rollout, choices: int, rate: float, rng: np.random.Generator) -> None:
-        """One step. `choices` is the number of `Discrete` actions."""
+    def learn(
+        self, rollout: Rollout, actions: Actions, rate: float, rng: np.random.Generator
+    ) -> None:
+        """One step."""
         t, env = (rng.integers(size, size=_BATCH) for size in rollout.rows.shape)
-        actions, device = rollout.actions[t, env], rollout.inputs.device
+        device = rollout.inputs.device
         loss = self.auxiliary.loss(
             rollout.inputs_at(rollout.rows[t, env]),
-            as_batch(actions if actions.ndim == 2 else np.eye(choices)[actions], device),
+            as_batch(actions.as_vectors(rollout.actions[t, env]), device),
             as_batch(rollout.rewards[t, env], device),
             rollout.inputs_at(rollout.next_rows[t, env]),
         )

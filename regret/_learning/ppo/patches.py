@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from regret._agent.layers import AsImage
-from regret._learning.ppo.rollout import Indices
+from regret._base.types import Indices
 from regret._learning.ppo.windows import background, distinct_cells, distinct_windows
 
 Encode = Callable[[], Tensor]

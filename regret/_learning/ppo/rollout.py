@@ -1,16 +1,13 @@
 """A batch of experience, and the targets that PPO draws from it."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._base.record import Record
-
-Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.intp]
+from regret._base.types import Array, Flags, Floats, Indices
+from regret._spaces.actions import Actions
 
 
 @dataclass
@@ -25,18 +22,22 @@ class Rollout:
     """[T, N]"""
     next_rows: Indices
     """[T, N]; at the end of an episode this is its final observation, not the next one's first."""
-    actions: NDArray[Any]
+    actions: Array
     """[T, N] or [T, N, A]"""
     rewards: Floats
-    terminated: NDArray[np.bool_]
-    ended: NDArray[np.bool_]
+    terminated: Flags
+    ended: Flags
     """Terminated or truncated."""
+    masks: Flags | None = None
+    """[T × N, choices], what each step was allowed."""
 
     def inputs_at(self, rows: Indices) -> Tensor:
         return self.inputs[rows].float()
 
 
 class Collector(Protocol):
+    actions: Actions
+
     def collect(self, steps: int) -> Rollout: ...
 
     def state(self) -> Record: ...

@@ -4,11 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from torch import Tensor
 
 from regret._agent import Decision
 from regret._base.record import Record
-from regret._learning.ppo.rollout import Indices, Rollout
+from regret._base.types import Indices
+from regret._learning.ppo.rollout import Rollout
+from regret._spaces.actions import actions_of
 from regret._values.exact.model import FiniteModel
 
 
@@ -31,6 +34,7 @@ class TableCollector:
     ) -> None:
         self.model, self.horizon, self.rng = model, horizon, rng
         self.inputs, self.encode_all, self.decision = inputs, encode_all, decision
+        self.actions = actions_of(spaces.Discrete(model.successor.shape[1]))
         self.states, self.clocks = self._starts(count), np.zeros(count, np.intp)
 
     @torch.no_grad()

@@ -6,17 +6,13 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from regret._learning.adam import fused_adam
 
-
-class FlatWeights(nn.Module):
+class FlatWeights:
     def __init__(self, parameters: Sequence[nn.Parameter]) -> None:
-        super().__init__()
-        self.device = parameters[0].device
-        self.flat = nn.Parameter(torch.cat([part.detach().reshape(-1) for part in parameters]))
-        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
+        self.flat = torch.cat([part.detach().reshape(-1) for part in parameters])
+        self.gradient = torch.zeros_like(self.flat)
         sizes = [part.numel() for part in parameters]
-        views = zip(self.flat.detach().split(sizes), self.gradient.split(sizes), strict=True)
+        views = zip(self.flat.split(sizes), self.gradient.split(sizes), strict=True)
         for part, (weights, gradient) in zip(parameters, views, strict=True):
             part.data, part.grad = weights.view(part.shape), gradient.view(part.shape)
 
@@ -27,13 +23,3 @@ class FlatWeights(nn.Module):
             raise FloatingPointError("PPO's loss was NaN or infinite")
         if 0 < limit < norm:
             self.gradient.mul_(limit / (norm + 1e-6))
-
-    @torch.no_grad()
-    def step(self, optimizer: torch.optim.Adam) -> None:
-        """`optimizer.step()`, less its hooks, which cost more than a small network's arithmetic."""
-        group, state = optimizer.param_groups[0], optimizer.state.get(self.flat)
-        if not state:
-            optimizer.step()
-            return
-        moments = [state["exp_avg"]], [state["exp_avg_sq"]]
-        fused_adam([self.flat], [self.gradient], *moments, state["step"], rate=group["lr"])

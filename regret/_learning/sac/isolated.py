@@ -1,7 +1,6 @@
 """Isolated evaluation: encoders that learn from an agent's batches but never act."""
 
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,7 +29,7 @@ An objective with no loss of its own stands for the critic loss, on Q heads of i
 """
 
 
-def isolated_objective(given: Any) -> Objective:
+def isolated_objective(given: object) -> Objective:
     return resolve(given, ISOLATED)
 
 

@@ -2,15 +2,14 @@
 
 import math
 from itertools import pairwise
-from typing import Any
 
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from regret._base.errors import InputError
+from regret._agent.layers import Standardize
 from regret._base.settings import SAC
+from regret._spaces.actions import Actions
 from regret.objectives import Objective
 from regret.objectives._normalisation import normalisation
 
@@ -98,25 +97,19 @@ def new_encoder(
     return Encoder(trunk, nn.Sequential(_linear(hidden, width), last), width)
 
 
-def check_actions(space: spaces.Space[Any]) -> spaces.Box:
-    if not isinstance(space, spaces.Box) or not space.is_bounded():
-        raise InputError(
-            f"SAC needs Box actions with finite bounds, but the environment acts in {space}. "
-            "Use --learner ppo, which takes the same --recognition methods."
-        )
-    return space
-
-
 class Actor(nn.Module):
     """A tanh-squashed Gaussian. Called as a head, it gives the greedy action within the bounds."""
 
     centre: Tensor
     reach: Tensor
 
-    def __init__(self, features: int, hidden: int, action_space: spaces.Space[Any]) -> None:
+    def __init__(
+        self, features: int, hidden: int, actions: Actions, *, scaled: bool = False
+    ) -> None:
         super().__init__()
-        box = check_actions(action_space)
-        low, high = (torch.tensor(end).float().ravel() for end in (box.low, box.high))
+        assert actions.bounds is not None
+        low, high = (torch.tensor(end).float() for end in actions.bounds)
+        self.scaler = Standardize(features) if scaled else nn.Identity()
         self.features, self.hidden, self.actions = features, hidden, len(low)
         self.register_buffer("centre", (high + low) / 2)
         self.register_buffer("reach", (high - low) / 2)
@@ -129,14 +122,17 @@ class Actor(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.within_bounds(self.layers(features)[:, : self.actions].tanh())
+        return self.within_bounds(self.layers(self.scaler(features))[:, : self.actions].tanh())
 
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         """An action within the bounds for standard normal noise [B, A]."""
-        return self.within_bounds(self.draw(features, noise)[0])
+        return self.within_bounds(self.draw(self.scaler(features), noise)[0])
 
     def draw(self, features: Tensor, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """A reparameterised action [B, A] from −1 to 1, and its log-probability [B]."""
+        """A reparameterised action [B, A] from −1 to 1, and its log-probability [B].
+
+        These features have been through the scaler already, since the critics take them too.
+        """
         mean, spread = self.layers(features).chunk(2, -1)
         low, high = _LOG_STD
         log_std = spread.tanh() * ((high - low) / 2) + (high + low) / 2

@@ -1,6 +1,6 @@
 """A replay buffer that keeps each frame once, in the observations' own type."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regret._base.record import Tensors
+from regret._base.types import Array
 
 Rows = NDArray[np.int64]
 
@@ -27,12 +28,12 @@ class _Ring:
 
     def __init__(self, capacity: int) -> None:
         self.capacity, self.written = capacity, 0
-        self.columns: dict[str, NDArray[Any]] = {}
+        self.columns: dict[str, Array] = {}
 
     def __len__(self) -> int:
         return min(self.written, self.capacity)
 
-    def append(self, **row: NDArray[Any]) -> int:
+    def append(self, **row: Array) -> int:
         """Returns the row's number, which counts on when the ring wraps round."""
         place = self.written % self.capacity
         for name, value in row.items():
@@ -73,14 +74,12 @@ class Replay:
         self._frames = _Ring(capacity + 2 * envs * max(stack, 1) ** 2)
         self._current: Rows = np.zeros((envs, max(stack, 1)), np.int64)
 
-    def begin(self, env: int, observation: NDArray[Any]) -> None:
+    def begin(self, env: int, observation: Array) -> None:
         """Start an episode."""
         frames = observation if self._stack else observation[None]
         self._current[env] = [self._frames.append(frame=frame) for frame in frames]
 
-    def add(
-        self, env: int, action: NDArray[Any], reward: float, shown: NDArray[Any], terminated: bool
-    ) -> None:
+    def add(self, env: int, action: Array, reward: float, shown: Array, terminated: bool) -> None:
         """Record a step from the environment's last observation to `shown`."""
         before = self._current[env].copy()
         if self._stack and np.array_equal(shown[:-1], self._read(before[1:])):
@@ -95,7 +94,7 @@ class Replay:
             terminated=np.array(terminated),
         )
 
-    def current(self) -> NDArray[Any]:
+    def current(self) -> Array:
         """The latest observation of each environment."""
         return self._observations(self._current)
 
@@ -127,8 +126,8 @@ class Replay:
         self._transitions.restore(transitions)
         self._current = episodes["current"].numpy().copy()
 
-    def _observations(self, numbers: Rows) -> NDArray[Any]:
+    def _observations(self, numbers: Rows) -> Array:
         return self._read(numbers if self._stack else numbers[:, 0])
 
-    def _read(self, numbers: Rows) -> NDArray[Any]:
+    def _read(self, numbers: Rows) -> Array:
         return self._frames.columns["frame"][numbers % self._frames.capacity]

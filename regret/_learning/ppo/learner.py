@@ -1,0 +1,164 @@
+"""PPO as a learner: its networks, and where its experience comes from."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from regret._agent import Agent, Decision, Recognition, as_batch
+from regret._agent.layers import AsImage, Standardize
+from regret._agent.networks import (
+    Critic,
+    build_decision,
+    build_encoder,
+    build_scaler,
+    initial_log_std,
+)
+from regret._base.errors import InputError
+from regret._base.modules import Function, private_copy
+from regret._base.seeding import generator
+from regret._base.settings import PPO, SAC
+from regret._learning.learner import Design, Head, HeadShape
+from regret._learning.ppo.live_collector import LiveCollector
+from regret._learning.ppo.objective import ObjectiveTraining
+from regret._learning.ppo.on_policy import Learnable, OnPolicy
+from regret._learning.ppo.patches import on_fixed_inputs
+from regret._learning.ppo.rollout import Collector
+from regret._learning.ppo.table_collector import TableCollector
+from regret._learning.ppo.trainer import PPOTrainer
+from regret._spaces.actions import Actions
+from regret._values.exact.model import FiniteModel, NotFinite
+from regret._values.exact.recognised import prefiltered
+from regret._values.judge import Judge
+from regret.objectives._auxiliary import Auxiliary
+from regret.objectives._normalisation import normalisation
+
+_AUXILIARY_HIDDEN = 128
+
+
+class FastPPO:
+    name: ClassVar[str] = "ppo"
+    title: ClassVar[str] = "PPO"
+    settings_type: ClassVar[type[PPO | SAC]] = PPO
+
+    def __init__(self, settings: PPO | SAC) -> None:
+        assert isinstance(settings, PPO)
+        self.settings = settings
+
+    def check_design(self, design: Design) -> None:
+        if design.isolated:
+            raise InputError("Isolated encoders train on SAC's batches. Add --learner sac.")
+
+    def build(self, design: Design) -> Agent:
+        network = design.network
+        encoder = build_encoder(network, design.shape, design.categories)
+        last = normalisation(design.objective, network.width, design.action_repeat)
+        if not isinstance(last, nn.Identity):
+            encoder.append(last)
+        scaler = build_scaler(network, design.shape, design.categories)
+        decision = build_decision(network.width, network.head, design.actions)
+        decision.random_actions = design.random_actions
+        agent = Agent(Recognition(encoder, scaler=scaler), decision)
+        agent._critic = Critic(network.width, network.head)
+        return agent
+
+    def agent_trainer(
+        self, agent: Agent, design: Design, judge: Judge
+    ) -> tuple[OnPolicy, dict[str, Agent]]:
+        assert agent.decision is not None
+        assert isinstance(agent._critic, Critic)
+        scaler, objective = agent.recognition.scaler, None
+        body = nn.Sequential(scaler, agent.recognition.encoder)
+        if design.objective.has_loss:
+            sizes = design.network.width, design.actions.outputs, design.action_repeat
+            auxiliary = Auxiliary(design.objective, body, *sizes, _AUXILIARY_HIDDEN)
+            objective = ObjectiveTraining(auxiliary.to(judge.arena.task.device), body)
+        network = Learnable(
+            body=body,
+            decision=agent.decision,
+            critic=agent._critic,
+            scalers=[scaler] if isinstance(scaler, Standardize) else [],
+            objective=objective,
+        )
+        return self._trainer(network, _table_of_inputs(judge), judge, "agent"), {}
+
+    def tuning_trainer(self, head: Head, judge: Judge) -> OnPolicy:
+        """For a trained head and the judge's ρ together. The scaler of ρ stays as it is."""
+        assert head.critic is not None
+        scaler, encoder = judge.recognition.scaler, judge.recognition.encoder
+        if not any(isinstance(layer, AsImage) for layer in encoder.children()):
+            encoder = Recognition(encoder, [torch.clone])  # It may work in place, or not flatten.
+        if head.scalers:  # A new critic knows nothing yet, so it is kept from moving ρ.
+            head.critic.layers.insert(0, Function(torch.detach))
+        network = Learnable(
+            body=nn.Sequential(scaler, encoder),
+            decision=head.decision,
+            critic=head.critic,
+            feature_scalers=head.scalers,
+        )
+        return self._trainer(network, _table_of_inputs(judge), judge, head.candidate)
+
+    def check_heads(self, agent: Agent, actions: Actions) -> None:
+        """It can train one for every agent."""
+
+    def new_head(self, candidate: str, shape: HeadShape) -> Head:
+        scaler = Standardize(shape.width)
+        decision = build_decision(shape.width, shape.hidden, shape.actions, scaler)
+        return Head(candidate, decision, Critic(shape.width, shape.hidden, scaler), [scaler])
+
+    def can_continue(self, decision: Decision) -> bool:
+        return any(weight.is_floating_point() for weight in decision.head.parameters())
+
+    def adopt(
+        self, candidate: str, decision: Decision, shape: HeadShape, critic: nn.Module | None
+    ) -> Head:
+        if decision.log_std is None and (log_std := initial_log_std(shape.actions)) is not None:
+            decision.log_std = nn.Parameter(log_std)
+        if isinstance(critic, Critic):
+            return Head(candidate, decision, private_copy(critic))
+        scaler = Standardize(shape.width)
+        return Head(candidate, decision, Critic(shape.width, shape.hidden, scaler), [scaler])
+
+    def head_trainer(self, head: Head, judge: Judge) -> OnPolicy:
+        assert head.critic is not None
+        network = Learnable(
+            body=nn.Identity(), decision=head.decision, critic=head.critic, scalers=head.scalers
+        )
+        return self._trainer(network, judge.seen, judge, head.candidate)
+
+    def _updater(
+        self, network: Learnable, collector: Collector, rng: np.random.Generator
+    ) -> OnPolicy:
+        return PPOTrainer(network, collector, self.settings, rng)
+
+    def _trainer(
+        self, network: Learnable, table: FiniteModel | None, judge: Judge, stream: str
+    ) -> OnPolicy:
+        """On the table of inputs if there is one, else on real environments."""
+        task, recognition, decision = judge.arena.task, judge.recognition, network.decision
+        count, rng = self.settings.envs, generator(task.seed, stream)
+        if table is None:
+            envs = judge.enter_context(task.open(count, recognition.wrap))
+            live = LiveCollector(envs, recognition, decision, rng, task.device)
+            return self._updater(network, live, rng)
+        inputs = as_batch(table.observations, task.device)
+        for scaler in network.scalers:
+            scaler.update(inputs)  # Every input is known, so once is enough.
+        if isinstance(network.body, nn.Sequential):
+            select = on_fixed_inputs(network.body[1], network.body[0](inputs))
+        else:  # The table already holds a frozen ρ's features.
+            select = on_fixed_inputs(network.body, inputs)
+        horizon, encode_all = len(table.weights(task.discount)), select(np.arange(len(inputs)))
+        collector = TableCollector(table, horizon, inputs, encode_all, decision, count, rng)
+        return self._updater(replace(network, scalers=(), select=select), collector, rng)
+
+
+def _table_of_inputs(judge: Judge) -> FiniteModel | None:
+    """What the prefilters let through, where values are exact."""
+    if judge.arena.model is not None and judge.seen is not None:
+        with suppress(NotFinite):
+            return prefiltered(judge.arena.model, judge.recognition, judge.arena.task.device)
+    return None
