@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._agent import Decision
@@ -13,9 +12,7 @@ from regret._agent.layers import Affine, AsImage, AsVector, Standardize, image_s
 from regret._base.errors import InputError
 from regret._base.settings import Network
 from regret._base.types import Shape
-from regret._spaces.actions import Actions, actions_of
-
-Space = spaces.Box | spaces.Discrete
+from regret._spaces.actions import Actions
 
 SMALLEST_SIDE = {"mlp": 0, "grid": 7, "small-cnn": 18, "nature": 36}
 _CONVOLUTIONS = {  # Channels, kernel and stride.
@@ -84,11 +81,6 @@ def build_decision(
 def initial_log_std(actions: Actions) -> Tensor | None:
     """None for actions that are not real numbers."""
     return None if actions.scale is None else (actions.scale[1] / 2).log()
-
-
-def action_size(actions: Space) -> int:
-    """The outputs that a head needs."""
-    return actions_of(actions).outputs
 
 
 class Critic(nn.Module):

@@ -9,6 +9,7 @@ from torch import nn
 from regret._agent import Agent, Decision
 from regret._agent.layers import Standardize
 from regret._agent.networks import Critic
+from regret._agent.pictures import Picture
 from regret._base.settings import PPO, SAC, Network
 from regret._base.types import Shape
 from regret._learning.trainer import Trainer
@@ -26,6 +27,8 @@ class Design:
     """Of one observation after the prefilters."""
     categories: range | None = None
     """The values of a `Discrete` observation."""
+    pictures: tuple[Picture, ...] = ()
+    """Those among the entries of a `Dict` observation."""
     actions: Actions
     network: Network
     objective: Objective = field(default_factory=Objective)

@@ -9,6 +9,7 @@ from typing import Any
 import safetensors
 
 from regret._agent import Agent, Decision, Recognition
+from regret._agent.pictures import Picture
 from regret._agent.prefilters import known_prefilters, resolve_prefilters
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many, parse_call
@@ -37,6 +38,7 @@ def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
         "prefilters": [_prefilter_facts(given) for given in one_or_many(prefilter)],
         "shape": blueprint.shape,
         "categories": categories and [categories.start, categories.stop],
+        "pictures": blueprint.pictures,
         "actions": blueprint.actions.facts(),
         "network": dataclasses.asdict(blueprint.network),
         "learner": learner_facts(blueprint.learner),
@@ -102,6 +104,7 @@ def load_saved(path: Any, prefilter: Any = None) -> Agent:
         prefilters=tuple(resolve_prefilters(own)),
         shape=tuple(facts["shape"]),
         categories=facts["categories"] and range(*facts["categories"]),
+        pictures=tuple(Picture(start, tuple(shape)) for start, shape in facts.get("pictures", ())),
         actions=actions_from(facts["actions"]),
         network=Network(**facts["network"]),
         learner=_learner(facts["learner"]),

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Agent, Recognition
+from regret._agent.pictures import pictures_in
 from regret._agent.prefilters import resolve_prefilters
 from regret._base.errors import InputError
 from regret._base.modules import private_copy
@@ -84,11 +85,13 @@ def _blueprint(
 ) -> tuple[Blueprint, Preset]:
     prefilters = [private_copy(part).eval().requires_grad_(False) for part in prefilters]
     shape = tuple(filtered(Recognition(nn.Identity(), prefilters), probe).shape[1:])
-    preset, seen = chosen_preset(options, probe.traits, shape), probe.observation_space
+    pictures, seen = pictures_in(probe.layout, shape), probe.observation_space
+    preset = chosen_preset(options, probe.traits, pictures[0].shape if pictures else shape)
     indexed = isinstance(seen, spaces.Discrete) and not shape
     blueprint = Blueprint(
         prefilters=tuple(prefilters),
         shape=shape,
+        pictures=pictures,
         categories=range(int(seen.start), int(seen.start + seen.n)) if indexed else None,  # type: ignore[union-attr]
         actions=actions_of(probe.action_space),
         network=preset.network,

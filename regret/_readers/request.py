@@ -13,12 +13,11 @@ from gymnasium import spaces
 from torch import Tensor
 
 from regret._agent import Agent, as_batch
-from regret._agent.networks import action_size
 from regret._base.errors import InputError
-from regret._environments.probe import random_action
 from regret._environments.stepping import Stepper
 from regret._environments.traits import Env
 from regret._readers import files
+from regret._spaces.actions import actions_of
 
 MakeEnv = Callable[[], Env]
 Space = spaces.Space[object]
@@ -83,8 +82,7 @@ def needs_environment(purpose: str) -> InputError:
 
 
 def head_width(space: Space) -> int:
-    assert isinstance(space, spaces.Box | spaces.Discrete)
-    return action_size(space)
+    return actions_of(space).outputs
 
 
 def observe(env: Env, count: int) -> Tensor:
@@ -92,6 +90,6 @@ def observe(env: Env, count: int) -> Tensor:
     stepper, rng = Stepper(env, "The environment"), np.random.default_rng(0)
     seen = [stepper.reset(0)]
     while len(seen) < count * _STEPS_APART:
-        observation, _, *ends = stepper.step(random_action(stepper.env.action_space, rng))
+        observation, _, *ends = stepper.step(stepper.actions.random(rng, stepper.mask))
         seen.append(stepper.reset(len(seen)) if any(ends) else observation)
     return as_batch(seen[::_STEPS_APART])

@@ -15,8 +15,8 @@ from regret._base.errors import InputError, RunError
 from regret._base.record import Record, weights_of
 from regret._base.seeding import global_state, seeded, set_global_state
 from regret._base.settings import SAC, Network
-from regret._learning.blueprint import Blueprint
 from regret._learning.adam import Adam, Group
+from regret._learning.blueprint import Blueprint
 from regret._learning.sac.agents import isolated_encoder, sac_agent, sac_head
 from regret._learning.sac.isolated import ISOLATED
 from regret._learning.sac.networks import Actor

@@ -17,6 +17,7 @@ from regret._agent.networks import (
     build_scaler,
     initial_log_std,
 )
+from regret._agent.pictures import build_picture_encoder
 from regret._base.errors import InputError
 from regret._base.modules import Function, private_copy
 from regret._base.seeding import generator
@@ -54,7 +55,10 @@ class FastPPO:
 
     def build(self, design: Design) -> Agent:
         network = design.network
-        encoder = build_encoder(network, design.shape, design.categories)
+        if design.pictures and network.encoder != "mlp":
+            encoder = build_picture_encoder(network, design.shape[0], design.pictures)
+        else:
+            encoder = build_encoder(network, design.shape, design.categories)
         last = normalisation(design.objective, network.width, design.action_repeat)
         if not isinstance(last, nn.Identity):
             encoder.append(last)
