@@ -1,11 +1,17 @@
 """Gaussian noise on observations."""
 
+from functools import lru_cache
+
 import numpy as np
-from numpy.typing import ArrayLike
+import scipy
+from numpy.typing import ArrayLike, NDArray
 
 from regret._base.types import Array, Json
 from regret._environments.traits import Env
+from regret._spaces.images import is_picture
 from regret.shifts._arrays import ArrayShift, floating
+
+_QUANTILES = 2**16
 
 
 class Noise(ArrayShift):
@@ -41,6 +47,7 @@ class Noise(ArrayShift):
             self.std = self._in_spreads("relative", spreads, 0)
         # Rounding would erase noise finer than one grey level.
         self._rounds = pixels and not ((self.std > 0) & (self.std < 1)).any()
+        self._from_table = self._rounds and is_picture(space) and np.ptp(self.std) == 0
         if self._rounds:
             self._declare(0, 255, np.uint8)
         else:
@@ -51,5 +58,22 @@ class Noise(ArrayShift):
         return {"relative": severity}
 
     def _shifted(self, clean: Array) -> Array:
+        if self._from_table:
+            return self._on_pixels(clean)
         noisy = clean + self.std * self._rng.standard_normal(self.std.shape)
         return self._cast(noisy) if self._rounds else np.asarray(noisy, self._declared.dtype)
+
+    def _on_pixels(self, clean: Array) -> Array:
+        """Each pixel's noise is a random quantile, so one 64-bit draw serves four pixels."""
+        draws = self._rng.bit_generator.random_raw(-(-clean.size // 4)).view(np.uint16)
+        levels = _grey_levels(float(self.std.flat[0]))
+        noisy = levels.take(draws[: clean.size], mode="wrap").reshape(clean.shape)
+        noisy += clean
+        return noisy.clip(np.int16(0), np.int16(255), out=noisy).astype(np.uint8)
+
+
+@lru_cache(maxsize=8)
+def _grey_levels(std: float) -> NDArray[np.int16]:
+    """Evenly spaced quantiles of N(0, std²), rounded."""
+    normal = scipy.special.ndtri((np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    return np.asarray(np.rint(std * normal).clip(-255, 255), np.int16)
