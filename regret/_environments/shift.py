@@ -14,6 +14,7 @@ import numpy as np
 from regret._base.errors import InputError, unknown
 from regret._base.names import load_attribute, parse_call, plug_in
 from regret._base.types import Array, Json
+from regret._base.written import as_declared
 from regret._environments.traits import Env, Wrap, layers
 from regret._spaces.images import is_picture, sides
 
@@ -114,7 +115,7 @@ def resolve_shift(given: object) -> Wrap:
     if ":" in name:
         if not callable(found := load_attribute(name)):
             raise InputError(f"The shift {name} is a {type(found).__name__}, not a wrapper.")
-        return partial(found, **arguments)
+        return partial(found, **as_declared(found, arguments))
     spelling = {"colour": "color", "greyscale": "grayscale"}.get(name.lower(), name.lower())
     if spelling not in (shifts := known_shifts()):
         raise unknown("shift", name, shifts, "Your own wrapper is named module:attribute.")
@@ -123,8 +124,10 @@ def resolve_shift(given: object) -> Wrap:
     for key in arguments:
         if key not in names and accepted[-1].kind is not inspect.Parameter.VAR_KEYWORD:
             raise unknown(f"argument of the shift {name},", key, names)
+    arguments = as_declared(shifts[spelling], arguments)
     idle = "severity" in arguments and checked_severity(arguments["severity"]) == 0
-    return (_OnlyChecked if idle else partial)(shifts[spelling], **arguments)
+    kind: Callable[..., Env] = shifts[spelling]
+    return (_OnlyChecked if idle else partial)(kind, **arguments)
 
 
 def standard_suite(make: Callable[[], Env]) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regret._base.types import Array as Array
+from regret._base.types import Array
 from regret._report import palette
 from regret._report.charts import Span
 from regret._spaces.images import channel_axis

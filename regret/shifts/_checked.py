@@ -1,6 +1,7 @@
 """A shift's arguments: taking them from a severity, and checking them."""
 
 import math
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 
 import numpy as np
@@ -8,6 +9,10 @@ import numpy as np
 from regret._base.errors import InputError
 from regret._base.types import Floats, Indices, Shape
 from regret._environments.shift import Shift, name_of
+
+Numbers = float | Collection[float]
+"""Not a Sequence, or a typed `0,5` would be read as a list where it may mean one half."""
+Positions = int | Sequence[int] | Indices
 
 
 class CheckedShift(Shift):

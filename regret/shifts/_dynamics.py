@@ -10,6 +10,7 @@ from numbers import Integral, Real
 
 from regret._base.errors import InputError, unknown
 from regret._base.types import Json
+from regret._base.written import parse_switch
 from regret._environments.traits import Env
 from regret.shifts._checked import CheckedShift
 from regret.shifts._knobs import Knob, knobs_of, standard_factors
@@ -86,9 +87,7 @@ class Dynamics(CheckedShift):
     def _towards(self, name: str, knob: Knob, value: object, share: float) -> object:
         """A flag or a text takes its new value at any share above 0."""
         if isinstance(knob.own, bool):
-            if value not in (False, True):
-                raise self._wrong(name, "true or false", value)
-            return bool(value)
+            return parse_switch(name, value)
         if not isinstance(knob.own, Real):
             if not isinstance(value, str):
                 raise self._wrong(name, "text", value)

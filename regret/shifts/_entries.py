@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
 
 from regret._base.errors import InputError
 from regret._base.types import Array, Indices, Json
 from regret._environments.traits import Env
 from regret._spaces.images import channel_axis
 from regret.shifts._arrays import ArrayShift, floating
-from regret.shifts._checked import cycle, pick
+from regret.shifts._checked import Numbers, Positions, cycle, pick
 
 
 class Mask(ArrayShift):
@@ -29,7 +28,7 @@ class Mask(ArrayShift):
         self,
         env: Env,
         p: float | None = None,
-        indices: ArrayLike | None = None,
+        indices: Positions | None = None,
         *,
         severity: float | None = None,
         key: str | int | None = None,
@@ -64,7 +63,7 @@ class Affine(ArrayShift):
         scale: One number, or one for each entry. With no argument the shift negates.
         offset: The same.
         relative: `offset` as a multiple of each entry's spread in random play.
-        severity: `relative` is 2 × severity.
+        severity: `relative` is the severity.
     """
 
     memoryless = True
@@ -72,10 +71,10 @@ class Affine(ArrayShift):
     def __init__(
         self,
         env: Env,
-        scale: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
+        scale: Numbers | None = None,
+        offset: Numbers | None = None,
         *,
-        relative: ArrayLike | None = None,
+        relative: Numbers | None = None,
         severity: float | None = None,
         key: str | int | None = None,
     ) -> None:
@@ -100,7 +99,7 @@ class Affine(ArrayShift):
 
     @staticmethod
     def _scale(severity: float) -> Json:
-        return {"relative": 2 * severity}
+        return {"relative": severity}
 
     def _shifted(self, clean: Array) -> Array:
         return np.asarray(self.scale * clean + self.offset, self._declared.dtype)
@@ -124,7 +123,7 @@ class Permute(ArrayShift):
         self,
         env: Env,
         seed: int | None = None,
-        order: ArrayLike | None = None,
+        order: Positions | None = None,
         *,
         share: float | None = None,
         severity: float | None = None,

@@ -2,13 +2,13 @@
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
 
 from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._environments.traits import Env, traits_of
 from regret.shifts._actions import ActionShift, middle_and_reach
 from regret.shifts._arrays import within
+from regret.shifts._checked import Numbers, Positions
 from regret.shifts._choices import MASK_KEY
 from regret.shifts._trial import undisturbed
 
@@ -29,7 +29,7 @@ class ActionNoise(ActionShift):
     def __init__(
         self,
         env: Env,
-        std: ArrayLike | None = None,
+        std: Numbers | None = None,
         p: float | None = None,
         *,
         relative: float | None = None,
@@ -80,7 +80,7 @@ class Gain(ActionShift):
     memoryless = True
 
     def __init__(
-        self, env: Env, factor: ArrayLike | None = None, *, severity: float | None = None
+        self, env: Env, factor: Numbers | None = None, *, severity: float | None = None
     ) -> None:
         super().__init__(env, severity)
         [gain] = self._strength(factor=factor)
@@ -110,7 +110,7 @@ class DeadMotor(ActionShift):
     def __init__(
         self,
         env: Env,
-        indices: ArrayLike | None = None,
+        indices: Positions | None = None,
         p: float | None = None,
         idle: float = 0,
         *,

@@ -4,12 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from regret._base.types import Array, Json
 from regret._environments.traits import Env
 from regret._spaces.images import is_picture
 from regret.shifts._arrays import ArrayShift, floating
+from regret.shifts._checked import Numbers
 
 _QUANTILES = 2**16
 
@@ -29,9 +30,9 @@ class Noise(ArrayShift):
     def __init__(
         self,
         env: Env,
-        std: ArrayLike | None = None,
+        std: Numbers | None = None,
         *,
-        relative: ArrayLike | None = None,
+        relative: Numbers | None = None,
         severity: float | None = None,
         key: str | int | None = None,
     ) -> None:

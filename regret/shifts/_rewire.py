@@ -2,14 +2,13 @@
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
 
 from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._environments.traits import Env
 from regret.shifts._actions import ActionShift, middle_and_reach
 from regret.shifts._arrays import within
-from regret.shifts._checked import cycle, pick
+from regret.shifts._checked import Positions, cycle, pick
 from regret.shifts._choices import MASK_KEY, MASK_METHOD, Choices
 
 
@@ -35,7 +34,7 @@ class Rewire(ActionShift):
         self,
         env: Env,
         seed: int | None = None,
-        order: ArrayLike | None = None,
+        order: Positions | None = None,
         *,
         share: float | None = None,
         severity: float | None = None,

@@ -5,6 +5,7 @@ from gymnasium import spaces
 from shifts.toys import Still, first, image, vector
 
 from regret._base.errors import InputError
+from regret._environments.shift import resolve_shift
 from regret.shifts import Affine, Color, Grayscale, Mask, Noise, Permute
 
 SHIFTS = {each.__name__.lower(): each for each in (Affine, Color, Grayscale, Mask, Noise, Permute)}
@@ -104,6 +105,12 @@ def test_colours_in_either_channel_order(axis):
 def test_mistakes_are_named_on_construction(shift, arguments, message):
     with pytest.raises(InputError, match=message):
         shift(vector(), **arguments)
+
+
+def test_a_bare_comma_is_a_list_only_where_it_cannot_be_a_decimal_one():
+    assert first(resolve_shift("mask:indices=0,2")(vector())).tolist() == [0, 2, 0, 4]
+    with pytest.raises(InputError, match="one number or several"):
+        resolve_shift("affine:scale=0,5")
 
 
 def test_unsuitable_spaces_are_refused():

@@ -27,7 +27,7 @@ class Scattered(gym.Env):
 def test_noise_and_offsets_follow_each_entry_s_spread_in_every_copy():
     std = Noise(Scattered(), severity=0.5).std
     assert std == pytest.approx([0.0005, 500, 0], rel=0.1)
-    assert np.array_equal(Affine(Scattered(), severity=0.25).offset, std)
+    assert np.array_equal(Affine(Scattered(), severity=0.5).offset, std)
 
 
 def test_a_picture_has_one_spread():
