@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -125,3 +126,7 @@ def test_its_example_runs(name, folder, monkeypatch):
     example = doctest.DocTestParser().get_doctest(shift.__doc__, names, name, None, None)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted > failed == 0
+
+
+def test_the_manual_has_a_row_for_it(name):
+    assert f"\n| `{name}` |" in (Path(__file__).parents[2] / "docs/shifts.md").read_text("utf-8")
