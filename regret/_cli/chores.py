@@ -1,0 +1,72 @@
+"""The commands that measure nothing."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regret._base.types import Json
+from regret._cli.options import takes
+from regret._cli.terminal import console, perform, say
+
+
+def report(
+    folders: Annotated[list[str], typer.Argument(help="Run folders.")],
+    format: Annotated[
+        str | None,
+        typer.Option(
+            help="text, markdown, csv, latex, html, png, pdf or tensorboard. By default, what the "
+            "ending of --out says, or else text."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A file; for png, pdf and tensorboard, a folder.")
+    ] = None,
+) -> None:
+    """Report on finished runs, side by side if there are several. It trains nothing.
+
+    Example:
+
+    ```
+    regret report runs/a runs/b --format latex
+    ```
+    """
+    from regret._cli.report import print_document, report
+
+    perform(partial(report, folders, format, out), print_document, as_json=False)
+
+
+def prune(
+    folders: Annotated[list[str], typer.Argument(help="Run folders.")],
+    keep: Annotated[int, typer.Option(metavar="N", help="Spare the newest N.")] = 0,
+) -> None:
+    """Delete the earlier results that a run folder keeps."""
+
+    def work() -> None:
+        from rich.filesize import decimal
+
+        from regret._api.store import prune
+
+        for folder in folders:
+            say(f"Freed {decimal(prune(folder, keep))} in {folder}.")
+
+    perform(work, print, as_json=False)
+
+
+@takes("json")
+def list_names(options: Json) -> None:
+    """List the built-in environments, prefilters, shifts, methods and studies."""
+
+    def work() -> Json:
+        from regret._cli.catalogue import catalogue
+
+        return catalogue()
+
+    def show(names: dict[str, dict[str, str]]) -> None:
+        from regret._report import Table
+
+        for kind, described in names.items():
+            console().print(Table([kind.capitalize(), ""], [*map(list, described.items())]), "")
+
+    perform(work, show, as_json="json" in options)
