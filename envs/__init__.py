@@ -1,24 +1,30 @@
 """The built-in environments. Importing this package registers them with Gymnasium."""
 
+import importlib as _importlib
 import os as _os
-from typing import Any as _Any
+import sys as _sys
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import ale_py as _ale  # Registers the Atari games.
 import gymnasium as _gym
 
 _os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
-from regret.envs import _backgrounds, _minigrid, _noise, _toy_text
+from regret._environments.shift import Shift as _Shift
+from regret._environments.traits import Env as _Env
+from regret.envs import _atari, _backgrounds, _noise, _toy_text
 from regret.envs._control import Control
-from regret.envs._crossing import Crossing
-from regret.envs._key_door import KeyDoor
 from regret.envs._pong import OnePointPong
 from regret.envs._pong_full import FullPong
 from regret.envs._three_states import ThreeStates
 
+if _TYPE_CHECKING:
+    from regret.envs._crossing import Crossing
+    from regret.envs._key_door import KeyDoor
+
 __all__ = ["Control", "Crossing", "FullPong", "KeyDoor", "OnePointPong", "ThreeStates"]
 
-_SHIFTS: dict[str, _Any] = {
+_SHIFTS: dict[str, type[_Shift]] = {
     "gaussian-dimensions": _noise.GaussianDimensions,
     "random-projection": _noise.RandomProjection,
     "image-background": _backgrounds.ImageBackground,
@@ -30,17 +36,36 @@ _SHIFTS: dict[str, _Any] = {
 _ale.ALEInterface.setLoggerMode(_ale.LoggerMode.Error)  # Else each game prints a banner.
 
 
-def _adapt(env: _gym.Env[_Any, _Any]) -> None:
+def _adapt(env: _Env) -> None:
     """Declare what is known about other libraries' environments. Called on each one built."""
-    for family in (_minigrid, _toy_text):
-        family.adapt(env)
+    _toy_text.adapt(env)
+    if "minigrid" in _sys.modules:
+        _importlib.import_module("regret.envs._minigrid").adapt(env)
 
+
+def _register_minigrid() -> None:
+    _importlib.import_module("minigrid")
+
+
+def __getattr__(name: str) -> object:
+    """Minigrid takes a third of a second to import, so its tasks wait until they are named."""
+    if (module := {"Crossing": "_crossing", "KeyDoor": "_key_door"}.get(name)) is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_importlib.import_module(f"regret.envs.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+_facts = _atari.facts
+"""The settings of another library's environment that a result records."""
 
 _DESCRIPTIONS: dict[str, str] = {}
 """What `regret list` says of each name."""
 
 
-def _register(name: str, entry_point: str, description: str, **arguments: _Any) -> None:
+def _register(name: str, entry_point: str, description: str, **arguments: object) -> None:
     _DESCRIPTIONS[name] = description
     if f"regret/{name}-v0" not in _gym.registry:
         _gym.register(f"regret/{name}-v0", f"regret.envs:{entry_point}", kwargs=arguments)

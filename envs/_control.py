@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from regret._base.errors import InputError, describe, import_extra, unknown
 from regret._base.settings import check_count
-from regret._environments.traits import Traits
+from regret._base.types import Array, Json
+from regret._environments.traits import Env, Traits
 from regret.envs._control_presets import presets
 from regret.envs._control_rewards import FAST_REWARDS
 
@@ -35,7 +36,7 @@ _INSTALL_OSMESA = (
 )
 
 
-def find(name: str) -> Callable[..., gym.Env[Any, Any]] | None:
+def find(name: str) -> Callable[..., Env] | None:
     """The factory for `dmc/DOMAIN-TASK` or `dmc/DOMAIN-TASK-pixels`; None for other names."""
     if not name.lower().startswith(PREFIX):
         return None
@@ -78,7 +79,7 @@ def _quiet() -> Iterator[None]:
         logging.root.removeHandler(handler)
 
 
-class Control(gym.Env[NDArray[Any], NDArray[Any]]):
+class Control(gym.Env[Array, Array]):
     """A task of the DeepMind Control suite. The reset seed fixes the episode.
 
     Args:
@@ -88,7 +89,7 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
             1 from states and 8 from pixels.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 25}  # type: ignore[misc]
+    metadata: ClassVar[Json] = {"render_modes": ["rgb_array"], "render_fps": 25}  # type: ignore[misc]
 
     def __init__(
         self,
@@ -135,7 +136,7 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
             draw=_newest_frame if pixels else None,
         )
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
         super().reset(seed=seed)
         self._env.task.random.seed(self.np_random.integers(2**32))
         self._control_steps = 0
@@ -143,7 +144,7 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
         self._env.reset()
         return self._observe(), {}
 
-    def step(self, action: NDArray[Any]) -> Any:
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, Json]:
         # The suite's own step would also build an observation for every repeat.
         task, physics, reward = self._env.task, self._env.physics, 0.0
         for _ in range(self.action_repeat):
@@ -157,11 +158,11 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
                 break
         return self._observe(), reward, terminated, ended and not terminated, {}
 
-    def render(self) -> Any:
+    def render(self) -> Array:
         if os.environ.get("MUJOCO_GL") == _NO_RENDERER:
             raise InputError(_INSTALL_OSMESA)
         try:
-            return self._env.physics.render(self.size, self.size, self.camera).copy()
+            return np.array(self._env.physics.render(self.size, self.size, self.camera), order="C")
         except Exception as error:
             raise InputError(f"Could not render ({describe(error)}). {_INSTALL_OSMESA}") from error
 
@@ -170,7 +171,7 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
             self._env.physics.free()
         self._closed = True
 
-    def _observe(self) -> NDArray[Any]:
+    def _observe(self) -> Array:
         if not self.pixels:
             parts = self._env.task.get_observation(self._env.physics).values()
             return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
@@ -179,6 +180,6 @@ class Control(gym.Env[NDArray[Any], NDArray[Any]]):
         return np.stack(self._frames)
 
 
-def _newest_frame(observation: NDArray[Any]) -> NDArray[Any] | None:
+def _newest_frame(observation: Array) -> Array | None:
     is_stack = observation.ndim == 4 and observation.shape[-1] == 3
     return observation[-1].clip(0, 255).astype(np.uint8) if is_stack else None

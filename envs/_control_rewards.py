@@ -17,7 +17,7 @@ def _near_zero(value: float, margin: float) -> float:
     return float(1 + 0.1 ** ((value / margin) ** 2)) / 2
 
 
-FAST_REWARDS: dict[tuple[str, str], Callable[[Any], float]] = {
+FAST_REWARDS: dict[tuple[str, str], Callable[..., float]] = {
     ("cartpole", "balance"): _cartpole,
     ("cartpole", "swingup"): _cartpole,
 }

@@ -1,6 +1,7 @@
 """What is known about Minigrid: its state, its clock, how to draw it, and how to step it faster."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from minigrid.minigrid_env import MiniGridEnv
 from numpy.typing import NDArray
 
 from regret._base.settings import PPO, Network, Preset
+from regret._base.types import Array, Json
 from regret._environments.traits import Traits
 
 Cell = tuple[int, int, int] | None
@@ -44,17 +46,27 @@ _STANDARD = Preset(
 )
 _QUICK = replace(_STANDARD, steps=8_192, head_steps=8_192, episodes=16)
 
-_VIEWS: dict[Any, NDArray[np.uint8]] = {}
+_VIEWS: dict[tuple[object, ...], NDArray[np.uint8]] = {}
 _MAX_VIEWS = 50_000
 
 
-def traits(env: Any, **more: Any) -> Traits:
+def traits(
+    env: MiniGridEnv,
+    *,
+    presets: Mapping[str, Preset],
+    finite: bool = False,
+    optimal: float | None = None,
+    worst: float | None = None,
+) -> Traits:
     return Traits(
         max_steps=env.max_steps,
         reward_scale=partial(_reward_scale, env.max_steps),
         observation_key="image",
         draw=draw,
-        **more,
+        presets=presets,
+        finite=finite,
+        optimal=optimal,
+        worst=worst,
     )
 
 
@@ -88,7 +100,7 @@ def set_state(env: Any, state: State) -> None:
     env.carrying, env.step_count = carried and WorldObj.decode(*carried), 0
 
 
-def draw(view: NDArray[Any]) -> NDArray[np.uint8] | None:
+def draw(view: Array) -> NDArray[np.uint8] | None:
     """The agent's view in Minigrid's own tiles, if it still is one."""
     limits = (len(OBJECT_TO_IDX), len(COLOR_TO_IDX), 3)
     if view.shape[2:] != (3,) or (view % 1).any() or view.min() < 0 or (view >= limits).any():
@@ -102,7 +114,7 @@ def _reward_scale(max_steps: int, step: int) -> float:
     return 1 - 0.9 * (step + 1) / max_steps
 
 
-def _remembered_observation(env: Any) -> dict[str, Any]:
+def _remembered_observation(env: MiniGridEnv) -> Json:
     """`gen_obs`, which is nine tenths of a step's cost, computed once for each state."""
     cells, *agent = get_state(env)
     grid = bytes(itertools.chain.from_iterable([cell or (0, 0, 0) for cell in cells]))
@@ -114,7 +126,13 @@ def _remembered_observation(env: Any) -> dict[str, Any]:
     return {"image": _VIEWS[key].copy(), "direction": env.agent_dir, "mission": env.mission}
 
 
-def _place_in_one_draw(env: Any, obj: Any, top: Any = None, size: Any = None, **rest: Any) -> Any:
+def _place_in_one_draw(
+    env: MiniGridEnv,
+    obj: WorldObj | None,
+    top: Any = None,
+    size: Any = None,
+    **rest: Any,
+) -> object:
     """`place_obj` retries until it hits a free cell, which a search cannot enumerate.
 
     One uniform draw among the free cells is distributed alike. Real episodes keep the original.

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from regret._base.errors import InputError
 from regret._base.settings import PPO, Network, Preset, check_choice, check_count
+from regret._base.types import Array, Json
 from regret._environments.traits import Traits
 from regret.envs._pong_distractions import basis_images, distraction
 from regret.envs._pong_emulator import ACTIONS, shared_emulator
@@ -55,7 +55,7 @@ _PRESETS = {
 }
 
 
-class OnePointPong(gym.Env[NDArray[np.uint8], Any]):
+class OnePointPong(gym.Env[NDArray[np.uint8], int | np.int64]):
     """Deterministic Pong that ends at the first point (±1), or with 0 once the counter is full.
 
     Args:
@@ -98,8 +98,8 @@ class OnePointPong(gym.Env[NDArray[np.uint8], Any]):
         self._run_seed = run_seed
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.uint8], dict[str, Any]]:
+        self, *, seed: int | None = None, options: Json | None = None
+    ) -> tuple[NDArray[np.uint8], Json]:
         super().reset(seed=seed)
         index = self.distractions[self.np_random.integers(len(self.distractions))]
         self._basis = basis_images(self._run_seed, index, self.geometry)
@@ -112,7 +112,7 @@ class OnePointPong(gym.Env[NDArray[np.uint8], Any]):
         self._frames[:-1] = self._frames[-1]
         return self._observation(), {}
 
-    def step(self, action: int) -> tuple[NDArray[np.uint8], float, bool, bool, dict[str, Any]]:
+    def step(self, action: int | np.int64) -> tuple[NDArray[np.uint8], float, bool, bool, Json]:
         if not 0 <= action < ACTIONS:
             raise InputError(f"Pong's actions are 0 to {ACTIONS - 1}, not {action}.")
         emulator = shared_emulator(self.geometry.field_side)
@@ -124,7 +124,7 @@ class OnePointPong(gym.Env[NDArray[np.uint8], Any]):
         cut_off = self._steps == MAX_STEPS and not scored
         return self._observation(), self._moment.reward, scored, cut_off, {}
 
-    def render(self) -> Any:
+    def render(self) -> Array | None:
         return draw(self._observation()) if self.render_mode == "rgb_array" else None
 
     def _paint_newest(self) -> None:

@@ -1,7 +1,6 @@
 """The whole game of Pong, as Figure 3 sees it (appendix C.1)."""
 
 from dataclasses import replace
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -9,6 +8,7 @@ from ale_py.env import AtariEnv
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from regret._base.types import Array, Json
 from regret._environments.traits import Traits
 from regret.envs._pong import LEARNER, PAPER, QUICK, STANDARD
 from regret.envs._pong_emulator import FRAME_SKIP
@@ -68,17 +68,17 @@ class FullPong(gym.Env[NDArray[np.uint8], int]):
         self._frames = np.zeros((_FRAMES, _SIDE, _SIDE), np.uint8)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.uint8], dict[str, Any]]:
+        self, *, seed: int | None = None, options: Json | None = None
+    ) -> tuple[NDArray[np.uint8], Json]:
         super().reset(seed=seed)
         self._frames[:] = grey_field(self._game.reset(seed=seed)[0], _SIDE)
         return self._frames.copy(), {}
 
-    def step(self, action: int) -> tuple[NDArray[np.uint8], float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[NDArray[np.uint8], float, bool, bool, Json]:
         screen, reward, terminated, truncated, info = self._game.step(action)
         self._frames[:-1] = self._frames[1:]
         self._frames[-1] = grey_field(screen, _SIDE)
         return self._frames.copy(), float(reward), terminated, truncated, dict(info)
 
-    def render(self) -> Any:
+    def render(self) -> Array | None:
         return self._game.ale.getScreenRGB() if self.render_mode == "rgb_array" else None

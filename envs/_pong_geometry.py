@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from regret._base.types import Array
 
 BAR_ROWS = 2
 MAX_STEPS = 82
@@ -69,7 +70,7 @@ def grey_field(screen: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
     return np.asarray(sums / (3 * block**2) + 0.5).astype(np.uint8)
 
 
-def draw(observation: NDArray[Any]) -> NDArray[np.uint8] | None:
+def draw(observation: Array) -> NDArray[np.uint8] | None:
     """The newest frame as an RGB picture, before or after a prefilter."""
     if observation.ndim != 3 or observation.min() < 0 or observation.max() > 255:
         return None

@@ -1,6 +1,6 @@
 """The paper's three-state example (section 3.1 and appendix A), as pictures."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -8,6 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from regret._base.settings import PPO, Network, Preset, check_count, check_number
+from regret._base.types import Array, Json
 from regret._environments.traits import Traits
 
 SIZE = 20
@@ -43,7 +44,7 @@ class ThreeStates(gym.Env[NDArray[np.uint8], int]):
         max_steps: The episode's length; 0.9 ** 200 is below 1e-9.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 2}  # type: ignore[misc]
+    metadata: ClassVar[Json] = {"render_modes": ["rgb_array"], "render_fps": 2}  # type: ignore[misc]
 
     def __init__(
         self,
@@ -65,12 +66,12 @@ class ThreeStates(gym.Env[NDArray[np.uint8], int]):
         )
         self.state, self.time = start, 0
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
         super().reset(seed=seed)
         self.state, self.time = self.start, 0
         return self._observe(), {}
 
-    def step(self, action: int) -> Any:
+    def step(self, action: int) -> tuple[Array, float, bool, bool, Json]:
         reward = float(self.state == 2)
         self.state, self.time = _SUCCESSOR[self.state][action], self.time + 1
         return self._observe(), reward, False, self.time >= self.max_steps, {}
@@ -81,7 +82,7 @@ class ThreeStates(gym.Env[NDArray[np.uint8], int]):
     def set_state(self, state: tuple[int, int]) -> None:
         self.state, self.time = state
 
-    def render(self) -> Any:
+    def render(self) -> Array:
         picture = np.full((SIZE, SIZE, 3), 255, np.uint8)
         ink = 128 if self.grey else 255 * np.eye(3)[self.state]
         picture[DIGIT][glyph(self.state).repeat(2, 0).repeat(2, 1)] = ink

@@ -5,10 +5,11 @@ from typing import Any
 import gymnasium as gym
 import torch
 from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX, STATE_TO_IDX
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from regret._base.errors import InputError
+from regret._base.types import Array
+from regret._environments.traits import Env
 from regret.envs._key_door import DOOR_ROWS, PARTITION, KeyDoor
 
 KEY, DOOR, WALL = (OBJECT_TO_IDX[name] for name in ("key", "door", "wall"))
@@ -36,7 +37,7 @@ class HideDoor(nn.Module):
         super().__init__()
         self.released = released
 
-    def wrap(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+    def wrap(self, env: Env) -> Env:
         """The door's state is needed even when it is out of view, so this acts on the maze."""
         return _HiddenDoor(env, self.released)
 
@@ -58,10 +59,10 @@ class OneHot(nn.Module):
         return (token[..., None].round() == torch.arange(tokens, device=grid.device)).float()
 
 
-class _HiddenDoor(gym.ObservationWrapper[Any, Any, Any]):
+class _HiddenDoor(gym.ObservationWrapper[Array, object, Array]):
     memoryless = True
 
-    def __init__(self, env: gym.Env[Any, Any], released: bool) -> None:
+    def __init__(self, env: Env, released: bool) -> None:
         super().__init__(env)
         if not isinstance(env.unwrapped, KeyDoor):
             raise InputError(
@@ -71,7 +72,7 @@ class _HiddenDoor(gym.ObservationWrapper[Any, Any, Any]):
         self.maze: Any = env.unwrapped
         self.released = released
 
-    def observation(self, observation: NDArray[Any]) -> NDArray[Any]:
+    def observation(self, observation: Array) -> Array:
         view = observation.copy()
         partition = [self.maze.grid.get(PARTITION, row).encode() for row in DOOR_ROWS.values()]
         door = next(cell for cell in partition if cell[0] == DOOR)

@@ -12,6 +12,7 @@ from regret._base.errors import InputError, describe, unknown
 from regret._base.modules import as_module
 from regret._base.names import label_of, load_attribute, one_or_many, parse_call, plug_in
 from regret._base.types import Json
+from regret._base.written import as_declared
 
 
 def known_prefilters() -> dict[str, type[nn.Module]]:
@@ -35,6 +36,7 @@ def _resolve(given: object) -> nn.Module:
     found = given if name is None else load_attribute(name) if ":" in name else _built_in(name)
     if not callable(found):
         raise InputError(f"Expected a torch module or a callable but found {found!r}.")
+    arguments = as_declared(found, arguments)
     if "key" in arguments and not _has_own_key(found):
         key = arguments.pop("key")
         return _on_entry(key, _built(found, arguments, label_of(given)))

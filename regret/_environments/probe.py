@@ -1,26 +1,39 @@
 """A short look at an environment, so that mistakes surface before training."""
 
-import hashlib
-import math
-from contextlib import closing
+import inspect
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import ObservationWrapper, spaces
 from gymnasium.envs.registration import EnvSpec
-from numpy.typing import NDArray
 
 from regret._base.errors import InputError, RunError, describe
+from regret._base.limits import check_observation
 from regret._base.seeding import seeded
-from regret._environments.entries import layout_of
+from regret._base.types import Array, Json
+from regret._environments import remarks
+from regret._environments.copies import STEPS, Agreement, Play, compare, seed_warnings
+from regret._environments.entries import Packed, SelectKey, layout_of
 from regret._environments.source import Source, portable
-from regret._environments.stepping import MAX_STEPS, Stepper, endless
-from regret._environments.traits import Env, Traits, Wrap, layers, step_limit, traits_of
-from regret._spaces.layout import Layout
+from regret._environments.stepping import MAX_STEPS, endless
+from regret._environments.traits import (
+    Env,
+    Traits,
+    Wrap,
+    changes_nothing,
+    layers,
+    step_limit,
+    traits_of,
+)
+from regret._environments.wrapped import effects_of
+from regret._runs.ownership import is_users
+from regret._spaces.layout import Layout, Space
 
-_SAMPLES = 32
+_LONGEST = 256
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,7 @@ class Probe:
     layout: Layout | None
     """Set where observations are the packed entries of a `Dict` or `Tuple`."""
     traits: Traits
-    observations: NDArray[Any]
+    observations: Array
     behaviour: str
     """A hash of those steps. It covers what source code cannot, such as a data file."""
     classes: tuple[type, ...]
@@ -42,31 +55,74 @@ class Probe:
     action_repeat: int
     step_limit: int | None
 
+    rules: tuple[type, ...]
+    """Those of `classes` that may change what can be earned."""
+    repeats: bool
+    """Whether the same seeds and actions give the same episodes in a new copy."""
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    facts: Json
+
+    @property
+    def keyed(self) -> bool:
+        """Whether what is observed comes from entries."""
+        return Packed in self.classes or SelectKey in self.classes
+
     def pays_like(self, other: "Probe") -> bool:
         """Whether both are one kind of task with one step limit, however it is shown."""
-        ours, theirs = (
-            [kind for kind in probe.classes if not issubclass(kind, ObservationWrapper)]
-            for probe in (self, other)
+        return self.rules == other.rules and self.step_limit == other.step_limit
+
+
+def probe(
+    source: Source, wrap: Wrap | None = None, *, discount: float = 1.0, side_by_side: bool = True
+) -> Probe:
+    """Build the environment, check its spaces, its episodes and its wrappers, and describe it.
+
+    Args:
+        side_by_side: Whether several copies will be alive at once.
+    """
+    label = source.label
+    with _explained(label), seeded(0, "probe"), ExitStack() as stack:
+
+        def build() -> Env:
+            with seeded(0, "build"):
+                return stack.enter_context(source.opened(wrap))
+
+        env = build()
+        shows, acts = _spaces(env, label)
+        with seeded(0, "play"):
+            play = _played(env, label, must_end=discount == 1)
+        agreement = compare(play, build) if side_by_side else Agreement.SAME
+        warnings = [*seed_warnings(env, label), *remarks.bound_warnings(env, label)]
+        effects = effects_of(play)
+        if agreement is Agreement.CARRIED_OVER and effects.remembers:
+            agreement = Agreement.SAME  # The wrapper's own warning names the cause.
+        if agreement is not Agreement.SAME:
+            warnings.append(agreement.value.format(label))
+        text = remarks.text_notes(env, label, key_chosen=source.observation_key is not None)
+        spec = gym.registry.get(env.unwrapped.spec.id) if env.unwrapped.spec else None
+        return Probe(
+            label=label,
+            observation_space=shows,
+            action_space=acts,
+            layout=layout_of(env),
+            traits=traits_of(env),
+            observations=np.stack(play.observations),
+            behaviour=play.behaviour,
+            classes=tuple(map(type, layers(env))),
+            registered=(portable(spec),) if spec else (),
+            action_repeat=getattr(env.unwrapped, "action_repeat", 1),
+            step_limit=step_limit(env),
+            rules=tuple(
+                type(layer)
+                for layer in layers(env)
+                if not isinstance(layer, ObservationWrapper) and not changes_nothing(layer)
+            ),
+            repeats=agreement is not Agreement.UNREPEATABLE,
+            warnings=(*warnings, *effects.warnings),
+            notes=(*text, *remarks.bound_notes(env, label), *effects.notes),
+            facts=remarks.facts_of(env, effects.steps_per_action),
         )
-        return ours == theirs and self.step_limit == other.step_limit
-
-
-def probe(source: Source, wrap: Wrap | None = None, *, discount: float = 1.0) -> Probe:
-    """Build the environment, check its spaces, and check that its episodes end."""
-    try:
-        with seeded(0, "probe"):
-            env = source.make()
-            with closing(wrap(env) if wrap else env) as env:
-                return _probe(env, source.label, must_end=discount == 1)
-    except InputError:
-        raise
-    except RunError as error:
-        raise InputError(str(error)) from error
-    except Exception as error:
-        raise InputError(
-            f"The environment {source.label} failed when built and stepped ({describe(error)}). "
-            "Check its arguments, and that it passes gymnasium.utils.env_checker.check_env."
-        ) from error
 
 
 def check_pair(train: Probe, test: Probe) -> None:
@@ -93,7 +149,7 @@ def check_pair(train: Probe, test: Probe) -> None:
         )
 
 
-def random_action(space: spaces.Space[Any], rng: np.random.Generator) -> Any:
+def random_action(space: Space, rng: np.random.Generator) -> Array | np.int64:
     """Uniform over the actions, as `Stepper` takes them; normal where a `Box` has no bound."""
     if isinstance(space, spaces.Discrete):
         return rng.integers(space.n)
@@ -103,7 +159,24 @@ def random_action(space: spaces.Space[Any], rng: np.random.Generator) -> Any:
     return rng.standard_normal(space.shape)
 
 
-def _probe(env: Env, label: str, *, must_end: bool) -> Probe:
+@contextmanager
+def _explained(label: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except RunError as error:
+        raise InputError(str(error)) from error
+    except Exception as error:
+        raise InputError(
+            f"The environment {label} failed when built and stepped ({describe(error)}). "
+            "Check its arguments, and that it passes gymnasium.utils.env_checker.check_env."
+        ) from error
+
+
+def _spaces(
+    env: Env, label: str
+) -> tuple[spaces.Box | spaces.Discrete, spaces.Box | spaces.Discrete]:
     observation_space, action_space = env.observation_space, env.action_space
     if not isinstance(action_space, spaces.Box | spaces.Discrete):
         raise InputError(
@@ -112,40 +185,29 @@ def _probe(env: Env, label: str, *, must_end: bool) -> Probe:
         )
     if not isinstance(observation_space, spaces.Box | spaces.Discrete):
         raise InputError(f"{label} shows {observation_space}. Make that a Box with a wrapper.")
-    stepper, rng = Stepper(env, label, limit=math.inf), np.random.default_rng(0)
-    observations, rewards = [stepper.reset(0)], []
-    if observations[0].shape != observation_space.shape:
+    check_observation(observation_space.shape or (), label)
+    return observation_space, action_space
+
+
+def _played(env: Env, label: str, *, must_end: bool) -> Play:
+    play = Play(env, label, partial(random_action, env.action_space))
+    if (shape := play.observations[0].shape) != env.observation_space.shape:
         raise InputError(
-            f"{label} declares observations of shape {observation_space.shape} but returned "
-            f"{observations[0].shape}. Correct its observation_space."
+            f"{label} declares observations of shape {env.observation_space.shape} but returned "
+            f"{shape}. Correct its observation_space."
         )
-    ends = not must_end or step_limit(env) is not None
-    while len(observations) < _SAMPLES or not ends:
-        observation, reward, terminated, truncated = stepper.step(random_action(action_space, rng))
-        if terminated or truncated:
-            observation, ends = stepper.reset(len(observations)), True
-        if len(observations) < _SAMPLES:
-            observations.append(observation)
-            rewards.append(reward)
-        if stepper.steps >= MAX_STEPS and not ends:
+    play.until(STEPS)
+    # A user's own task may read files through compiled code, and only its play shows a change.
+    longest = _LONGEST if is_users(inspect.getmodule(type(env.unwrapped))) else STEPS
+    while not play.ended and len(play.rewards) < longest:
+        play.step(record=True)
+    endless_so_far = must_end and step_limit(env) is None
+    while endless_so_far and not play.ended:
+        if play.stepper.steps >= MAX_STEPS:
             raise InputError(endless(label))
-    sample = np.stack(observations)
-    behaviour = hashlib.sha256(sample.tobytes() + np.array(rewards).tobytes()).hexdigest()
-    spec = env.unwrapped.spec
-    return Probe(
-        label=label,
-        observation_space=observation_space,
-        action_space=action_space,
-        layout=layout_of(env),
-        traits=traits_of(env),
-        observations=sample,
-        behaviour=behaviour,
-        classes=tuple(map(type, layers(env))),
-        registered=(portable(gym.registry[spec.id]),) if spec and spec.id in gym.registry else (),
-        step_limit=step_limit(env),
-        action_repeat=getattr(env.unwrapped, "action_repeat", 1),
-    )
+        play.step()
+    return play
 
 
-def _brief(space: spaces.Space[Any]) -> str:
+def _brief(space: Space) -> str:
     return f"Box{space.shape}" if isinstance(space, spaces.Box) else str(space)

@@ -3,7 +3,8 @@
 import dataclasses
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from regret._base.errors import InputError, describe, unknown
+from regret._base.incidents import close_environment
 from regret._base.names import (
     label_of,
     load_attribute,
@@ -19,6 +21,8 @@ from regret._base.names import (
     one_or_many,
     plug_in,
 )
+from regret._base.types import Json
+from regret._base.written import as_declared
 from regret._environments.entries import as_array, as_written
 from regret._environments.shift import Shift, resolve_shift
 from regret._environments.traits import Env, Wrap, layers
@@ -29,7 +33,7 @@ class Source:
     """How to build one environment."""
 
     factory: Callable[..., Env]
-    arguments: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Json = field(default_factory=dict)
     observation_key: str | None = None
     shifts: tuple[Wrap, ...] = ()
     label: str = field(default="", compare=False)
@@ -48,9 +52,20 @@ class Source:
                 seed_run(run_seed)
         return env
 
-    def changed(self, arguments: Mapping[str, Any] | None, shifts: Any) -> "Source":
+    @contextmanager
+    def opened(self, wrap: Wrap | None = None) -> Iterator[Env]:
+        """A new one behind `wrap`, closed afterwards."""
+        env = self.make()
+        try:
+            yield (env := wrap(env) if wrap else env)
+        finally:
+            close_environment(env, self.label)
+
+    def changed(self, arguments: Mapping[str, object] | None, shifts: object) -> "Source":
         """The same environment with more arguments and more shifts."""
-        arguments, shifts = dict(arguments or {}), one_or_many(shifts)
+        built_by = self.factory.spec.entry_point if isinstance(self.factory, _Registered) else None
+        arguments = as_declared(built_by if callable(built_by) else self.factory, arguments or {})
+        shifts = one_or_many(shifts)
         label = self.label
         if arguments:
             label += f"({', '.join(f'{key}={value}' for key, value in arguments.items())})"
@@ -89,7 +104,7 @@ class _Registered:
         return gym.make(self.spec, **{"disable_env_checker": True, **arguments})
 
 
-def resolve(given: Any, observation_key: str | None = None) -> Source:
+def resolve(given: object, observation_key: str | None = None) -> Source:
     """For a Gymnasium id, `module:Id`, `module:factory`, `file.py:factory` or a callable."""
     if isinstance(given, gym.Env | gym.vector.VectorEnv):
         raise InputError(
@@ -105,7 +120,7 @@ def resolve(given: Any, observation_key: str | None = None) -> Source:
 
 
 def registered_ids() -> list[str]:
-    plug_in("envs")
+    plug_in("envs")._register_minigrid()
     return list(gym.registry)
 
 
@@ -121,9 +136,12 @@ def portable(spec: EnvSpec) -> EnvSpec:
         raise InputError(f"Could not load the environment {spec.id} ({describe(error)})") from error
 
 
-def _find(name: str) -> Any:
+def _find(name: str) -> object:
     if factory := plug_in("envs")._control.find(name):
         return factory
+    if name in gym.registry:  # Most commands are spared the import of Minigrid.
+        return _Registered(portable(gym.registry[name]))
+    known = registered_ids()
     location, _, short = name.rpartition(":")
     if location and (hasattr(load_module(location), short.split(".")[0]) or not _match(short)):
         try:
@@ -133,7 +151,7 @@ def _find(name: str) -> Any:
                 raise
     found = _match(short)
     if found is None:
-        names = [known.removeprefix("regret/") for known in registered_ids()]
+        names = [each.removeprefix("regret/") for each in known]
         hint = "Your own is named module:Id, module:factory or file.py:factory."
         raise unknown("environment", short, names, hint)
     return _Registered(portable(gym.registry[found]))
@@ -157,7 +175,7 @@ def _is_built_in(shift: Wrap) -> bool:
     return isinstance(kind, type) and issubclass(kind, Shift)
 
 
-def _takes(function: Callable[..., Any], name: str) -> bool:
+def _takes(function: Callable[..., object], name: str) -> bool:
     try:
         return name in inspect.signature(function).parameters
     except ValueError:

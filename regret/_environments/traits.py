@@ -7,9 +7,9 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium import wrappers
-from numpy.typing import NDArray
 
 from regret._base.settings import Preset
+from regret._base.types import Array
 
 Env = gym.Env[Any, Any]
 Wrap = Callable[[Env], Env]
@@ -28,6 +28,7 @@ _PURE = (
     wrappers.RescaleObservation,
     wrappers.ReshapeObservation,
 )
+_HARMLESS = {"render", "close"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ class Traits:
     """The entry of a dictionary observation to use by default."""
     presets: Mapping[str, Preset] = field(default_factory=dict)
     """Its own `quick`, `standard` or `paper` settings."""
-    draw: Callable[[NDArray[Any]], NDArray[Any] | None] | None = None
+    draw: Callable[[Array], Array | None] | None = None
     """Turns an observation into an RGB picture for reports, or returns None."""
 
 
@@ -66,6 +67,20 @@ def is_memoryless(wrapper: Env) -> bool:
     return type(wrapper) in _BOOKKEEPING + _PURE or getattr(wrapper, "memoryless", False) is True
 
 
+def changes_nothing(wrapper: Env) -> bool:
+    """A shift at severity 0."""
+    return getattr(wrapper, "changes", None) == frozenset()
+
+
+def is_bookkeeping(wrapper: Env) -> bool:
+    return type(wrapper) in _BOOKKEEPING or changes_nothing(wrapper)
+
+
+def is_standard(wrapper: Env) -> bool:
+    """Whether it is regret's own, or one of Gymnasium's that holds no surprise."""
+    return type(wrapper) in _BOOKKEEPING + _PURE or type(wrapper).__module__.startswith("regret.")
+
+
 def traits_of(env: Env) -> Traits:
     """The outermost declaration, less what the wrappers around it may have made untrue."""
     outside: list[Env] = []
@@ -78,13 +93,18 @@ def traits_of(env: Env) -> Traits:
         outside.append(layer)
     else:
         return Traits()
-    if any(type(wrapper) not in _BOOKKEEPING for wrapper in outside):
+    if not all(map(is_bookkeeping, outside)):
         traits = dataclasses.replace(traits, optimal=None)  # A wrapper may hide what it takes.
     if any(limit < (traits.max_steps or 0) for limit in _time_limits(outside)):
         traits = dataclasses.replace(traits, optimal=None)  # The best episode may be cut short.
-    if not all(isinstance(wrapper, (gym.ObservationWrapper, *_BOOKKEEPING)) for wrapper in outside):
+    if not all(map(_keeps_rewards, outside)):
         traits = dataclasses.replace(traits, worst=None)  # It may change the rewards.
-    if _changes_inherited_rules(layer):
+    redefined = _redefined(layer)
+    if redefined - _HARMLESS and _inherits_from_us(layer):
+        traits = dataclasses.replace(traits, optimal=None)
+    if any("reward" in name for name in redefined):
+        traits = dataclasses.replace(traits, optimal=None, worst=None)
+    if redefined & {"step", "reset"}:
         traits = dataclasses.replace(traits, optimal=None, worst=None, finite=False)
     assert isinstance(traits, Traits)
     return traits
@@ -99,13 +119,21 @@ def _time_limits(among: Iterable[Env]) -> list[int]:
     return [each._max_episode_steps for each in among if isinstance(each, wrappers.TimeLimit)]
 
 
-def _changes_inherited_rules(env: Env) -> bool:
-    """Whether a subclass redefines `step` or `reset` without declaring traits again."""
-    if "regret_traits" in vars(env):
-        return False
-    for cls in type(env).__mro__:
+def _keeps_rewards(wrapper: Env) -> bool:
+    only_acts = getattr(wrapper, "changes", None) in (frozenset(), {"actions"})
+    return only_acts or isinstance(wrapper, (gym.ObservationWrapper, *_BOOKKEEPING))
+
+
+def _inherits_from_us(env: Env) -> bool:
+    """A user who declares traits on a base class knows its subclasses; ours cannot."""
+    return any(cls.__module__.startswith("regret.") for cls in type(env).__mro__)
+
+
+def _redefined(env: Env) -> set[str]:
+    """The inherited methods that subclasses have replaced without declaring traits again."""
+    names: set[str] = set()
+    for cls in () if "regret_traits" in vars(env) else type(env).__mro__:
         if "regret_traits" in vars(cls):
-            break
-        if vars(cls).keys() & {"step", "reset"}:
-            return True
-    return False
+            return {name for name in names if callable(getattr(cls, name, None))}
+        names |= {name for name in vars(cls) if not name.startswith("__")}
+    return set()

@@ -1,14 +1,20 @@
 """The environments of a measurement: built once, checked, and tabulated where they are finite."""
 
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+
+from torch import Tensor
 
 from regret._agent import Recognition
+from regret._base.errors import InputError
 from regret._base.seeding import seeded
+from regret._base.types import Json
 from regret._environments.probe import Probe, check_pair, probe
 from regret._environments.source import Source, resolve
 from regret._environments.task import Task
+from regret._environments.traits import Env
 from regret._method.options import Options
 from regret._runs.job import Keyed
 from regret._values.denoising import can_redraw
@@ -26,25 +32,39 @@ class Place:
     wrapping: Recognition | None
     discount: float
     sampled: bool
+    side_by_side: bool = True
     why_not_finite: str | None = field(default=None, init=False)
     """Set only for an environment that claims to be finite."""
 
     @cached_property
     def probe(self) -> Probe:
-        return self._probe()
+        wrap = self.wrapping and self.wrapping.wrap
+        return probe(self.source, wrap, discount=self.discount, side_by_side=self.side_by_side)
 
-    @cached_property
+    @property
     def repeats(self) -> bool:
-        """Whether the same seeds and actions give the same episodes."""
-        return self.probe.behaviour == self._probe().behaviour
+        return self.probe.repeats
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Why its numbers may not be the ones that the user meant. Each names the environment."""
+        return self.probe.warnings
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.probe.notes
+
+    @property
+    def facts(self) -> Json:
+        return self.probe.facts
 
     @cached_property
     def model(self) -> FiniteModel | None:
         if self.sampled or not self.probe.traits.finite:
             return None
         try:
-            with seeded(0, "tabulate"), self._make() as env:
-                model = tabulate(env)
+            with seeded(0, "tabulate"), self._made() as env:
+                model = tabulate(env, self._made)
             model.weights(self.discount)
         except NotFinite as reason:
             self.why_not_finite = str(reason)
@@ -69,7 +89,7 @@ class Place:
 
     @cached_property
     def redraws_noise(self) -> bool:
-        with seeded(0, "probe"), self._make() as env:
+        with seeded(0, "probe"), self._made() as env:
             return can_redraw(env)
 
     @cached_property
@@ -83,18 +103,19 @@ class Place:
         key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device)).key
         return Keyed(Arena(task, self.model, episodes), key)
 
-    def _make(self) -> Any:
-        env = self.source.make()
-        return env if self.wrapping is None else self.wrapping.wrap(env)
-
-    def _probe(self) -> Probe:
-        return probe(self.source, self.wrapping and self.wrapping.wrap, discount=self.discount)
+    def _made(self) -> AbstractContextManager[Env]:
+        return self.source.opened(self.wrapping and self.wrapping.wrap)
 
 
 class Places:
-    """Remembers each place, since a study meets the same ones in many rows."""
+    """Remembers each place, since a study meets the same ones in many rows.
 
-    def __init__(self) -> None:
+    Args:
+        side_by_side: False where only one copy will ever be alive, so that it may be a shared one.
+    """
+
+    def __init__(self, *, side_by_side: bool = True) -> None:
+        self._side_by_side = side_by_side
         self._known: dict[str, Place] = {}
 
     def pair(self, options: Options) -> tuple[Place, Place]:
@@ -105,8 +126,13 @@ class Places:
         elif options.has_test:
             test = self._place(train.source.changed(options.test_arg, options.test_shift), options)
         else:
-            return train, train
+            test = train
         check_pair(train.probe, test.probe)
+        if options.obs_key not in (None, "all") and not (train.probe.keyed or test.probe.keyed):
+            raise InputError(
+                f"--obs-key chooses entries of a Dict or Tuple observation, but "
+                f"{train.source.label} shows one array. Leave it out."
+            )
         return train, test
 
     def behind(self, place: Place, recognition: Recognition) -> Place:
@@ -116,7 +142,9 @@ class Places:
             return place
         return self._remembered(replace(place, wrapping=Recognition(_unchanged, wrapping)))
 
-    def _named(self, name: Any, arguments: Any, shifts: Any, options: Options) -> Place:
+    def _named(
+        self, name: object, arguments: Mapping[str, object] | None, shifts: object, options: Options
+    ) -> Place:
         place = self._place(resolve(name, options.obs_key).changed(arguments, shifts), options)
         preset = place.probe.traits.presets.get(options.preset)
         if preset is None or not preset.arguments:
@@ -125,12 +153,14 @@ class Places:
         return self._place(replace(place.source, arguments=merged), options)
 
     def _place(self, source: Source, options: Options) -> Place:
-        return self._remembered(Place(source, None, options.discount, options.sampled))
+        return self._remembered(
+            Place(source, None, options.discount, options.sampled, self._side_by_side)
+        )
 
     def _remembered(self, place: Place) -> Place:
         facts = (place.source, place.source.label, place.wrapping, place.discount, place.sampled)
         return self._known.setdefault(Keyed.of(facts).key, place)
 
 
-def _unchanged(observations: Any) -> Any:
+def _unchanged(observations: Tensor) -> Tensor:
     return observations

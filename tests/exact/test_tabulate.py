@@ -7,11 +7,12 @@ import pytest
 from exact.toys import TINY, Finite, Groups, RandomProcess, head_with, random_process, table_of
 
 import regret
-from regret._values.exact import tabulate as search
+from regret._values.exact import search
 from regret._values.exact.chance import outcomes
 from regret._values.exact.history import best_with_memory
 from regret._values.exact.model import NotFinite
 from regret._values.exact.planning import uniform_value
+from regret.envs import KeyDoor
 
 
 def chances_of(draw):
@@ -218,3 +219,29 @@ def test_a_stochastic_encoder_that_does_not_list_its_outcomes_is_sampled():
     result = measured(Line, lambda x: x[:, None].clone().normal_())
     assert result["settings"]["values"] == "sampled"
     assert any("the encoder is stochastic" in note for note in result["notes"])
+
+
+class FlatPrize(KeyDoor):
+    """Random play almost never reaches the goal, whose reward no longer shrinks with time."""
+
+    def _reward(self):
+        return 1.0
+
+
+class DrawnOnce(Line):
+    """Each copy has a chance of its own, and every episode of any fits the table of another."""
+
+    def __init__(self):
+        self.chance = random.uniform(0.2, 0.8)
+
+    def bonus(self):
+        return float(self.np_random.random() < self.chance)
+
+
+@pytest.mark.parametrize(
+    ("env", "reason"),
+    [(lambda: FlatPrize(max_steps=30), "paid 1 at step"), (DrawnOnce, "copies differ")],
+)
+def test_a_table_is_checked_where_it_pays_and_on_other_copies(env, reason):
+    with pytest.raises(NotFinite, match=reason):
+        table_of(env)

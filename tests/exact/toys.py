@@ -66,7 +66,8 @@ def random_process(seed, horizon=4, **more):
 
 
 def table_of(env, **arguments):
-    return tabulate(resolve(env).changed(arguments, None).make())
+    source = resolve(env).changed(arguments, None)
+    return tabulate(source.make(), source.opened)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The best memoryless policy on ρ's outputs, max_π V(ρ, π), as a table."""
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from regret._values.exact.model import FiniteModel, Floats
 from regret._values.exact.planning import (
@@ -65,10 +65,10 @@ def _ascend(
     model: FiniteModel, logits: Floats, discount: float, goal: float, iterations: int
 ) -> Floats:
     """Adam on the logits of all restarts at once. Returns the best policy that each one met."""
-    best, best_values = softmax(logits, -1), np.full(len(logits), -np.inf)
+    best, best_values = scipy.special.softmax(logits, -1), np.full(len(logits), -np.inf)
     mean, square = np.zeros_like(logits), np.zeros_like(logits)
     for step in range(1, iterations + 1):
-        policies = softmax(logits, -1)
+        policies = scipy.special.softmax(logits, -1)
         values, gradient, visits = policy_gradients(model, policies, discount)
         better = values > best_values
         best[better], best_values[better] = policies[better], values[better]

@@ -1,13 +1,16 @@
 """Every outcome of a random step, with its probability, by replaying it under scripted draws."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from regret._base.types import Flags, Shape
 from regret._values.exact.model import NotFinite
 
 Outcome = TypeVar("Outcome")
+Size = int | Shape | None
 
 MAX_OUTCOMES = 2_000
 _TOO_MANY = f"one reset or step has over {MAX_OUTCOMES:,} outcomes"
@@ -55,26 +58,37 @@ class Script:
         self.probability *= chances[branch]
         return branch
 
-    def integers(self, low: int, high: int | None = None, size: Any = None, **more: Any) -> Any:
+    def integers(
+        self, low: int, high: int | None = None, size: Size = None, **more: object
+    ) -> ArrayLike:
         if size is not None:
-            draws = [self.integers(low, high, **more) for _ in range(int(np.prod(size)))]
-            return np.reshape(draws, size)
+            draws = [self.integers(low, high, None, **more) for _ in range(int(np.prod(size)))]
+            return np.array(draws).reshape(size)
         low, high = (0, low) if high is None else (low, high)
-        count = int(high) - int(low) + more.get("endpoint", False)
+        count = int(high) - int(low) + bool(more.get("endpoint"))
+        return np.int64(low + self._uniform_fork(count))
+
+    def _uniform_fork(self, count: int) -> int:
         if count > MAX_OUTCOMES:
             raise NotFinite(_TOO_MANY)
-        return np.int64(low + self.fork([1 / count] * count))
+        return self.fork([1 / count] * count)
 
-    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+    def choice(
+        self,
+        a: ArrayLike,
+        size: Size = None,
+        replace: bool = True,
+        p: Sequence[float] | None = None,
+    ) -> object:
         if size is not None:
             raise NotFinite("it calls np_random.choice with a size")
-        options = np.arange(a) if np.ndim(a) == 0 else np.asarray(a)
-        return options[self.integers(len(options)) if p is None else self.fork(list(p))]
+        options = np.asarray(a) if np.ndim(a) else np.arange(np.asarray(a).item())
+        return options[self._uniform_fork(len(options)) if p is None else self.fork(list(p))]
 
-    def random(self, size: Any = None) -> "_Uniform":
+    def random(self, size: Size = None) -> "_Uniform":
         return self.uniform(size=size)
 
-    def uniform(self, low: float = 0.0, high: float = 1.0, size: Any = None) -> "_Uniform":
+    def uniform(self, low: float = 0.0, high: float = 1.0, size: Size = None) -> "_Uniform":
         if size is not None:
             _continuous()
         return _Uniform(self, low, high)
@@ -83,7 +97,7 @@ class Script:
         raise NotFinite(f"it draws from np_random.{name}")
 
 
-def _continuous(*_: Any) -> NoReturn:
+def _continuous(*_: object) -> NoReturn:
     raise NotFinite("it uses a continuous random number")
 
 
@@ -93,17 +107,18 @@ class _Uniform:
     def __init__(self, script: Script, low: float, high: float) -> None:
         self._script, self._low, self._high = script, low, high
 
-    def __lt__(self, bound: Any) -> Any:
-        if np.ndim(bound):
-            return np.array([self < each for each in bound])
-        share = (float(bound) - self._low) / (self._high - self._low)
+    def __lt__(self, given: ArrayLike) -> bool | Flags:
+        if np.ndim(given):
+            return np.array([self < each for each in np.asarray(given)])
+        bound = float(np.asarray(given))
+        share = (bound - self._low) / (self._high - self._low)
         if not self._low < bound < self._high - _ROUNDING:
             return share > 0
         below = self._script.fork([share, 1 - share]) == 0
         self._low, self._high = (self._low, bound) if below else (bound, self._high)
         return below
 
-    def __gt__(self, bound: Any) -> Any:
+    def __gt__(self, bound: ArrayLike) -> np.bool_ | Flags:
         return np.logical_not(self < bound)
 
     __le__, __ge__ = __lt__, __gt__

@@ -8,9 +8,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy
 
 from regret._values.exact.model import FiniteModel, Floats
 from regret._values.exact.planning import expected_next, optimal_state_values
@@ -53,9 +51,9 @@ def merge_close(model: FiniteModel) -> FiniteModel:
     """Treat outputs within `TOLERANCE` of each other as one."""
     features = model.observations.reshape(len(model.observations), -1).astype(np.float64)
     scaled = features / np.maximum(np.abs(features).max(0), 1e-30)
-    pairs = KDTree(scaled).query_pairs(TOLERANCE, p=np.inf, output_type="ndarray")
-    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(scaled),) * 2)
-    groups = connected_components(links, directed=False)[1].astype(np.intp)
+    pairs = scipy.spatial.KDTree(scaled).query_pairs(TOLERANCE, p=np.inf, output_type="ndarray")
+    links = scipy.sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(scaled),) * 2)
+    groups = scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
     first = np.unique(groups, return_index=True)[1]
     return dataclasses.replace(
         model, observations=model.observations[first], shows=groups[model.shows]
@@ -105,8 +103,8 @@ class _Beliefs:
         return tuple(found)
 
 
-def _matrix(rows: list[Belief], width: int) -> sparse.csr_array:
+def _matrix(rows: list[Belief], width: int) -> "scipy.sparse.csr_array":
     starts = np.cumsum([0, *map(len, rows)])
     columns = np.array([column for row in rows for column, _ in row], dtype=np.intp)
     entries: Floats = np.array([entry for row in rows for _, entry in row], dtype=np.float64)
-    return sparse.csr_array((entries, columns, starts), shape=(len(rows), width))
+    return scipy.sparse.csr_array((entries, columns, starts), shape=(len(rows), width))

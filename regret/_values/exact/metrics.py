@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import torch
-from scipy import sparse, stats
 from torch import Tensor
 
 from regret._agent import Recognition, as_batch
@@ -62,7 +62,7 @@ def mico_metric(
     """
     _check(model, reward_weight, transition_weight)
     chances, reward = _chain(model, policy)
-    gap, step = reward_weight * np.abs(reward[:, None] - reward), sparse.csr_array(chances)
+    gap, step = reward_weight * np.abs(reward[:, None] - reward), scipy.sparse.csr_array(chances)
     return _fixed_point(lambda u: gap + transition_weight * (step @ (step @ u).T), gap)
 
 
@@ -98,7 +98,7 @@ def metric_agreement(
     learned, exact = torch.stack(rows).numpy()[upper], metric[states][:, states][upper].round(8)
     if len(exact) < 2 or not np.ptp(learned) > 0 or not np.ptp(exact) > 0:
         return Agreement(None, None, len(exact))
-    pearson, spearman = stats.pearsonr(learned, exact), stats.spearmanr(learned, exact)
+    pearson, spearman = scipy.stats.pearsonr(learned, exact), scipy.stats.spearmanr(learned, exact)
     return Agreement(float(pearson.statistic), float(spearman.statistic), len(exact))
 
 
@@ -144,9 +144,9 @@ def _kantorovich(chains: list[Chain], reward_weight: float, transition_weight: f
         ahead = (couplings @ distances).reshape(gaps.shape)
         return np.asarray((gaps + transition_weight * ahead).max(0))
 
-    def couple(costs: Floats) -> sparse.csr_array:
+    def couple(costs: Floats) -> scipy.sparse.csr_array:
         plans = [_couplings(chances, costs[pair], pair) for chances, _ in chains]
-        return sparse.csr_array(sparse.vstack(plans))
+        return scipy.sparse.csr_array(scipy.sparse.vstack(plans))
 
     distances = gaps.max(0)
     couplings = couple(distances)
@@ -157,7 +157,7 @@ def _kantorovich(chains: list[Chain], reward_weight: float, transition_weight: f
             return np.asarray(distances[pair])
 
 
-def _couplings(chances: Floats, costs: Floats, pair: Indices) -> sparse.coo_array:
+def _couplings(chances: Floats, costs: Floats, pair: Indices) -> "scipy.sparse.coo_array":
     """For each pair of states, the cheapest joint distribution of their successors' pair."""
     import ot  # Slow to import, and needed nowhere else.
 
@@ -184,7 +184,7 @@ def _couplings(chances: Floats, costs: Floats, pair: Indices) -> sparse.coo_arra
         columns.append(pair[block][used])
         weights.append(plan[used])
     entries = (np.concatenate(weights), (np.concatenate(rows), np.concatenate(columns)))
-    return sparse.coo_array(entries, shape=(len(first), len(first)))
+    return scipy.sparse.coo_array(entries, shape=(len(first), len(first)))
 
 
 def _fixed_point(contraction: Callable[[Floats], Floats], start: Floats) -> Floats:

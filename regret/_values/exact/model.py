@@ -3,11 +3,11 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from regret._base.types import Array
 from regret._environments.stepping import effective_horizon
 
 Floats = NDArray[np.float64]
@@ -44,7 +44,7 @@ class FiniteModel:
     """[S]; by the environment's own rule, not by the horizon."""
     shows: Indices
     """[S], the row of `observations` that each state shows."""
-    observations: NDArray[Any]
+    observations: Array
     """[O, ...], all distinct."""
     horizon: int | None = None
     """The step limit, if there is one."""
@@ -74,12 +74,12 @@ class FiniteModel:
         weights = discount ** np.arange(int(steps), dtype=np.float64)
         return weights if self.reward_scale is None else weights * self.reward_scale[: len(weights)]
 
-    def seen_as(self, outputs: NDArray[Any]) -> "FiniteModel":
+    def seen_as(self, outputs: Array) -> "FiniteModel":
         """The same process behind a deterministic ρ that maps observation o to `outputs[o]`."""
         distinct, index = distinct_rows(outputs)
         return dataclasses.replace(self, observations=distinct, shows=index[self.shows])
 
-    def seen_at_random(self, outputs: NDArray[Any], chances: Floats) -> "FiniteModel":
+    def seen_at_random(self, outputs: Array, chances: Floats) -> "FiniteModel":
         """The same behind a stochastic ρ that maps o to `outputs[z]` with `chances[o, z]`."""
         chances = chances[self.shows]
         state, output = np.nonzero(chances)
@@ -104,7 +104,7 @@ class FiniteModel:
         ).seen_as(outputs)
 
 
-def distinct_rows(rows: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+def distinct_rows(rows: Array) -> tuple[Array, Indices]:
     """The distinct rows in order of first appearance, and each row's place among them."""
     places: dict[bytes, int] = {}
     index = np.array([places.setdefault(row.tobytes(), len(places)) for row in rows])

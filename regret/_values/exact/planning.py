@@ -1,7 +1,7 @@
 """Exact values of policies, their gradients, and optimal values."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from regret._values.exact.model import FiniteModel, Floats
 
@@ -63,18 +63,20 @@ def uniform_value(model: FiniteModel, discount: float) -> float:
     return policy_value(model, policy, discount)
 
 
-def _chain(model: FiniteModel, policies: Floats) -> tuple[sparse.csr_array, Floats]:
+def _chain(model: FiniteModel, policies: Floats) -> tuple["scipy.sparse.csr_array", Floats]:
     """The policies' Markov chains as blocks of one matrix, and their expected rewards."""
     by_state = policies[:, model.shows]
     count, states = by_state.shape[:2]
     chances = by_state[..., None] * model.probability
     columns = model.successor + states * np.arange(count)[:, None, None, None]
     rows = np.arange(count * states + 1) * model.successor[0].size
-    chain = sparse.csr_array((chances.ravel(), columns.ravel(), rows), shape=(count * states,) * 2)
+    chain = scipy.sparse.csr_array(
+        (chances.ravel(), columns.ravel(), rows), shape=(count * states,) * 2
+    )
     return chain, (by_state * model.expected_reward).sum(-1).ravel()
 
 
-def _values(chain: sparse.csr_array, reward: Floats, weights: Floats) -> Floats:
+def _values(chain: "scipy.sparse.csr_array", reward: Floats, weights: Floats) -> Floats:
     values = np.zeros((len(weights) + 1, len(reward)))
     for t in reversed(range(len(weights))):
         values[t] = weights[t] * reward + chain @ values[t + 1]

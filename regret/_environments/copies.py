@@ -1,0 +1,166 @@
+"""Do copies of an environment play separate episodes, each fixed by its reset seed?"""
+
+import hashlib
+import math
+import pickle
+import random
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Self
+
+import numpy as np
+
+from regret._base.errors import InputError
+from regret._base.seeding import seeded
+from regret._base.types import Array
+from regret._environments.shift import Shift
+from regret._environments.stepping import Stepper
+from regret._environments.traits import Env, layers
+
+STEPS = 32
+_KEPT_NUMBERS, _FEWEST_KEPT = 2**24, 4
+
+
+class Play:
+    """Random play from reset seed 0, the same for every copy that behaves alike."""
+
+    def __init__(
+        self, env: Env, label: str, choose: Callable[[np.random.Generator], object]
+    ) -> None:
+        self.stepper, self._rng = Stepper(env, label, limit=math.inf), np.random.default_rng(0)
+        self._choose = choose
+        self.observations: list[Array] = []
+        """The first `STEPS`, or fewer where they are large."""
+        self.rewards: list[float] = []
+        self.ended, self._hash = False, hashlib.sha256()
+        self._record(self.stepper.reset(0), 0.0)
+
+    def anew(self, env: Env) -> "Play":
+        return Play(env, self.stepper.label, self._choose)
+
+    def step(self, *, record: bool = False) -> bool:
+        """Take one random action, and say whether it ended the episode."""
+        observation, reward, *ends = self.stepper.step(self._choose(self._rng))
+        if any(ends):
+            observation, self.ended = self.stepper.reset(len(self.rewards)), True
+        if record:
+            self._record(observation, reward)
+        return any(ends)
+
+    def until(self, steps: int) -> Self:
+        while len(self.rewards) < steps:
+            self.step(record=True)
+        return self
+
+    @property
+    def behaviour(self) -> str:
+        return self._hash.hexdigest()
+
+    def resembles(self, other: "Play") -> bool:
+        """At first, and up to the rounding that physics engines carry between episodes."""
+        ours, theirs = (
+            [*play.observations, np.array(play.rewards[:STEPS])] for play in (self, other)
+        )
+        return all(
+            np.array_equal(a, b) or np.allclose(a, b, rtol=1e-2, atol=1e-3)
+            for a, b in zip(ours, theirs, strict=True)
+        )
+
+    def _record(self, observation: Array, reward: float) -> None:
+        self._hash.update(observation.tobytes() + np.float64(reward).tobytes())
+        self.rewards.append(reward)
+        affordable = max(_FEWEST_KEPT, _KEPT_NUMBERS // max(observation.size, 1))
+        if len(self.observations) < min(STEPS, affordable):
+            self.observations.append(observation)
+
+
+class Agreement(Enum):
+    """How a second play compares with the first. Each value is the warning that it earns."""
+
+    SAME = ""
+    UNREPEATABLE = (
+        "{} gives different episodes for the same reset seed, so these numbers will not repeat. "
+        "Draw its random numbers from self.np_random."
+    )
+    SHARED = (
+        "Copies of {} share their state: playing one changed the episode of another. They run "
+        "side by side, so these values may mean nothing. Give each instance a simulator of its "
+        "own, and keep nothing that changes in a class attribute, a default argument or a global."
+    )
+    CARRIED_OVER = (
+        "The reset seed does not fix an episode of {}, though every new copy starts with the same "
+        "one. Copies side by side may then play identical episodes, which makes values wrong and "
+        "intervals too narrow. Call super().reset(seed=seed) and draw from self.np_random, not "
+        "from a generator seeded in __init__, and carry no counter or running statistics from one "
+        "episode to the next."
+    )
+
+
+def compare(play: Play, build: Callable[[], Env]) -> Agreement:
+    """Play a new copy, and halfway through it the used one again, which shows what they share.
+
+    `play` must have run under `seeded(0, "play")`.
+    """
+    env, second = play.stepper.env, build()
+    if second.unwrapped is env.unwrapped:
+        raise InputError(
+            f"{play.stepper.label} returns the same environment each time, but copies run side by "
+            "side and would step one another's episodes. Build a new one in every call, as in "
+            'lambda: gym.make("CartPole-v1").'
+        )
+
+    def replayed(copy: Env, steps: int) -> Play:
+        with seeded(0, "play"):
+            return play.anew(copy).until(steps)
+
+    with seeded(0, "play"):
+        interrupted = play.anew(second).until(STEPS // 2)
+        again = replayed(env, STEPS)
+        interrupted.until(len(play.rewards))
+    if interrupted.behaviour == play.behaviour:
+        return Agreement.SAME if again.resembles(play) else Agreement.CARRIED_OVER
+    alone = replayed(build(), len(play.rewards)).behaviour
+    return Agreement.SHARED if alone == play.behaviour else Agreement.UNREPEATABLE
+
+
+def seed_warnings(env: Env, label: str) -> Iterator[str]:
+    """For an environment that has been played: whether `reset` puts in a seed of its own."""
+    drawn = {place for place, generator in _generators(env).items() if _was_drawn_from(generator)}
+    first = _restarted(env, 1, drawn)
+    if first and first & _restarted(env, 2, drawn):
+        yield (
+            f"{label} ignores the seed given to reset and uses a fixed one, so all its episodes "
+            "draw identical random numbers. Unless one fixed episode is the task, call "
+            "super().reset(seed=seed) and draw from self.np_random."
+        )
+
+
+def _restarted(env: Env, seed: int, drawn: set[tuple[int, str]]) -> set[bytes]:
+    """The states of the global generators that a reset moves, and of the own ones it replaces."""
+    with seeded(seed, "restart"):
+        old, old_global = _generators(env), _global_states()
+        env.reset(seed=seed)
+        new = _generators(env)
+        replaced = [new[place] for place in drawn & new.keys() if new[place] is not old[place]]
+        states = {pickle.dumps(generator.bit_generator.state) for generator in replaced}
+        return states | (_global_states() - old_global)
+
+
+def _global_states() -> set[bytes]:
+    return {pickle.dumps(np.random.get_state()), pickle.dumps(random.getstate())}
+
+
+def _generators(env: Env) -> dict[tuple[int, str], np.random.Generator]:
+    return {
+        (depth, name): value
+        for depth, layer in enumerate(layers(env))
+        for name, value in vars(layer).items()
+        if isinstance(value, np.random.Generator) and not isinstance(layer, Shift)
+    }
+
+
+def _was_drawn_from(generator: np.random.Generator) -> bool:
+    bits = generator.bit_generator
+    seed = bits.seed_seq
+    fresh = type(bits)(seed) if isinstance(seed, np.random.SeedSequence) else None
+    return fresh is None or pickle.dumps(fresh.state) != pickle.dumps(bits.state)
