@@ -24,23 +24,21 @@ _KEPT_NUMBERS, _FEWEST_KEPT = 2**24, 4
 class Play:
     """Random play from reset seed 0, the same for every copy that behaves alike."""
 
-    def __init__(
-        self, env: Env, label: str, choose: Callable[[np.random.Generator], object]
-    ) -> None:
+    def __init__(self, env: Env, label: str) -> None:
         self.stepper, self._rng = Stepper(env, label, limit=math.inf), np.random.default_rng(0)
-        self._choose = choose
         self.observations: list[Array] = []
         """The first `STEPS`, or fewer where they are large."""
         self.rewards: list[float] = []
-        self.ended, self._hash = False, hashlib.sha256()
+        self.ended, self.masked, self._hash = False, False, hashlib.sha256()
         self._record(self.stepper.reset(0), 0.0)
 
     def anew(self, env: Env) -> "Play":
-        return Play(env, self.stepper.label, self._choose)
+        return Play(env, self.stepper.label)
 
     def step(self, *, record: bool = False) -> bool:
         """Take one random action, and say whether it ended the episode."""
-        observation, reward, *ends = self.stepper.step(self._choose(self._rng))
+        action = self.stepper.actions.random(self._rng, self.stepper.mask)
+        observation, reward, *ends = self.stepper.step(action)
         if any(ends):
             observation, self.ended = self.stepper.reset(len(self.rewards)), True
         if record:
@@ -69,6 +67,7 @@ class Play:
     def _record(self, observation: Array, reward: float) -> None:
         self._hash.update(observation.tobytes() + np.float64(reward).tobytes())
         self.rewards.append(reward)
+        self.masked |= self.stepper.mask is not None
         affordable = max(_FEWEST_KEPT, _KEPT_NUMBERS // max(observation.size, 1))
         if len(self.observations) < min(STEPS, affordable):
             self.observations.append(observation)

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -42,7 +41,7 @@ class Probe:
 
     label: str
     observation_space: spaces.Box | spaces.Discrete
-    action_space: spaces.Box | spaces.Discrete
+    action_space: Space
     layout: Layout | None
     """Set where observations are the packed entries of a `Dict` or `Tuple`."""
     traits: Traits
@@ -59,6 +58,8 @@ class Probe:
     """Those of `classes` that may change what can be earned."""
     repeats: bool
     """Whether the same seeds and actions give the same episodes in a new copy."""
+    masked: bool
+    """Whether it says which actions are allowed."""
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     facts: Json
@@ -89,7 +90,7 @@ def probe(
                 return stack.enter_context(source.opened(wrap))
 
         env = build()
-        shows, acts = _spaces(env, label)
+        shows = _observation_space(env, label)
         with seeded(0, "play"):
             play = _played(env, label, must_end=discount == 1)
         agreement = compare(play, build) if side_by_side else Agreement.SAME
@@ -100,11 +101,12 @@ def probe(
         if agreement is not Agreement.SAME:
             warnings.append(agreement.value.format(label))
         text = remarks.text_notes(env, label, key_chosen=source.observation_key is not None)
+        masks = [remarks.mask_note(label)] if play.masked else []
         spec = gym.registry.get(env.unwrapped.spec.id) if env.unwrapped.spec else None
         return Probe(
             label=label,
             observation_space=shows,
-            action_space=acts,
+            action_space=env.action_space,
             layout=layout_of(env),
             traits=traits_of(env),
             observations=np.stack(play.observations),
@@ -119,8 +121,9 @@ def probe(
                 if not isinstance(layer, ObservationWrapper) and not changes_nothing(layer)
             ),
             repeats=agreement is not Agreement.UNREPEATABLE,
+            masked=play.masked,
             warnings=(*warnings, *effects.warnings),
-            notes=(*text, *remarks.bound_notes(env, label), *effects.notes),
+            notes=(*text, *masks, *remarks.bound_notes(env, label), *effects.notes),
             facts=remarks.facts_of(env, effects.steps_per_action),
         )
 
@@ -149,16 +152,6 @@ def check_pair(train: Probe, test: Probe) -> None:
         )
 
 
-def random_action(space: Space, rng: np.random.Generator) -> Array | np.int64:
-    """Uniform over the actions, as `Stepper` takes them; normal where a `Box` has no bound."""
-    if isinstance(space, spaces.Discrete):
-        return rng.integers(space.n)
-    assert isinstance(space, spaces.Box)
-    if space.is_bounded():
-        return rng.uniform(space.low, space.high)
-    return rng.standard_normal(space.shape)
-
-
 @contextmanager
 def _explained(label: str) -> Iterator[None]:
     try:
@@ -174,23 +167,15 @@ def _explained(label: str) -> Iterator[None]:
         ) from error
 
 
-def _spaces(
-    env: Env, label: str
-) -> tuple[spaces.Box | spaces.Discrete, spaces.Box | spaces.Discrete]:
-    observation_space, action_space = env.observation_space, env.action_space
-    if not isinstance(action_space, spaces.Box | spaces.Discrete):
-        raise InputError(
-            f"{label} acts in {action_space}, but heads act in Discrete or Box spaces. "
-            "Convert it with a gymnasium.ActionWrapper."
-        )
-    if not isinstance(observation_space, spaces.Box | spaces.Discrete):
-        raise InputError(f"{label} shows {observation_space}. Make that a Box with a wrapper.")
-    check_observation(observation_space.shape or (), label)
-    return observation_space, action_space
+def _observation_space(env: Env, label: str) -> spaces.Box | spaces.Discrete:
+    if not isinstance(space := env.observation_space, spaces.Box | spaces.Discrete):
+        raise InputError(f"{label} shows {space}. Make that a Box with a wrapper.")
+    check_observation(space.shape or (), label)
+    return space
 
 
 def _played(env: Env, label: str, *, must_end: bool) -> Play:
-    play = Play(env, label, partial(random_action, env.action_space))
+    play = Play(env, label)
     if (shape := play.observations[0].shape) != env.observation_space.shape:
         raise InputError(
             f"{label} declares observations of shape {env.observation_space.shape} but returned "

@@ -53,6 +53,13 @@ def text_notes(env: Env, label: str, *, key_chosen: bool) -> Iterator[str]:
         )
 
 
+def mask_note(label: str) -> str:
+    return (
+        f"Heads and random play obey the action mask of {label}. An action_masks() that returns "
+        "None turns that off."
+    )
+
+
 def bound_notes(env: Env, label: str) -> Iterator[str]:
     if (span := _widest_action(env)) >= _UNBOUNDED:
         yield (

@@ -63,6 +63,8 @@ class Place:
         if self.sampled or not self.probe.traits.finite:
             return None
         try:
+            if self.probe.masked:
+                raise NotFinite("it masks actions, which a table does not hold")
             with seeded(0, "tabulate"), self._made() as env:
                 model = tabulate(env, self._made)
             model.weights(self.discount)
