@@ -150,7 +150,7 @@ def _panel(run: Run, candidate: str, lines: list[list[tuple[float, float]]]) -> 
     original = run.estimate("V_test" if run.split == "GR" else "V_train").mean
     return CurvePanel(
         candidate=candidate,
-        title=CURVE_TITLES.get(candidate, candidate.capitalize()),
+        title=CURVE_TITLES.get(candidate, candidate),
         colour=palette.CANDIDATES.get(candidate, palette.INK),
         unit="Gradient steps" if candidate == "exact" else "Transitions",
         lines=lines,

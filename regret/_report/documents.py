@@ -41,7 +41,14 @@ def render(runs: Sequence[Findings], format: str = "text", exhibits: Exhibits | 
 def read_through(findings: Findings) -> None:
     """Touch every part that a report shows, so that damaged data raises here and not in one."""
     run = Run(findings)
-    for reading in (Run.facts, Run.remarks, summary_table, seeds_table, candidates_table):
+    for reading in (
+        Run.facts,
+        Run.remarks,
+        Run.control_findings,
+        summary_table,
+        seeds_table,
+        candidates_table,
+    ):
         reading(run)
     search_tables(run)
     curve_chart(run)
@@ -58,7 +65,7 @@ def _markdown(runs: Sequence[Run]) -> str:
             f"## {as_markdown(run.label)}\n",
             f"**Verdict: {as_markdown(run.headline())}.** {as_markdown(explanation)}\n",
             f"**Next step:** {as_markdown(next_step)}\n" if next_step else "",
-            _bullets(run.facts().items()),
+            _bullets([*run.control_findings(), *run.facts().items()]),
             summary_table(run).render("markdown"),
             seeds_table(run).render("markdown"),
             *(table.render("markdown") for table in search_tables(run)),
@@ -80,7 +87,8 @@ def _latex(runs: Sequence[Run]) -> str:
         summary = summary_table(run)
         verdict = f"{run.label}: {run.headline()}."
         tables = [replace(summary, caption=f"{verdict} {summary.caption}"), seeds_table(run)]
-        remarks = [("Verdict", verdict), *run.facts().items(), *run.remarks()]
+        remarks = [("Verdict", verdict), *run.control_findings(), *run.facts().items()]
+        remarks += run.remarks()
     comments = "".join(f"% {kind}: {as_latex(text)}\n" for kind, text in remarks)
     preface = f"% Needs \\usepackage{{booktabs}}.\n{comments}"
     return preface + "\n".join(table.render("latex") for table in tables if table.rows)

@@ -141,6 +141,20 @@ class Run:
         }
         return [(kind, one_line(text)) for kind, texts in kinds.items() for text in texts]
 
+    def meaning(self, key: str) -> str:
+        return MEANINGS.get(key, "") + ", at most" * self.is_bound(key)
+
+    def is_bound(self, key: str) -> bool:
+        """Without evidence against the encoder, its regret is only an upper bound."""
+        return key == f"{self.split}_rec" and bool(self.data.get("at_most"))
+
+    def control_findings(self) -> list[tuple[str, str]]:
+        """("Control", sentence) once for each control that has something to say."""
+        said = {
+            c["name"]: c["finding"] for c in self.data.get("controls") or [] if c.get("finding")
+        }
+        return [("Control", one_line(f"{name}: {text}")) for name, text in said.items()]
+
     def _scale(self, reference: Json) -> str:
         ends = []
         for name, key, origin in (("V*", "value", "source"), ("worst", "worst", "worst_source")):
@@ -153,6 +167,11 @@ class Run:
 
     def _winners(self) -> str:
         wins = Counter(seed["winner"] for seed in self.seeds if seed.get("winner"))
+        if len(wins) == 1 and (best := self.data.get("winner")):
+            size = f"; {best['weights']:,} weights" if best.get("weights") else ""
+            if size and best.get("own_weights"):
+                size += f", against the agent's own {best['own_weights']:,}"
+            return f"{best['name']}: {best['title']}{size}"
         return ", ".join(f"{name} ({_counted(n, 'seed')})" for name, n in wins.most_common())
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from regret._base.types import Json
 from regret._report.cells import Cell, Numeral, Symbol, finite
-from regret._report.run import MEANINGS, Run, in_display_order, split_labels, split_names
+from regret._report.run import Run, in_display_order, split_labels, split_names
 from regret._report.table import Table
 
 
@@ -21,7 +21,7 @@ def summary_table(run: Run) -> Table:
         estimate, spell = run.estimate(key), partial(run.spell, key)
         ends = estimate.interval()
         interval = Numeral(f"[{spell(ends[0])}, {spell(ends[1])}]") if ends else None
-        meaning = MEANINGS.get(key, "")
+        meaning = run.meaning(key)
         rows.append([Symbol(key), meaning, spell(estimate.mean), spell(estimate.std), interval])
     caption = "V is a raw return; regrets are in units of V* − worst."
     return Table(["Quantity", "Meaning", "Mean", "Std", "95% interval"], rows, caption)
@@ -47,6 +47,7 @@ def candidates_table(run: Run) -> Table:
         flags = {
             "best": (head["seed"], head["candidate"]) in winners,
             "still improving": head.get("improving"),
+            "dropped": head.get("value") is None,
         }
         scores = [run.spell("V", head.get(key)) for key in ("validation", "value")]
         outcome = ", ".join(flag for flag, raised in flags.items() if raised)
@@ -58,19 +59,22 @@ def candidates_table(run: Run) -> Table:
 def search_tables(run: Run) -> list[Table]:
     """What each search and each control reached, where any ran."""
     winners = [seed.get("winner") for seed in run.seeds]
-    searches: list[list[Cell]] = [
-        [name, len(heads), _mean_return(run, heads), winners.count(name)]
-        for name, heads in _grouped(run.data.get("candidates"), "candidate").items()
-    ]
+    searches: list[list[Cell]] = []
+    for name, heads in _grouped(run.data.get("candidates"), "candidate").items():
+        scored = sum(head.get("value") is not None for head in heads)
+        weights = max(head.get("weights") or 0 for head in heads) or None
+        searches.append([name, scored, _mean_return(run, heads), winners.count(name), weights])
     controls: list[list[Cell]] = [
-        [name, len(heads), _mean_return(run, heads)]
+        [name, len(heads), mean]
         for name, heads in _grouped(run.data.get("controls"), "name").items()
+        if (mean := _mean_return(run, heads)) is not None
     ]
+    caption = "Each search's mean raw return, over the seeds where it was scored."
     tables = [
-        Table(["Search", "Seeds", "Return", "Wins"], searches, "The heads found: mean raw return."),
+        Table(["Search", "Seeds", "Return", "Wins", "Weights"], searches, caption),
         Table(["Control", "Seeds", "Return"], controls, "Controls, which never count as a head."),
     ]
-    return [table for table in tables if table.rows]
+    return [table.without_empty_columns() for table in tables if table.rows]
 
 
 def _grouped(entries: list[Json] | None, key: str) -> dict[str, list[Json]]:
@@ -115,7 +119,7 @@ def _split_table(runs: Sequence[Run]) -> Table:
     rows = [
         [
             label,
-            *(run.estimate(run.split + term).brief() for term in ("", "_rec", "_dec")),
+            *(_brief(run, run.split + term) for term in ("", "_rec", "_dec")),
             run.brief_verdict(),
         ]
         for run, label in zip(runs, split_labels(runs), strict=True)
@@ -123,6 +127,11 @@ def _split_table(runs: Sequence[Run]) -> Table:
     caption = "Regret as a fraction of V* − worst: mean ± its 95% margin."
     header = ["Run", Symbol(split_names(runs)), "Recognition", "Decision", "Verdict"]
     return Table(header, rows, caption)
+
+
+def _brief(run: Run, key: str) -> Numeral:
+    estimate = run.estimate(key)
+    return Numeral("≤ " * (run.is_bound(key) and estimate.mean is not None) + estimate.brief())
 
 
 def _estimates_table(runs: Sequence[Run]) -> Table:
@@ -151,7 +160,7 @@ def _controls_table(runs: Sequence[Run]) -> Table:
         [run.label, *(_mean_return(run, each.get(name, [])) for name in names)]
         for run, each in zip(runs, controls, strict=True)
     ]
-    return Table(["Run", *names], rows, "Mean raw returns of the controls.")
+    return Table(["Run", *names], rows, "Mean raw returns of the controls.").without_empty_columns()
 
 
 def _values_table(runs: Sequence[Run]) -> Table:

@@ -14,7 +14,7 @@ from regret._report.tables import comparison_tables, search_tables, seeds_table,
 
 NAME_STYLES = {"Failed": "bold red", "Warning": "bold yellow"}
 INDENT = len("Environment  ")
-ASCII_SPELLINGS = str.maketrans({DASH: "-", "−": "-", "±": "+-"})
+ASCII_SPELLINGS = str.maketrans({DASH: "-", "−": "-", "±": "+-", "≤": "<="})
 
 
 def show(runs: Sequence[Findings], console: Console) -> None:
@@ -54,7 +54,7 @@ def _verdict(run: Run) -> RenderableType:
     for name, key in (("", "explanation"), ("Next step", "next_step")):
         if run.data.get(key):
             lines.append((name, one_line(run.data[key])))
-    return _Named(lines)
+    return _Named([*lines, *run.control_findings()])
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ def _description(run: Run) -> dict[str, Cell]:
         "verdict": run.verdict,
         "overfit": run.data.get("overfit"),
         "untrained": run.data.get("untrained"),
+        "at_most": run.data.get("at_most"),
         "reference": finite(run.reference.get("value")),
         "worst": finite(run.reference.get("worst")),
         "reference_source": run.reference.get("source"),

@@ -166,3 +166,15 @@ def test_searches_and_controls_show_their_mean_returns(format):
     assert "paper 1 1.140 0 fresh 1 1.640 1" in words([run])
     assert "blank 2 0.750" in words([run])
     assert "HideDoor 0.750 Other –" in words([run, findings("Other")])
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_a_report_names_the_winner_the_evidence_and_a_mere_bound(format):
+    winner = {"name": "fresh", "title": "a new head", "weights": 1200, "own_weights": 130}
+    control = {"name": "features", "seed": 0, "value": None, "finding": "They <b>vary."}
+    run = findings(count=1, winner=winner, controls=[control, control], at_most=True)
+    text = " ".join(render([run], format).split())
+    assert "fresh: a new head; 1,200 weights" in text
+    assert "recognition regret, at most" in text
+    assert text.count("features: They <b>vary." if format == "text" else "They &lt;b&gt;vary.") == 1
+    assert render([run, findings("Other")], format).count("≤ 0.") == 1
