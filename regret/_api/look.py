@@ -24,7 +24,7 @@ from regret._learning.blueprint import Subject
 from regret._method import loading as agents
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Environment, Options, check_names, flag, parsed
-from regret._method.places import Places
+from regret._method.places import Place, Places
 from regret._readers.request import Reading
 from regret._runs.devices import check_device
 from regret._values import denoising
@@ -74,7 +74,8 @@ def evaluate(
     """
     check_names(options, keys(EvaluateOptions))
     episodes, num_envs = parse_count("--episodes", episodes), parse_count("num_envs", num_envs)
-    with _prepared(agent, env, {**options, "seed": seed}) as ready:
+    places = Places(side_by_side=min(num_envs, episodes) > 1)
+    with _prepared(agent, env, {**options, "seed": seed}, places) as ready:
         warn(ready.doubts)
         return _returns(ready, episodes, num_envs)
 
@@ -113,7 +114,9 @@ def factor_of(
 ) -> tuple[float, list[str]]:
     """The denoising factor, and the warnings that go with it."""
     episodes = parse_count("--episodes", episodes)
-    with _prepared(source, env, given, encoder_only=encoder_only, may_lack_head=True) as ready:
+    with _prepared(
+        source, env, given, Places(), encoder_only=encoder_only, may_lack_head=True
+    ) as ready:
         factor = denoising.denoising_factor(ready.agent, ready.task, ready.other, episodes=episodes)
     return factor, ready.doubts
 
@@ -125,12 +128,16 @@ def inspect(source: object, env: Environment | None, given: Mapping[str, object]
     given, episodes = {**given, "episodes": None}, given.get("episodes", 50)
     if env is None and for_playing:
         raise InputError(f"{flag(for_playing[0])} is for playing episodes. Name an --env too.")
-    place = None if env is None else Places().pair(_options(source, env, given))[0]
+    places = Places()
+    place = None if env is None else places.pair(_options(source, env, given))[0]
     loading |= {"may_lack_head": True, "make_env": place and place.source.make}
     facts = {"format": FORMAT, **agents.inspect(source, **loading), "mean_return": None}
     if place is None:
         return facts
-    with _prepared(source, env, given, may_lack_head=True) as ready:
+    with _prepared(source, env, given, places, may_lack_head=True) as ready:
+        facts["environment"] = ready.place.facts
+        facts["notes"] = [*facts.get("notes", ()), *ready.place.notes]
+        facts["warnings"] = [*dict.fromkeys([*facts.get("warnings", ()), *ready.doubts])]
         if ready.agent.decision is None:
             return facts
         returns = _returns(ready, parse_count("--episodes", episodes), 16)
@@ -140,7 +147,6 @@ def inspect(source: object, env: Environment | None, given: Mapping[str, object]
         "return_error": standard_error(returns),
         "episodes": len(returns),
         "env": place.source.label,
-        "warnings": [*dict.fromkeys([*facts.get("warnings", ()), *ready.doubts])],
     }
 
 
@@ -157,6 +163,8 @@ def warn(doubts: Iterable[str]) -> None:
 class _Ready(NamedTuple):
     agent: Agent
     """A frozen copy."""
+    place: Place
+    """The environment behind the agent's prefilters."""
     task: Task
     other: Task | None
     """The test environment's, if there is one."""
@@ -169,25 +177,30 @@ def _options(source: object, env: Environment | None, given: Mapping[str, object
 
 @contextmanager
 def _prepared(
-    source: object, env: Environment | None, given: Mapping[str, object], **reading: Unpack[Reading]
+    source: object,
+    env: Environment | None,
+    given: Mapping[str, object],
+    places: Places,
+    **reading: Unpack[Reading],
 ) -> Iterator[_Ready]:
     options = _options(source, env, given)
     check_device(options.device)
     with seeded(options.seed, "evaluate"):
-        places, device = Places(), str(options.device)
+        device = str(options.device)
         train, test = places.pair(options)
         loading = {name: getattr(options, name) for name in _LOADING}
         loaded = agents.load_agent(source, make_env=train.source.make, **loading, **reading)
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None, device)
-        probe = places.behind(train, agent.recognition).probe
-        checked_width(agent, probe, device)
-        greedy = acts_greedily(agent.decision, probe.action_space, options.actions)
+        place = places.behind(train, agent.recognition)
+        checked_width(agent, place.probe, device)
+        greedy = acts_greedily(agent.decision, place.probe.action_space, options.actions)
         task = partial(
             Task, seed=options.seed, greedy=greedy, discount=options.discount, device=device
         )
         assumed = preset_warnings(options, train.source, "--env-arg (env_arg= in Python)")
         other = task(test.source) if options.has_test else None
-        yield _Ready(agent, task(train.source), other, [*doubts_about(loaded), *assumed])
+        doubts = [*doubts_about(loaded), *assumed, *place.warnings]
+        yield _Ready(agent, place, task(train.source), other, doubts)
 
 
 def _returns(ready: _Ready, episodes: int, num_envs: int) -> NDArray[np.float64]:

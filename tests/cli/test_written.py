@@ -138,3 +138,14 @@ def test_a_call_with_no_result_passes_on_the_loaders_warnings(tmp_path):
         regret.evaluate(source, "CartPole-v1", episodes=1, seed=np.int64(3))
     with pytest.warns(UserWarning, match="weights"):
         regret.load_agent(source, env="CartPole-v1")
+
+
+def test_evaluate_takes_a_shared_environment_only_one_copy_at_a_time():
+    shared, agent = (
+        Signs(),
+        regret.Agent(nn.Identity(), lambda seen: seen[:, :1] * torch.tensor([-1, 1])),
+    )
+    returns = regret.evaluate(agent, lambda: shared, episodes=2, num_envs=1, actions="greedy")
+    assert list(returns) == [5, 5]
+    with pytest.raises(regret.InputError, match="same"):
+        regret.evaluate(agent, lambda: shared, episodes=2)
