@@ -3,7 +3,7 @@
 import functools
 import importlib.metadata
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -78,11 +78,6 @@ class Job(Generic[Outcome]):
     def regret_key(self) -> str:
         return self.identity
 
-    def with_needs(self) -> Iterator["AnyJob"]:
-        """Each once, after those that it needs."""
-        yield from dict.fromkeys(job for need in self.needs for job in need.with_needs())
-        yield self
-
     def bind(self, record_of: Callable[["AnyJob"], Record | None]) -> Call:
         def value_of(given: object) -> object:
             if isinstance(given, Job):
@@ -99,6 +94,21 @@ class Job(Generic[Outcome]):
 
 
 AnyJob = Job[Storable]
+
+
+def with_needs(jobs: Iterable[AnyJob]) -> list[AnyJob]:
+    """These jobs and all that they need. Equal jobs come once, and each after its needs."""
+    distinct: dict[str, AnyJob] = {}
+
+    def visit(job: AnyJob) -> None:
+        if job.identity not in distinct:
+            for need in job.needs:
+                visit(need)
+            distinct[job.identity] = job
+
+    for job in jobs:
+        visit(job)
+    return list(distinct.values())
 
 
 def _jobs_in(given: object) -> Iterator[AnyJob]:

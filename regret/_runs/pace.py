@@ -51,7 +51,7 @@ class Pace:
 
     @property
     def share(self) -> float:
-        return sum(self._done.values()) / self._work
+        return 1 - sum(kind.left for kind in self._kinds.values()) / self._work
 
     @property
     def guessing(self) -> bool:

@@ -41,7 +41,7 @@ class _Stopwatch(Progress):
 
 def rehearse(jobs: Sequence[AnyJob], waiting: Sequence[AnyJob]) -> list[Rehearsed]:
     """A row for each job. Heads are timed on an untrained agent."""
-    seconds: dict[str, float] = {}
+    seconds, left = dict[str, float](), set(waiting)
     for job in waiting:
         if job.title not in seconds:
             seconds[job.title] = _estimate(job)
@@ -50,8 +50,8 @@ def rehearse(jobs: Sequence[AnyJob], waiting: Sequence[AnyJob]) -> list[Rehearse
             "job": job.title,
             "seed": job.seed,
             "steps": job.steps,
-            "done": job not in waiting,
-            "seconds": round(seconds[job.title], 2) if job in waiting else 0.0,
+            "done": job not in left,
+            "seconds": round(seconds[job.title], 2) if job in left else 0.0,
         }
         for job in jobs
     ]

@@ -13,8 +13,9 @@ from regret._base.record import Record
 from regret._base.storage import checksum
 from regret._runs.display import Display
 from regret._runs.folder import KEY_LENGTH, Folder
-from regret._runs.job import AnyJob, Job, Outcome
+from regret._runs.job import AnyJob, Job, Outcome, with_needs
 from regret._runs.pools import Pool
+from regret._runs.queue import Queue
 from regret._runs.reads import Present, Reads
 
 ATTEMPTS = 3
@@ -63,14 +64,12 @@ class Schedule:
     """On creation it takes from the folder whatever is finished; `waiting` is the rest."""
 
     def __init__(self, jobs: Iterable[AnyJob], folder: Folder) -> None:
-        distinct: dict[str, AnyJob] = {}
-        for job in (need for wanted in jobs for need in wanted.with_needs()):
-            distinct.setdefault(job.identity, job)
-        self.jobs, self.folder, self.outcomes = list(distinct.values()), folder, Outcomes()
+        self.jobs, self.folder, self.outcomes = with_needs(jobs), folder, Outcomes()
         self._checksums: dict[str, str] = {}
         self._written: dict[str, set[str]] = {}
         self._present = Present()
         self.waiting = [job for job in self.jobs if not self._reuse(job)]
+        self._queue = Queue(self.waiting)
         self._running: dict[str, _Running] = {}
         self._losses = Counter[str]()
 
@@ -80,7 +79,7 @@ class Schedule:
         if self.waiting:
             with closing(open_pool()) as pool, display.showing(self.waiting, len(self.jobs)):
                 while True:
-                    if len(self._running) < pool.size() and (job := self._next()):
+                    if len(self._running) < pool.size() and (job := self._queue.take()):
                         self._start(job, pool)
                     elif self._running:
                         pool.wait(self._deliver)
@@ -88,15 +87,9 @@ class Schedule:
                         break
         return self.outcomes
 
-    def _next(self) -> AnyJob | None:
-        """First the jobs that others wait for, then the longest, so workers end together."""
-        needed = {need.identity for job in self.waiting for need in job.needs}
-        ready = [job for job in self.waiting if all(map(self.outcomes.record_of, job.needs))]
-        return max(ready, key=lambda job: (job.identity in needed, job.steps), default=None)
-
     def _start(self, job: AnyJob, pool: Pool) -> None:
-        self.waiting.remove(job)
         if self._reuse(job):  # What it needs was damaged, and came out the same again.
+            self._queue.done(job)
             return self._display.finished(job)
         key, call = self._key(job), job.bind(self.outcomes.record_of)
         if self.folder.path is not None:
@@ -123,6 +116,7 @@ class Schedule:
             case "done", Record() as record:
                 self.folder.save("jobs", key, record)
                 self._keep(job, *Reads.off(record))
+                self._queue.done(job)
                 self._finish(key)
             case "failed", (str(message), str(traceback)):
                 self._fail(key, message, traceback)
@@ -136,7 +130,7 @@ class Schedule:
                 self.folder.incidents.append(f"A worker died during: {job.label}.{how}")
                 self._losses[key] += 1
                 if self._losses[key] < ATTEMPTS:
-                    self.waiting.append(self._running.pop(key).job)
+                    self._queue.put(self._running.pop(key).job)
                 else:
                     self._fail(key, f"Its worker died {ATTEMPTS} times.{how}", "")
         self._announce()

@@ -69,6 +69,8 @@ class Survey(Walk):
             self.files.add(str(value))
 
     def compound(self, value: object) -> None:
+        if type(value).__module__.startswith("regret.") and hasattr(value, "to_record"):
+            return None  # Another job's outcome holds only numbers.
         if isinstance(value, torch.Tensor) or (type(value) is np.ndarray and value.dtype != object):
             return self.add(tuple(value.shape))
         if isinstance(value, functools._lru_cache_wrapper):

@@ -23,3 +23,14 @@ def test_a_job_gets_the_outcomes_of_a_tuple_or_a_dict_of_jobs():
     assert outcomes.of(job).facts["value"] == [1, None, 2, 3, 1]
     assert [entry["job"] for entry in outcomes.log] == [*["N, seed 0"] * 3, "Total, seed 0"]
     assert all(entry["cpu_seconds"] > 0 for entry in outcomes.log[:3])
+
+
+def test_a_chain_in_which_each_job_needs_all_the_earlier_ones_runs_in_order():
+    def count(progress, earlier):
+        return Record({"value": len([outcome.facts for outcome in earlier])})
+
+    chain = []
+    for _ in range(40):
+        chain.append(Job(JobKind("count", count, Record), {"earlier": tuple(chain)}, 0, "Count"))
+    outcomes = Schedule(chain[-1:], Folder(None)).run(SerialPool, Display(False))
+    assert [outcomes.of(job).facts["value"] for job in chain] == [*range(40)]
