@@ -7,6 +7,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sequence, Text, Tuple
 from torch import nn
 
+import regret
 from regret import Agent, InputError
 from regret._agent.entries import ByEntry, takes_entries
 from regret._environments.entries import arranged, layout_of
@@ -155,3 +156,41 @@ def test_a_network_gets_the_form_that_it_was_written_for():
     assert takes_entries(lambda parts: torch.cat(parts, -1), pair, example) == (True, [])
     with pytest.raises(InputError, match=r"robot\.arm.*--obs-key"):
         takes_entries(nn.Linear(7, 2), layout, example)
+
+
+class Signal(gym.Env):
+    """One step. It pays for the lit half of a picture, or for the other if a switch says so."""
+
+    observation_space = Dict(
+        view=Dict(camera=Box(0, 255, (7, 7, 3), np.uint8)), switch=Discrete(2), order=Text(4)
+    )
+    action_space = Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        side, switch = self.np_random.integers(2, size=2)
+        camera, self.right = np.zeros((7, 7, 3), np.uint8), side ^ switch
+        camera[4 * side : 4 * side + 3] = 255
+        self.shown = {"view": {"camera": camera}, "switch": switch, "order": "go"}
+        return self.shown, {}
+
+    def step(self, action):
+        return self.shown, float(action == self.right), True, False, {}
+
+
+def test_the_default_network_learns_from_a_picture_and_a_switch_together(tmp_path):
+    result = regret.decompose(
+        Signal,
+        **{"seeds": 1, "steps": 3072, "head_steps": 128, "episodes": 32, "workers": 1},
+        **{"optimal": 1, "worst": 0, "actions": "greedy", "out": tmp_path},
+        learner="ppo:envs=8,rollout=16,learning_rate=0.003",
+    )
+    assert result.summary["V_train"]["mean"] == 1
+    (file,) = (tmp_path / "agents").rglob("*.safetensors")
+    assert any(isinstance(part, nn.Conv2d) for part in regret.load_agent(file).modules())
+    assert regret.evaluate(file, Signal, episodes=16, actions="greedy").mean() == 1
+
+
+def test_a_key_that_would_be_ignored_is_refused():
+    with pytest.raises(InputError, match="one array"):
+        regret.evaluate(Agent(nn.Linear(4, 2), nn.Identity()), "CartPole-v1", obs_key="image")
