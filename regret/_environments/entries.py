@@ -85,10 +85,10 @@ class ChangedEntry(_View):
     ) -> None:
         super().__init__(env)
         self._path, self._change = path, change
-        self.observation_space = _replaced(env.observation_space, path, space)
+        self.observation_space = with_space(env.observation_space, path, space)
 
     def observation(self, observation: object) -> object:
-        return _with(observation, self._path, self._change(reach(observation, self._path)))
+        return with_value(observation, self._path, self._change(reach(observation, self._path)))
 
 
 class MaskFromEntry(_View):
@@ -216,20 +216,20 @@ def _first(batch: "Batch | None", space: Space) -> object:
     return "" if batch is None else batch.numpy().astype(space.dtype)[0]
 
 
-def _replaced(space: Space, path: Path, new: Space) -> Space:
+def with_space(space: Space, path: Path, new: Space) -> Space:
     if not path:
         return new
-    inner = _replaced(reach(space, path[:1]), path[1:], new)
+    inner = with_space(reach(space, path[:1]), path[1:], new)
     if isinstance(space, spaces.Dict):
         return spaces.Dict([(k, inner if k == path[0] else part) for k, part in space.items()])
     assert isinstance(space, spaces.Tuple)
     return spaces.Tuple(inner if i == path[0] else part for i, part in enumerate(space))
 
 
-def _with(observation: object, path: Path, new: Array) -> object:
+def with_value(observation: object, path: Path, new: Array) -> object:
     if not path:
         return new
-    inner = _with(reach(observation, path[:1]), path[1:], new)
+    inner = with_value(reach(observation, path[:1]), path[1:], new)
     if isinstance(observation, tuple | list):
         return tuple(inner if i == path[0] else part for i, part in enumerate(observation))
     assert isinstance(observation, dict)

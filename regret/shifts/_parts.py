@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 from regret._base.errors import InputError, unknown
 from regret._base.types import Array
-from regret._environments.entries import _replaced, _with, layout_of, selected_key
+from regret._environments.entries import layout_of, selected_key, with_space, with_value
 from regret._environments.traits import Env
 from regret._spaces.layout import Layout, Path, Space, dotted, has_entries, leaves, reach
 
@@ -42,10 +42,10 @@ class _Entry(Part):
         return np.asarray(reach(observation, self._path))
 
     def put(self, observation: object, value: Array) -> object:
-        return _with(observation, self._path, value)
+        return with_value(observation, self._path, value)
 
     def declare(self, space: spaces.Box) -> Space:
-        return _replaced(self._outer, self._path, space)
+        return with_space(self._outer, self._path, space)
 
 
 class _Span(Part):

@@ -197,3 +197,14 @@ def test_limits_name_the_size(monkeypatch):
     limits.check_memory(1e6, "A rollout", "")
     with pytest.raises(regret.InputError, match=r"A rollout would take 1,000,000\.0 GB"):
         limits.check_memory(1e15, "A rollout", "")
+
+
+def test_a_shift_keeps_what_it_cannot_make_untrue():
+    def behind(shift):
+        return probe(resolve("Crossing").changed(None, shift))
+
+    plain, idle, rewired = behind(None), behind("sticky:severity=0"), behind("rewire")
+    assert idle.traits.optimal == plain.traits.optimal
+    assert idle.pays_like(plain)
+    assert (rewired.traits.optimal, rewired.traits.worst) == (None, 0)
+    assert not rewired.pays_like(plain)
