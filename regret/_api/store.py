@@ -1,12 +1,8 @@
 """Putting a finished result into its run folder."""
 
-import datetime
 import hashlib
-import json
 import platform
 import shutil
-import sys
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +15,6 @@ from regret._base.errors import InputError
 from regret._base.settings import check_count
 from regret._base.storage import to_json
 from regret._base.types import PathLike
-from regret._base.version import FORMAT
 from regret._method.options import Execution
 from regret._runs.folder import Folder, check_folder, claimed
 from regret._runs.schedule import Outcomes
@@ -27,6 +22,7 @@ from regret._runs.schedule import Outcomes
 Files = Iterable[tuple[str, bytes | str]]
 
 _NAME_LENGTH = 12
+_LOGGED = 20  # Of the files that were read.
 _NETWORKS = ("agents", "heads")
 _KEPT = (*(f"{kind}/*.safetensors" for kind in _NETWORKS), "views.safetensors", "*.csv")
 
@@ -98,19 +94,6 @@ def _keep_earlier(path: Path, new: str, folder: Folder) -> str | None:
 
 
 def _log(folder: Folder, outcomes: Outcomes, how: Execution, started: float) -> None:
-    """What differs between two runs of one command goes here, and not into the result."""
-    assert folder.path is not None
-    try:
-        runs = list(json.loads((folder.path / "log.json").read_bytes())["runs"])
-    except (OSError, ValueError, KeyError, TypeError):
-        runs = []
-    this = {
-        "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
-        "started": datetime.datetime.fromtimestamp(started, datetime.UTC).isoformat("T", "seconds"),
-        "seconds": round(time.time() - started, 1),
-        "machine": f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores",
-        "workers": how.scheduler or how.processes,
-        "incidents": folder.incidents,
-        "jobs": outcomes.log,
-    }
-    folder.write("log.json", to_json({"format": FORMAT, "runs": [*runs, this]}))
+    machine = f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores"
+    facts = {"machine": machine, "workers": how.scheduler or how.processes}
+    folder.log(started, facts | {"read": sorted(outcomes.read)[:_LOGGED], "jobs": outcomes.log})

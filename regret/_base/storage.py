@@ -1,15 +1,20 @@
-"""Records as safetensors files, and writes that happen whole or not at all."""
+"""Records as safetensors files, and writes that happen whole or not at all.
+
+torch is imported where it is needed, so that a finished run can be shown without it.
+"""
 
 import hashlib
 import json
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import safetensors.torch
-import torch
-
-from regret._base.record import Record
 from regret._base.version import FORMAT, Corrupt, check_format
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from regret._base.record import Record
 
 UNFINISHED = ".unfinished"
 
@@ -31,13 +36,15 @@ def to_json(data: object) -> str:
     return json.dumps(data, indent=1, allow_nan=False) + "\n"
 
 
-def raw_bytes(tensor: torch.Tensor) -> memoryview:
+def raw_bytes(tensor: "Tensor") -> memoryview:
+    import torch
+
     flat = tensor.detach().cpu().to_dense().contiguous().reshape(-1)
     # With under two elements, a tensor counts as contiguous whatever its stride.
     return flat.as_strided(flat.shape, (1,)).view(torch.uint8).numpy().data
 
 
-def checksum(record: Record) -> str:
+def checksum(record: "Record") -> str:
     digest = hashlib.sha256(json.dumps(record.facts, sort_keys=True).encode())
     for name, tensor in sorted(record.tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
@@ -45,12 +52,18 @@ def checksum(record: Record) -> str:
     return digest.hexdigest()
 
 
-def encode(record: Record) -> bytes:
+def encode(record: "Record") -> bytes:
+    import safetensors.torch
+
     header = {"format": FORMAT, "checksum": checksum(record), "facts": record.facts}
     return safetensors.torch.save(record.tensors, {"regret": json.dumps(header)})
 
 
-def read_record(path: Path) -> Record:
+def read_record(path: Path) -> "Record":
+    import safetensors.torch
+
+    from regret._base.record import Record
+
     try:
         content = path.read_bytes()
     except OSError as error:

@@ -20,9 +20,12 @@ import typer
 from rich.console import Console
 
 from regret._base.errors import InputError, RunError
+from regret._base.types import Json
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
+
+    from regret._api.result import Result, Results
 
 Shown = TypeVar("Shown")
 
@@ -89,6 +92,21 @@ def default_folder(parts: list[object], options: Mapping[str, object]) -> str:
     deciding = sorted((name, value) for name, value in options.items() if name not in _NOT_IN_NAME)
     digest = hashlib.sha256(repr((parts, deciding)).encode()).hexdigest()[:6]
     return str(Path("runs", "-".join([*filter(None, words), digest])))
+
+
+def unless_finished(work: Callable[[], Shown], options: Json) -> "Shown | Result | Results":
+    """The stored result, if this very command has finished and nothing has changed since."""
+    from regret._api.result import load_result
+    from regret._runs.receipt import Command
+
+    if options.get("dry_run"):
+        return work()
+    command = Command(sorted(options.items()), Path(options["out"]))
+    if not command.is_finished():
+        return command.run(work)
+    result = load_result(options["out"])
+    result._saved_in = str(options["out"])
+    return result
 
 
 def perform(

@@ -1,15 +1,20 @@
 """Progress on standard error: bars in a terminal, a line now and then in a log."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 from rich.table import Column
 
-from regret._runs.job import AnyJob
 from regret._runs.pace import Pace
+
+if TYPE_CHECKING:
+    from regret._runs.job import AnyJob
 
 _LINE_SECONDS = 15
 

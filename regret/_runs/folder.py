@@ -1,21 +1,29 @@
 """The run folder as a cache of finished jobs and checkpoints. Only one process writes to it."""
 
+import datetime
 import errno
 import json
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import filelock
 
 from regret._base.errors import InputError, RunError
-from regret._base.record import Record
 from regret._base.storage import UNFINISHED, encode, read_record, to_json, write_atomically
+from regret._base.types import Json
 from regret._base.version import FORMAT, Corrupt, check_format
+
+if TYPE_CHECKING:
+    from regret._base.record import Record
 
 MARKER = "format.json"
 KEY_LENGTH = 32
 LOCK = ".lock"
+LOG = "log.json"
 _IGNORED = {LOCK, f".{MARKER}{UNFINISHED}", ".DS_Store", ".gitkeep", "lost+found"}
 
 
@@ -29,7 +37,7 @@ class Folder:
         self._unwritten: dict[str, bytes] = {}
         self._write_error: OSError | None = None
 
-    def load(self, kind: str, key: str) -> Record | None:
+    def load(self, kind: str, key: str) -> "Record | None":
         """A finished job (`jobs`) or a checkpoint (`checkpoints`), unless missing or damaged."""
         if self.path is None or not (file := self.path / _name(kind, key)).exists():
             return None
@@ -43,7 +51,7 @@ class Folder:
         if incident not in self.incidents:
             self.incidents.append(incident)
 
-    def save(self, kind: str, key: str, record: Record) -> None:
+    def save(self, kind: str, key: str, record: "Record") -> None:
         if self.path is None:
             return
         checkpoint = _name("checkpoints", key)
@@ -82,6 +90,22 @@ class Folder:
         self._unwritten.pop(name, None)
         with suppress(OSError):
             (self.path / name).unlink()
+
+    def commands(self) -> list[Json]:
+        """The log: what differs between two runs of one command, and so is not in the result."""
+        assert self.path is not None
+        runs = _read_json(self.path / LOG).get("runs")
+        return runs if isinstance(runs, list) else []
+
+    def log(self, started: float, facts: Json) -> None:
+        when = datetime.datetime.fromtimestamp(started, datetime.UTC)
+        this = {
+            "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
+            "started": when.isoformat("T", "seconds"),
+            "seconds": round(time.time() - started, 1),
+            "incidents": self.incidents,
+        }
+        self.write(LOG, to_json({"format": FORMAT, "runs": [*self.commands(), this | facts]}))
 
     def unsaved(self) -> str | None:
         """What to tell the user if something could not be written."""

@@ -13,7 +13,7 @@ from types import ModuleType
 
 OWN_FOLDER = Path(__file__).parents[1]
 # Libraries wherever they lie, since researchers often install these from a checkout.
-_LIBRARIES = {
+KNOWN_LIBRARIES = {
     *("regret", "torch", "numpy", "scipy", "gymnasium"),
     *("skrl", "minigrid", "ale_py", "stable_baselines3", "transformers"),
 }
@@ -26,7 +26,7 @@ def is_users(module: ModuleType | None) -> bool:
     if module is None:
         return True
     package = str(vars(module).get("__name__")).partition(".")[0]
-    if package in _LIBRARIES or package in sys.builtin_module_names:
+    if package in KNOWN_LIBRARIES or package in sys.builtin_module_names:
         return False
     place = vars(module).get("__file__") or next(iter(vars(module).get("__path__", [])), None)
     if place is None:  # A notebook, or else a part of a compiled library.

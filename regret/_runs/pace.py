@@ -1,11 +1,15 @@
 """How much of a run is done, and how long the rest may take."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from regret._runs.job import AnyJob
+if TYPE_CHECKING:
+    from regret._runs.job import AnyJob
 
 _SMALL_JOB = 0.03  # A job that trains nothing, as a share of the average training.
 _TELLING = 0.03  # The share of the work that must be timed before there is an estimate.
@@ -30,7 +34,8 @@ class Pace:
         self._kinds = defaultdict[str, _Kind](_Kind)
         for job in jobs:
             self._kinds[job.kind.name].left += self._size(job)
-        self._done, self._since = dict[AnyJob, float](), dict[AnyJob, float]()
+        self._done: dict[AnyJob, float] = {}
+        self._since: dict[AnyJob, float] = {}
         self._first, self._last = math.inf, 0.0
 
     def start(self, job: AnyJob, now: float, *, resumed: bool) -> None:

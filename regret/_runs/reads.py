@@ -4,12 +4,14 @@ import enum
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from regret._base.record import Record
 from regret._runs.bytecode import source_meaning
+
+if TYPE_CHECKING:
+    from regret._base.record import Record
 
 _FACT = "regret.reads"
 _LARGEST_FILE = 100_000_000
@@ -32,16 +34,16 @@ class Reads:
     def copy(self) -> "Reads":
         return Reads(dict(self.states), set(self.written))
 
-    def onto(self, record: Record) -> Record:
+    def onto(self, record: "Record") -> "Record":
         """The record as it is stored."""
         states = [[*thing, state] for thing, state in sorted(self.states.items())]
         facts = {"states": states, "written": sorted(self.written), "folder": self.folder}
-        return Record(record.facts | {_FACT: facts}, record.tensors)
+        return replace(record, facts=record.facts | {_FACT: facts})
 
     @classmethod
-    def off(cls, stored: Record) -> tuple[Record, Self]:
+    def off(cls, stored: "Record") -> tuple["Record", Self]:
         facts = dict(stored.facts)
-        record = Record(facts, stored.tensors)
+        record = replace(stored, facts=facts)
         if (kept := facts.pop(_FACT, None)) is None:
             return record, cls()
         states = {(Kind(kind), name): state for kind, name, state in kept["states"]}

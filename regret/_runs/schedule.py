@@ -16,7 +16,7 @@ from regret._runs.folder import KEY_LENGTH, Folder
 from regret._runs.job import AnyJob, Job, Outcome, with_needs
 from regret._runs.pools import Pool
 from regret._runs.queue import Queue
-from regret._runs.reads import Present, Reads
+from regret._runs.reads import Kind, Present, Reads
 
 ATTEMPTS = 3
 """How often a job may lose its worker, with no checkpoint between, before it has failed."""
@@ -42,6 +42,8 @@ class Outcomes:
     failures: dict[str, str] = field(default_factory=dict)
     log: list[Entry] = field(default_factory=list)
     """What was run this time, and how long it took."""
+    read: set[str] = field(default_factory=set)
+    """The files and folders that the outcomes rest on."""
 
     def record_of(self, job: AnyJob) -> Record | None:
         return self.records.get(job.identity)
@@ -177,6 +179,7 @@ class Schedule:
 
     def _keep(self, job: AnyJob, record: Record, reads: Reads) -> None:
         self._written[job.identity] = reads.written
+        self.outcomes.read |= {name for kind, name in reads.states if kind != Kind.VARIABLE}
         self.outcomes.records[job.identity] = record
         self._checksums[job.identity] = checksum(record)
 

@@ -8,12 +8,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import FrameType
-from typing import TypeVar
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING, TypeVar
 
 from regret._runs.ownership import OWN_FOLDER, is_users, library_folders, users_modules
 from regret._runs.reads import Kind, Reads, state_of
-from regret._runs.survey import Survey
+
+if TYPE_CHECKING:
+    from regret._runs.survey import Survey
 
 T = TypeVar("T")
 
@@ -48,7 +50,7 @@ class Watch:
                 reads.states.setdefault((Kind.FILE, name), state)
         return reads
 
-    def expect(self, survey: Survey) -> None:
+    def expect(self, survey: "Survey") -> None:
         for cache in survey.caches:  # So that the job reads for itself what they hold.
             cache.cache_clear()
         for name in survey.files:
@@ -61,8 +63,8 @@ class Watch:
         _listen()
         environ, self._base = type(os.environ), sys._getframe()
         with (
-            _noting(os, "stat", self._on_stat),
-            _noting(environ, "__getitem__", self._on_variable),
+            self._noting(os, "stat", self._on_stat),
+            self._noting(environ, "__getitem__", self._on_variable),
         ):
             _watches.append(self)
             try:
@@ -91,10 +93,10 @@ class Watch:
             return
         match event, given:
             case "open", (path, _, int(flags)) if importing:
-                if not flags & os.O_CREAT and (name := _source_of(path)):
+                if not flags & os.O_CREAT and (name := self.name_of(_source_of(path))):
                     self.imported = True
                     self._note(Kind.FILE, name)
-            case "open", (path, _, int(flags)) if name := _name_of(path):
+            case "open", (path, _, int(flags)) if name := self.name_of(path):
                 if flags & (os.O_TRUNC | os.O_EXCL):
                     self._made.add(_absolute(name))
                 if flags & (os.O_WRONLY | os.O_TRUNC):
@@ -102,20 +104,56 @@ class Watch:
                 elif _absolute(name) not in self._made:
                     self._note(Kind.FILE, name)
             case "os.listdir" | "os.scandir", (path,) if not importing:
-                self._note(Kind.FOLDER, _name_of(path or os.curdir))
-            case "os.mkdir", (path, *_) if not importing and (name := _name_of(path)):
+                self._note(Kind.FOLDER, self.name_of(path or os.curdir))
+            case "os.mkdir", (path, *_) if not importing and (name := self.name_of(path)):
                 self._reads.written.add(_absolute(name))
             case "sqlite3.connect", (path,):
-                self._note(Kind.FILE, _name_of(path))
+                self._note(Kind.FILE, self.name_of(path))
             case "subprocess.Popen", (_, [*arguments], *_):
-                for name in filter(None, map(_name_of, arguments)):
+                for name in filter(None, map(self.name_of, arguments)):
                     if os.path.isfile(name):  # noqa: PTH113 (Path raises on invalid names.)
                         self._suspect(name)
+
+    def name_of(self, path: object) -> str | None:
+        """None for what is no path, or does not count."""
+        if not isinstance(path, str | bytes | os.PathLike) or not (name := os.fsdecode(path)):
+            return None
+        if "\0" in name or _absolute(name).startswith(_SYSTEM):
+            return None
+        return name if self.counts(name) else None
+
+    def counts(self, name: str) -> bool:
+        """A library's files count by its version."""
+        own = _absolute(name).startswith(f"{OWN_FOLDER}{os.sep}")
+        return not own and not f"{os.path.realpath(name)}{os.sep}".startswith(library_folders())
+
+    def heeds(self, module: ModuleType | None) -> bool:
+        """Whether a file counts because this module looked for it."""
+        return is_users(module)
+
+    def state_of(self, kind: Kind, name: str) -> str:
+        return state_of(kind, name)
+
+    @contextmanager
+    def _noting(self, owner: object, name: str, note: Callable[..., None]) -> Iterator[None]:
+        """For a function that raises no audit event."""
+        original = getattr(owner, name)
+
+        def noted(*given: object, **named: object) -> object:
+            if _watches[-1:] == [self]:
+                self.hear(note, sys._getframe(1), *given)
+            return original(*given, **named)
+
+        setattr(owner, name, noted)
+        try:
+            yield
+        finally:
+            setattr(owner, name, original)
 
     def _on_stat(self, caller: FrameType, path: object = None) -> None:
         while _module(caller).startswith(_ASKS_OF_FILES) and caller.f_back:
             caller = caller.f_back
-        if is_users(sys.modules.get(_module(caller))):
+        if self.heeds(sys.modules.get(_module(caller))):
             self._suspect(path)
 
     def _on_variable(self, caller: FrameType, environ: object, name: str | bytes) -> None:
@@ -127,11 +165,11 @@ class Watch:
 
     def _note(self, kind: Kind, name: str | None) -> None:
         if name is not None and (kind, name) not in self._reads.states:
-            self._reads.states[kind, name] = state_of(kind, name)
+            self._reads.states[kind, name] = self.state_of(kind, name)
 
     def _suspect(self, path: object) -> None:
-        if (name := _name_of(path)) and name not in self._likely:
-            self._likely[name] = state_of(Kind.FILE, name)
+        if (name := self.name_of(path)) and name not in self._likely:
+            self._likely[name] = self.state_of(Kind.FILE, name)
 
     def _in_library_import(self, frame: FrameType | None) -> bool:
         while frame is not None and frame is not self._base:
@@ -153,36 +191,10 @@ def _listen() -> None:
     sys.addaudithook(hook)
 
 
-@contextmanager
-def _noting(owner: object, name: str, note: Callable[..., None]) -> Iterator[None]:
-    """For a function that raises no audit event."""
-    original = getattr(owner, name)
-
-    def noted(*given: object, **named: object) -> object:
-        if _watches:
-            _watches[-1].hear(note, sys._getframe(1), *given)
-        return original(*given, **named)
-
-    setattr(owner, name, noted)
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)
-
-
-def _name_of(path: object) -> str | None:
-    """None for what belongs to the system or to a library, which counts by its version."""
-    if not isinstance(path, str | bytes | os.PathLike) or not (name := os.fsdecode(path)):
-        return None
-    if "\0" in name or _absolute(name).startswith((*_SYSTEM, f"{OWN_FOLDER}{os.sep}")):
-        return None
-    return None if f"{os.path.realpath(name)}{os.sep}".startswith(library_folders()) else name
-
-
-def _source_of(path: object) -> str | None:
+def _source_of(path: object) -> object:
     with suppress(ValueError):
-        path = importlib.util.source_from_cache(str(path))
-    return _name_of(path)
+        return importlib.util.source_from_cache(str(path))
+    return path
 
 
 def _absolute(name: str) -> str:
