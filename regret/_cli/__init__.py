@@ -11,7 +11,14 @@ from regret._base.types import Json
 from regret._base.version import VERSION
 from regret._cli import chores, inspect_view
 from regret._cli.options import BUDGETS, LOADING, MEASURING, ONE_ENVIRONMENT, RUNNING, takes
-from regret._cli.terminal import console, default_folder, perform, prepare_process, say
+from regret._cli.terminal import (
+    console,
+    default_folder,
+    perform,
+    prepare_process,
+    say,
+    unless_finished,
+)
 
 if TYPE_CHECKING:
     from regret._api.result import Result, Results
@@ -87,7 +94,8 @@ def decompose(options: Json) -> None:
         result: Outcome = decompose(options.pop("train", None), **options)
         return result
 
-    perform(work, _show, as_json=as_json, resumable=not options.get("dry_run"))
+    resumable = not options.get("dry_run")
+    perform(partial(unless_finished, work, options), _show, as_json=as_json, resumable=resumable)
 
 
 @app.command()
@@ -112,7 +120,7 @@ def recognition(options: Json) -> None:
         result: Outcome = recognition_regret(encoder, options.pop("env", None), **options)
         return result
 
-    perform(work, _show, as_json=as_json, resumable=True)
+    perform(partial(unless_finished, work, options), _show, as_json=as_json, resumable=True)
 
 
 @app.command()
