@@ -2,9 +2,10 @@
 
 import os
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
-from runs.helpers import last_run
+from runs.helpers import FLAGS, last_run, python
 
 from regret._runs import receipt
 from regret._runs.folder import claimed
@@ -69,3 +70,17 @@ def test_users_code_gets_no_receipt():
 def test_jobs_that_read_files_get_no_receipt():
     command().run(lambda: work(read=["pictures"]))
     assert not command().is_finished()
+
+
+def test_a_command_loads_no_compiler_and_its_repeat_no_torch():
+    def run():
+        arguments = "-X importtime -m regret decompose --train CartPole-v1 --test-shift noise"
+        done = python(*arguments.split(), *FLAGS, "--seeds=1", stdout=PIPE, stderr=PIPE, text=True)
+        shown, said = done.communicate()
+        assert done.returncode == 0, said[-2000:]
+        return shown, {line.rpartition("|")[2].strip() for line in said.splitlines()}
+
+    (first, loaded), (second, loaded_again) = run(), run()
+    assert first == second
+    assert "torch" in loaded - loaded_again
+    assert "torch._dynamo" not in loaded
