@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from regret._agent.prefilters import resolve_prefilters
-from regret._base.modules import as_module, named_tensors
+from regret._base.modules import Movable, as_module, named_tensors
 from regret._base.types import Flags
 
 
-class Recognition(nn.Module):
+class Recognition(Movable):
     """ρ: prefilters, then a scaler, then an encoder. Observations in, features [B, F] out.
 
     An encoder with a method `initial_state(batch_size) -> [B, ...]` is recurrent, and is called
@@ -95,7 +95,7 @@ class Recognition(nn.Module):
         }
 
 
-class Decision(nn.Module):
+class Decision(Movable):
     """π: a memoryless head on the features.
 
     Args:

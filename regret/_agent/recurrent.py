@@ -1,7 +1,6 @@
 """torch's recurrent layers as recognition policies with memory."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +22,7 @@ class Recurrent(nn.Module):
     """
 
     def __init__(
-        self, core: nn.RNNBase | nn.RNNCellBase, embedding: Callable[..., Any] | None = None
+        self, core: nn.RNNBase | nn.RNNCellBase, embedding: Callable[..., object] | None = None
     ) -> None:
         super().__init__()
         if not isinstance(core, nn.RNNBase | nn.RNNCellBase):

@@ -43,8 +43,10 @@ def _facts(description: Json) -> dict[str, list[str]]:
     return {
         "Agent": [description["label"]],
         "Kind": [" ".join(filter(None, [description["kind"], description.get("algorithm")]))],
+        "Environment": [description["env"]] if description.get("env") else [],
         "Preprocessing": description["preprocessing"] or [_none_found(description["kind"])],
         "Mean return": [] if description.get("mean_return") is None else [_return(description)],
+        "Note": description.get("notes", []),
         "Warning": description.get("warnings", []),
     }
 

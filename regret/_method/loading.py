@@ -1,5 +1,6 @@
 """One way in for every trained agent: load it, prove the split, add what the user asked for."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -20,7 +21,12 @@ from regret._base.storage import read_record
 from regret._base.types import Array, Json, PathLike
 from regret._environments.traits import Env
 from regret._method.saved import is_saved, load_saved, with_head
+from regret._readers.cutting.proof import Proof
+from regret._readers.formats.sb3 import reader as sb3
+from regret._readers.formats.sb3.environments import Home
+from regret._readers.given import Given
 from regret._readers.request import MakeEnv, Reading
+from regret._readers.sources import reader_of
 
 
 def load_agent(
@@ -35,15 +41,31 @@ def load_agent(
     """With `make_env`, it stops unless the encoder and head act as the original model does."""
     source, prefilter, make_env = _met(source, prefilter, make_env)
     loaded = _readers.load(source, cut=cut, make_env=make_env, read_own=load_saved, **loading)
+    agent = Agent(loaded.recognition, loaded.decision)
+    agent._origin = loaded._origin
     if make_env is not None and loaded._prove is not None:
         with seeded(0, "prove"), make_env() as env:
-            loaded._prove(loaded, env)
-    agent = Agent(loaded.recognition, loaded.decision, prefilter=prefilter)
+            loaded._prove(agent, env)
+    origin, agent = agent._origin, Agent(agent.recognition, agent.decision, prefilter=prefilter)
     agent._critic = loaded._critic
     if head is not None:
         agent = with_head(private_copy(agent), read_record(Path(head).expanduser()), head)
-    agent._origin = loaded._origin
+    agent._origin = origin
+    if not one_or_many(prefilter):  # So that the environment it meets later is checked too.
+        agent._prove = loaded._prove.check if isinstance(loaded._prove, Proof) else loaded._prove
     return agent
+
+
+def environment_of(source: object) -> Home | None:
+    """The training environment that a source's files name, such as an RL Zoo folder's.
+
+    Raises:
+        InputError: They name one that cannot be built here.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return None
+    given = Given.of(source)
+    return sb3.home(given) if reader_of(given) is sb3 else None
 
 
 def list_cuts(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 import torch
+from torch import nn
 
 from regret._agent import Agent
 from regret._base.seeding import seeded
@@ -14,6 +15,7 @@ from regret._base.types import Json
 from regret._readers import sources
 from regret._readers.cutting import cuts
 from regret._readers.cutting.cuts import Cut
+from regret._readers.doubts import doubts
 from regret._readers.policy import Policy
 from regret._readers.request import MakeEnv, Reading, Request
 
@@ -50,6 +52,9 @@ def inspect(source: object, **options: Unpack[_Options]) -> Json:
     request = Request(**options)
     with _opened(source, request) as policy:
         found = cuts.usable(policy, request) if policy.example(request) is not None else []
+        if request.make_env is not None:
+            with request.make_env() as env:
+                policy.warnings += doubts(policy.recognition(nn.Identity()), policy.fit, env)
         return {**policy.facts(), "cuts": [dataclasses.asdict(each) for each in found]}
 
 

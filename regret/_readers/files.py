@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
+from torch.torch_version import TorchVersion
 
 from regret._base.errors import InputError, describe, unknown
 from regret._base.types import PathLike
@@ -109,7 +110,7 @@ def load_torch(content: bytes, name: object, *, trust_pickle: bool) -> object:
     with (
         reading(name, "a PyTorch checkpoint"),
         warnings.catch_warnings(action="ignore"),
-        torch.serialization.safe_globals([*_plain_values()]),
+        torch.serialization.safe_globals([*_plain_values(), *_older_names()]),
     ):
         try:
             return torch.load(io.BytesIO(content), "cpu", weights_only=not trust_pickle)
@@ -128,10 +129,19 @@ def untrusted(name: object, holds: str) -> InputError:
 
 def _plain_values() -> list[Callable[..., object]]:
     """What scripts save beside their weights, such as a best score or their arguments."""
-    kinds = (np.bool_, np.uint8, np.int32, np.int64, np.float32, np.float64)
+    dtypes = {type(np.dtype(code)) for code in "?" + np.typecodes["AllInteger"] + "efdU"}
+    return [argparse.Namespace, TorchVersion, np.ndarray, np.dtype, *_rebuilders(), *dtypes]
+
+
+def _rebuilders() -> list[Callable[..., object]]:
+    """The functions by which NumPy pickles a scalar and an array."""
     reduced = (np.float64().__reduce__()[0], np.empty(0).__reduce__()[0])
-    rebuild = [function for function in reduced if callable(function)]
-    return [argparse.Namespace, np.ndarray, np.dtype, *rebuild, *(type(np.dtype(k)) for k in kinds)]
+    return [function for function in reduced if callable(function)]
+
+
+def _older_names() -> list[tuple[Callable[..., object], str]]:
+    """The same, as NumPy 1 named them."""
+    return [(function, f"numpy.core.multiarray.{function.__name__}") for function in _rebuilders()]
 
 
 def _not_a_checkpoint(name: object) -> InputError:

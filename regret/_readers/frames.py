@@ -1,19 +1,21 @@
-"""Prefilters that need the environment itself: frame stacking and Atari preprocessing."""
+"""Prefilters that wrap the environment, to stack frames and to arrange entries."""
 
-import importlib
+from collections.abc import Mapping
+from functools import partial
+from typing import SupportsFloat
 
-import ale_py
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from torch import nn
 
-from regret._base.errors import InputError
-from regret._base.types import Array, Floats, Json, Shape
+from regret._base.types import Array, Json, Shape
+from regret._environments.entries import arranged, by_entry, layout_of
 from regret._environments.traits import Env
+from regret._spaces.layout import Layout
 
-_ATARI_SCREEN = 84
-_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+AFRESH = "regret_afresh"
+"""In a step's info: training began a new episode here, and so emptied its stack."""
 
 
 def stacking(frame: Shape, wanted: Shape) -> tuple[int, int] | None:
@@ -43,65 +45,89 @@ class StackFrames(nn.Identity):
 
     def wrap(self, env: Env) -> Env:
         count, axis = stacking(env.observation_space.shape or (), self.shape) or (1, 0)
-        return env if count == 1 else _Stacked(env, count, axis, self.blank)
+        return (
+            env
+            if count == 1
+            else _Stacked(env, _Stack(env.observation_space, count, axis, self.blank))
+        )
 
 
-class _Stacked(gym.ObservationWrapper[Array, object, Array]):
-    def __init__(self, env: Env, count: int, axis: int, blank: Array | None) -> None:
-        super().__init__(env)
-        space = env.observation_space
-        assert isinstance(space, spaces.Box)
-        self.blank = np.zeros(space.shape, space.dtype) if blank is None else blank
-        self.axis, self.frames = axis, [self.blank] * count
-        low = np.concatenate([np.minimum(space.low, self.blank)] * count, axis)
-        high = np.concatenate([np.maximum(space.high, self.blank)] * count, axis)
-        self.observation_space = spaces.Box(low, high, dtype=low.dtype.type)
+class Arranged(nn.Identity):
+    """Packs a dictionary as an agent's own was: its entries in its order, with its channel order.
 
-    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
-        self.frames = [self.blank] * len(self.frames)
-        return super().reset(seed=seed, options=options)
+    Args:
+        frames: How many recent frames fill each entry, unless the environment stacks them.
+        blanks: Each entry's frame before an episode's first; zeros by default.
+    """
 
-    def observation(self, observation: Array) -> Array:
-        self.frames = [*self.frames[1:], np.array(observation)]
-        return np.concatenate(self.frames, self.axis)
-
-
-class AtariFrames(nn.Identity):
-    """What AtariWrapper shows an agent. Rewards stay unclipped, and an episode is a whole game."""
+    def __init__(
+        self, layout: Layout, frames: int = 1, blanks: Mapping[str, Array] | None = None
+    ) -> None:
+        super().__init__()
+        self.layout, self.frames, self.blanks = layout, frames, dict(blanks or {})
 
     def wrap(self, env: Env) -> Env:
-        game = env.unwrapped
-        if not is_raw_atari(env.observation_space) or not isinstance(game, ale_py.AtariEnv):
-            return env
-        if game._frameskip != 1:
-            raise InputError(
-                "The agent skips frames itself, but so does the environment. Use a NoFrameskip-v4 "
-                "id, or --train-arg frameskip=1."
-            )
-        atari = importlib.import_module("stable_baselines3.common.atari_wrappers")
-        env = atari.MaxAndSkipEnv(atari.NoopResetEnv(env))
-        return _Shrunk(atari.FireResetEnv(env) if "FIRE" in game.get_action_meanings() else env)
+        shown, stacks = layout_of(env), {}
+        wanted = {entry.name: entry.space.shape or () for entry in self.layout.entries}
+        for entry in () if shown is None else shown.entries:
+            have, want = entry.space.shape or (), wanted.get(entry.name, ())
+            count, axis = stacking(have, want) or (0, 0)
+            if have != want and count in (1, self.frames) and isinstance(entry.space, spaces.Box):
+                blank = self.blanks.get(entry.name)
+                stacks[entry.name] = _Stack(entry.space, count, axis, blank, want)
+        if stacks:
+            env = by_entry(env, partial(_Stacked, stacks=stacks))
+        return arranged(env, self.layout)
 
 
-def is_raw_atari(space: spaces.Space[object]) -> bool:
-    return (space.shape or ())[1:] == (160, 3)
+def joined(frames: list[Array], axis: int, shape: Shape | None) -> Array:
+    """One stack, with its channels put first if that gives it the shape."""
+    stack = np.concatenate(frames, axis)
+    return stack if shape in (None, stack.shape) else np.moveaxis(stack, -1, 0)
 
 
-class _Shrunk(gym.ObservationWrapper[Array, object, Array]):
-    """Grey 84×84 frames by area averaging, as OpenCV makes them but without needing it."""
+class _Stack:
+    def __init__(
+        self, space: object, count: int, axis: int, blank: Array | None, shape: Shape | None = None
+    ) -> None:
+        assert isinstance(space, spaces.Box)
+        self.blank = np.zeros(space.shape, space.dtype) if blank is None else blank
+        self.axis, self.shape, self.frames = axis, shape, [self.blank] * count
+        low = joined([np.minimum(space.low, self.blank)] * count, axis, shape)
+        high = joined([np.maximum(space.high, self.blank)] * count, axis, shape)
+        self.space = spaces.Box(low, high, dtype=low.dtype.type)
 
-    def __init__(self, env: Env) -> None:
+    def after(self, frame: object, *, afresh: bool) -> Array:
+        earlier = [self.blank] * len(self.frames) if afresh else self.frames
+        self.frames = [*earlier[1:], np.array(frame)]
+        return joined(self.frames, self.axis, self.shape)
+
+
+class _Stacked(gym.Wrapper[object, object, object, object]):
+    """With one stack for the whole observation, or one for each of some entries."""
+
+    def __init__(self, env: Env, stacks: _Stack | dict[str, _Stack]) -> None:
         super().__init__(env)
-        self.rows, self.columns = map(_area_weights, (env.observation_space.shape or ())[:2])
-        self.observation_space = spaces.Box(0, 255, (_ATARI_SCREEN, _ATARI_SCREEN, 1), np.uint8)
+        self.stacks, whole = stacks, env.observation_space
+        if isinstance(stacks, _Stack):
+            self.observation_space = stacks.space
+        else:
+            assert isinstance(whole, spaces.Dict)
+            changed = {key: stack.space for key, stack in stacks.items()}
+            self.observation_space = spaces.Dict(list({**whole.spaces, **changed}.items()))
 
-    def observation(self, observation: Array) -> Array:
-        small = self.rows @ np.rint(observation @ _LUMA) @ self.columns.T
-        return np.asarray(np.rint(small).clip(0, 255), dtype=np.uint8)[..., None]
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[object, Json]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._shown(observation, afresh=True), info
 
+    def step(self, action: object) -> tuple[object, SupportsFloat, bool, bool, Json]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return self._shown(observation, afresh=AFRESH in info), reward, terminated, truncated, info
 
-def _area_weights(size: int) -> Floats:
-    """The share that each of `size` pixels has in each pixel of the small screen."""
-    edges, pixels = np.linspace(0, size, _ATARI_SCREEN + 1)[:, None], np.arange(size)
-    overlap = (np.minimum(edges[1:], pixels + 1) - np.maximum(edges[:-1], pixels)).clip(min=0)
-    return np.asarray(overlap * _ATARI_SCREEN / size, dtype=np.float32)
+    def _shown(self, seen: object, *, afresh: bool) -> object:
+        if isinstance(self.stacks, _Stack):
+            return self.stacks.after(seen, afresh=afresh)
+        assert isinstance(seen, dict)
+        return seen | {
+            key: each.after(seen[key], afresh=afresh) for key, each in self.stacks.items()
+        }

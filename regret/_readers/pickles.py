@@ -29,6 +29,8 @@ class Inert:
 
 _DATA: dict[tuple[str, str], Callable[..., object]] = {
     ("builtins", "getattr"): lambda *_: Inert,  # How older pickles name a class's method.
+    ("builtins", "set"): set,
+    ("builtins", "frozenset"): frozenset,
     ("collections", "OrderedDict"): collections.OrderedDict,
     ("collections", "deque"): collections.deque,
     ("numpy", "dtype"): np.dtype,

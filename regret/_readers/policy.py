@@ -1,21 +1,23 @@
 """The common form of every source, before it is cut."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from regret._agent import Agent, Decision, Recognition
+from regret._agent.recurrent import Recurrent
 from regret._base.errors import InputError
-from regret._base.modules import Module, private_copy
 from regret._base.types import Json
 from regret._environments.traits import Env
-from regret._readers.layers import InPieces
-from regret._readers.request import Request, Space, observe
+from regret._readers.layers import InPieces, Remembering
+from regret._readers.request import Request, observe
 
 Entry = Callable[[nn.Module, Tensor], object]
+Fit = Callable[[Env], list[str]]
+"""Refuses an environment that the source was not made for, and gives warnings about a doubtful one.
+It sees the environment as the prefilters leave it, and can be pickled."""
 Decide = Callable[[nn.Module], Decision]
 
 _EXAMPLES = 7  # Unlike any common layer size, so that the batch axis is never mistaken.
@@ -37,9 +39,14 @@ class Policy:
     decide: Decide | None = None
     """Makes the decision policy from the layers after a cut; None for an encoder."""
     reference: Callable[[Tensor], object] | None = None
-    """The original's logits, Q-values or actions for observations, by its own code."""
+    """The original's logits, Q-values or actions for observations, by its own code. Where it has
+    a memory, the observations are the steps of one episode."""
     prefilters: list[nn.Module] = field(default_factory=list)
     scaler: nn.Module = field(default_factory=nn.Identity)
+    memory: Recurrent | None = None
+    """Runs between the scaler and the model, and is part of every encoder."""
+    bare_cut: str | None = None
+    """A layer that is a cut although none of the model's weights come before it."""
     given: Agent | None = None
     """The source, where it came already cut."""
     head: Decision | None = None
@@ -52,14 +59,18 @@ class Policy:
     """The layers to list as cuts, where there are too many to try."""
     stand_in: Callable[[int], Tensor] | None = None
     """Makes up observations, for when there is no environment."""
-    check_env: Callable[[Space, Space], None] | None = None
-    """Refuses observation and action spaces that the source was not made for."""
+    fit: Fit | None = None
     label: str = ""
     algorithm: str | None = None
     preprocessing: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    recorded_return: Json | None = None
+    """The `mean` and `std` of the return that the source recorded in training."""
 
     def recognition(self, encoder: nn.Module) -> Recognition:
+        if self.memory is not None:
+            encoder = Remembering(copy.deepcopy(self.memory), encoder)
         return Recognition(
             InPieces(encoder) if self.large else encoder, self.prefilters, self.scaler
         )
@@ -67,13 +78,15 @@ class Policy:
     def prepare(self, observations: Tensor) -> Tensor:
         """What the model receives for observations of the wrapped environment."""
         prepared: Tensor = nn.Sequential(*self.prefilters, self.scaler)(observations.clone())
+        if self.memory is not None:
+            prepared, _ = self.memory(prepared, self.memory.initial_state(len(prepared)))
         return prepared
 
     def observations(self, env: Env, count: int) -> Tensor:
         """Real observations, as the recognition policy receives them."""
         env = self.recognition(nn.Identity()).wrap(env)
-        if self.check_env is not None:
-            self.check_env(env.observation_space, env.action_space)
+        if self.fit is not None:
+            self.fit(env)
         return observe(env, count)
 
     def example(self, request: Request) -> Tensor | None:
@@ -98,29 +111,5 @@ class Policy:
         )
 
     def facts(self) -> Json:
-        names = ("label", "kind", "algorithm", "preprocessing", "warnings")
-        return {name: getattr(self, name) for name in names}
-
-
-class _Detaching(TorchFunctionMode):
-    """Lets deepcopy pass the distributions that a model keeps from its last training step."""
-
-    def __torch_function__(
-        self,
-        func: Callable[..., object],
-        types: object,
-        args: Sequence[Tensor] = (),
-        kwargs: Json | None = None,
-    ) -> object:
-        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
-            return args[0].detach().clone()
-        return func(*args, **(kwargs or {}))
-
-
-def own_copy(module: Module) -> Module:
-    """A copy on the CPU, in evaluation mode."""
-    with _Detaching():
-        copied = private_copy(module).cpu()
-    for part in copied.modules():
-        part.training = False  # Some classes override `eval` and `train` to mean other things.
-    return copied
+        names = "label kind algorithm preprocessing warnings notes recorded_return"
+        return {name: getattr(self, name) for name in names.split()}

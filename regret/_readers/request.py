@@ -14,10 +14,12 @@ from torch import Tensor
 
 from regret._agent import Agent, as_batch
 from regret._base.errors import InputError
+from regret._environments.entries import layout_of
 from regret._environments.stepping import Stepper
 from regret._environments.traits import Env
 from regret._readers import files
 from regret._spaces.actions import actions_of
+from regret._spaces.layout import Layout
 
 MakeEnv = Callable[[], Env]
 Space = spaces.Space[object]
@@ -55,19 +57,41 @@ class Request:
     """Reads regret's own files, which hold networks that a higher layer builds."""
 
     @functools.cached_property
+    def built(self) -> Env | None:
+        """The environment, already closed, to look at."""
+        if self.make_env is None:
+            return None
+        with contextlib.closing(self.make_env()) as env:
+            return env
+
+    @property
     def spaces(self) -> tuple[Space | None, Space | None]:
         """The environment's observation and action spaces; two `None` without an environment."""
-        if self.make_env is None:
-            return None, None
-        with contextlib.closing(self.make_env()) as env:
-            return env.observation_space, env.action_space
+        env = self.built
+        return (None, None) if env is None else (env.observation_space, env.action_space)
+
+    @property
+    def layout(self) -> Layout | None:
+        return None if self.built is None else layout_of(self.built)
 
     @functools.cached_property
     def checkpoint(self) -> object:
         """What `weights` holds."""
         if not isinstance(self.weights, str | os.PathLike):
             return self.weights
-        return files.read_checkpoint(self.weights, trust_pickle=self.trust_pickle)
+        return files.read_checkpoint(self._file_and_part[0], trust_pickle=self.trust_pickle)
+
+    @property
+    def part(self) -> str | None:
+        """Which set of weights in the checkpoint, if the user wrote FILE:NAME."""
+        return self._file_and_part[1] if isinstance(self.weights, str | os.PathLike) else None
+
+    @property
+    def _file_and_part(self) -> tuple[str, str | None]:
+        whole = str(self.weights)
+        file, _, part = whole.rpartition(":")
+        named = Path(file).expanduser().is_file() and not Path(whole).expanduser().exists()
+        return (file, part) if named else (whole, None)
 
     def refuse_weights(self, name: object) -> None:
         if self.weights is not None:

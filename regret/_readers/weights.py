@@ -1,35 +1,52 @@
 """Giving a user's module the weights and statistics that were passed beside it."""
 
-from collections.abc import Collection, Iterator, Mapping
+import ast
+import inspect
+import math
+import re
+from collections.abc import Mapping
+from numbers import Real
 
 import torch
-from torch import Tensor, nn
+from gymnasium import wrappers
+from torch import nn
 
 from regret._base.errors import InputError
 from regret._base.modules import Module
-from regret._readers.policy import Policy, own_copy
+from regret._base.types import Json
+from regret._environments.traits import layers
+from regret._readers import state_dicts, statistics
+from regret._readers.copies import own_copy
+from regret._readers.layers import Standardize
+from regret._readers.policy import Policy
 from regret._readers.request import Request
-from regret._readers.statistics import read_statistics, sentence
 
-_WRAPPER_PREFIXES = ("module.", "_orig_mod.")  # Left by DataParallel and torch.compile.
+_NORMALISERS = {"NormalizeObservation", "VecNormalize"}
+_RETURN = re.compile(r"(mean|avg|average|eval)_(episod\w+_|ep_)?(reward|return|score)")
 
 
-def filled(module: nn.Module, request: Request, label: str) -> Policy:
-    """The policy that is a copy of a module, with the user's weights and statistics."""
+def filled(module: nn.Module, request: Request, label: str, *, search: bool = True) -> Policy:
+    """The policy that is a copy of a module, with the user's weights and statistics.
+
+    Args:
+        search: Look for statistics in the checkpoint, and for signs that some are missing.
+    """
     model = filled_copy(module, request)
     policy = Policy(kind="torch module", model=model, label=label)
+    policy.recorded_return = _recorded_return(request.checkpoint)
     first = next((part for part in model.modules() if hasattr(part, "weight")), None)
     if type(first) is nn.Linear:
         policy.stand_in = lambda count: torch.randn(count, first.in_features)
+    if search and request.obs_stats is None and not _normalises(request):
+        _find_statistics(policy, module, request)
     return _with_statistics(policy, request)
 
 
 def filled_copy(module: Module, request: Request) -> Module:
-    model = own_copy(module)
-    if request.weights is not None:
-        given = request.checkpoint is request.weights
-        _fill(model, request.checkpoint, "the state dict" if given else request.weights)
-    return model
+    if request.weights is None:
+        return own_copy(module)
+    state = _state_for(module, request)
+    return own_copy(module, lambda model: state_dicts.load(model, state, _name(request)))
 
 
 def as_it_is(policy: Policy, request: Request) -> Policy:
@@ -38,57 +55,88 @@ def as_it_is(policy: Policy, request: Request) -> Policy:
     return _with_statistics(policy, request)
 
 
+def _name(request: Request) -> object:
+    return "the state dict" if request.checkpoint is request.weights else request.weights
+
+
+def _state_for(module: nn.Module, request: Request) -> state_dicts.State:
+    return state_dicts.chosen(module, request.checkpoint, request.part, _name(request))
+
+
 def _with_statistics(policy: Policy, request: Request) -> Policy:
     if request.obs_stats is not None and (
-        scaler := read_statistics(request.obs_stats, trust_pickle=request.trust_pickle)
+        found := statistics.read_statistics(request.obs_stats, trust_pickle=request.trust_pickle)
     ):
-        shape, seen = tuple(scaler.mean.shape), request.spaces[0]
-        if seen is not None and shape not in ((), seen.shape):
-            raise InputError(
-                f"The statistics have the shape {shape} but the observations have {seen.shape}. "
-                "Pass this agent's own as --obs-stats."
-            )
-        policy.scaler = nn.Sequential(scaler, policy.scaler)
-        policy.preprocessing.insert(0, sentence(scaler))
+        _apply(policy, found, request)
     return policy
 
 
-def _fill(model: nn.Module, checkpoint: object, name: object) -> None:
-    """Load the state dict in a checkpoint that fits the model exactly."""
-    wanted = model.state_dict().keys()
-    states = [_renamed(state, wanted) for state in _state_dicts(checkpoint)]
-    if not states:
+def _apply(policy: Policy, found: statistics.Statistics, request: Request) -> None:
+    if isinstance(found, Standardize):
+        if not _fits(found, request):
+            raise InputError(
+                f"The statistics have the shape {tuple(found.mean.shape)} but the observations "
+                f"are {request.spaces[0]}. Pass this agent's own as --obs-stats."
+            )
+        scaler: nn.Module = found
+    elif request.layout is None:
         raise InputError(
-            f"{name} holds no state dict. Save one with torch.save(model.state_dict(), path)."
+            f"The statistics are of the entries {', '.join(found)}. Name an environment that "
+            "shows those."
         )
-    state = min(states, key=lambda state: len(wanted ^ state.keys()))
+    else:
+        scaler = statistics.per_entry(found, request.layout)
+    policy.scaler = nn.Sequential(scaler, policy.scaler)
+    policy.preprocessing.insert(0, statistics.sentence(found))
+
+
+def _fits(scaler: Standardize, request: Request) -> bool:
+    shape, seen = tuple(scaler.mean.shape), request.spaces[0]
+    return seen is None or shape in ((), seen.shape, (1, *(seen.shape or ())))
+
+
+def _normalises(request: Request) -> bool:
+    env = request.built
+    return env is not None and any(
+        isinstance(e, wrappers.NormalizeObservation) for e in layers(env)
+    )
+
+
+def _find_statistics(policy: Policy, module: nn.Module, request: Request) -> None:
+    used = {} if request.weights is None else _state_for(module, request)
+    found = statistics.beside_weights(request.checkpoint, used)
+    if len(found) == 1 and _fits(scaler := next(iter(found.values())), request):
+        _apply(policy, scaler, request)
+        clipped = math.isfinite(scaler.clip)
+        policy.notes.append(
+            f"The statistics {next(iter(found))} beside the weights are applied"
+            f"{'.' if clipped else ', with no clipping. To clip, pass them as --obs-stats.'}"
+        )
+    elif found:
+        policy.warnings.append(
+            f"{_name(request)} also holds the statistics {', '.join(found)}, which were not used. "
+            "If the agent was trained with them, save them as an .npz file for --obs-stats."
+        )
+    elif named := _NORMALISERS & _names_in_script(type(module)):
+        policy.warnings.append(
+            f"The script of {policy.label} uses {min(named)}, whose statistics are not among the "
+            "weights. If the agent was trained behind it, save its obs_rms as an .npz file with "
+            "mean, var and clip, and pass that as --obs-stats."
+        )
+
+
+def _names_in_script(kind: type) -> set[str]:
+    """Those that the code in a class's file uses."""
+    own = [each for each in vars(kind).values() if inspect.isfunction(each)]
     try:
-        model.load_state_dict(state)
-    except RuntimeError as error:
-        faults = " ".join(str(error).partition("\n")[2].split())
-        raise InputError(
-            f"The weights in {name} do not fit {type(model).__name__}: {faults[:500]} Check that "
-            "the class, its arguments and the environment are those of the training run."
-        ) from error
-    if not all(weight.isfinite().all() for weight in model.parameters()):
-        raise InputError(f"Some weights in {name} are NaN or infinite. Use an earlier checkpoint.")
+        nodes = list(ast.walk(ast.parse("".join(inspect.findsource(own[0])[0]))))
+    except (IndexError, OSError, SyntaxError):  # It has no file, or that has changed.
+        return set()
+    return {getattr(node, "attr", None) or getattr(node, "id", "") for node in nodes}
 
 
-def _state_dicts(checkpoint: object, depth: int = 3) -> Iterator[Mapping[str, Tensor]]:
-    """Scripts save a state dict alone, or in a dictionary or tuple with other things."""
-    if isinstance(checkpoint, nn.Module):
-        yield checkpoint.state_dict()
-    elif isinstance(checkpoint, Mapping | list | tuple) and checkpoint and depth:
-        named = isinstance(checkpoint, Mapping)
-        values = list(checkpoint.values() if isinstance(checkpoint, Mapping) else checkpoint)
-        if named and all(map(torch.is_tensor, values)):
-            yield dict(zip(map(str, checkpoint), values, strict=True))
-        for value in values:
-            yield from _state_dicts(value, depth - 1)
-
-
-def _renamed(state: Mapping[str, Tensor], wanted: Collection[str]) -> Mapping[str, Tensor]:
-    for prefix in _WRAPPER_PREFIXES:
-        if all(key.startswith(prefix) and key not in wanted for key in state):
-            state = {key.removeprefix(prefix): value for key, value in state.items()}
-    return state
+def _recorded_return(checkpoint: object) -> Json | None:
+    for key, value in checkpoint.items() if isinstance(checkpoint, Mapping) else ():
+        if _RETURN.fullmatch(str(key)) and isinstance(value, Real) and math.isfinite(value):
+            return {"mean": float(value), "std": 0.0}
+    return None

@@ -80,6 +80,67 @@ class LstmAgent(nn.Module):
         return Categorical(logits=self.actor(hidden)).sample(), self.critic(hidden), lstm_state
 
 
+class RecurrentQ(nn.Module):
+    def __init__(self, env):
+        super().__init__()
+        self.lstm, self.q_func = nn.LSTM(4, 6), nn.Linear(6, 2)
+
+    get_states = LstmAgent.get_states
+
+    def forward(self, x, lstm_state, done):
+        hidden, lstm_state = self.get_states(x, lstm_state, done)
+        return self.q_func(hidden), lstm_state
+
+
+class Distributional(nn.Module):
+    """As in C51: it has no forward."""
+
+    def __init__(self, env, n_atoms=101, v_min=-100, v_max=100):
+        super().__init__()
+        self.register_buffer("atoms", torch.linspace(v_min, v_max, n_atoms))
+        self.network = mlp(4, 8, 2 * n_atoms)
+
+    def masses(self, x):
+        return self.network(x).view(len(x), 2, -1).softmax(2)
+
+    def get_action(self, x, action=None):
+        masses = self.masses(x)
+        action = (masses * self.atoms).sum(2).argmax(1)
+        return action, masses[torch.arange(len(x)), action]
+
+
+class Dueling(nn.Module):
+    """As in Rainbow: two streams, and noise that is off in evaluation."""
+
+    def __init__(self, env, n_atoms, v_min, v_max):
+        super().__init__()
+        self.register_buffer("support", torch.linspace(v_min, v_max, n_atoms))
+        self.network, self.noise = mlp(4, 8), nn.Dropout()
+        self.value_head, self.advantage_head = mlp(8, 6, n_atoms), mlp(8, 6, 2 * n_atoms)
+
+    def forward(self, x):
+        hidden = self.noise(self.network(x))
+        advantage = self.advantage_head(hidden).view(len(x), 2, -1)
+        return (self.value_head(hidden)[:, None] + advantage - advantage.mean(1, True)).softmax(2)
+
+    masses = forward
+
+
+class TwoChoices(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.actor = mlp(4, 8, 5)
+
+    def get_action(self, x):
+        parts = self.actor(x).split([2, 3], 1)
+        return torch.stack([Categorical(logits=part).sample() for part in parts]).T
+
+
+class ByKey(nn.Sequential):
+    def forward(self, seen):
+        return super().forward(seen["b"])
+
+
 class Residual(nn.Module):
     """Its critic runs first, `inner` can be bypassed, and it returns probabilities."""
 

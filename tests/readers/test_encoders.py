@@ -6,6 +6,7 @@ from readers.helpers import Pictures, assert_close, cartpole, observations, pend
 from torch import nn
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
+from regret._agent.purity import is_pure
 from regret._base.errors import InputError
 from regret._readers import list_cuts, load
 from regret._readers.formats.hub import as_frames
@@ -59,6 +60,20 @@ def test_exported_encoders_take_any_batch_and_travel_without_their_file(save, na
         load(path)
 
 
+def test_onnx_weights_come_from_beside_the_model(tmp_path, monkeypatch):
+    models, seen = {name: nn.Sequential(nn.Linear(4, 6)) for name in "ab"}, observations(cartpole)
+    for name, model in models.items():
+        (tmp_path / name).mkdir()
+        save_onnx(model, path := tmp_path / name / "encoder.onnx")
+        outside = {"save_as_external_data": True, "location": "data", "size_threshold": 0}
+        onnx.save(onnx.load(path), path, **outside)
+    monkeypatch.chdir(tmp_path / "a")
+    assert_close(proved(path, cartpole)(seen), models["b"](seen))
+    path.with_name("data").unlink()
+    with pytest.raises(InputError, match="external data"):
+        load(path)
+
+
 def test_live_scripted_modules_can_be_pickled():
     model, seen = nn.Linear(4, 6), observations(cartpole)
     assert_close(proved(torch.jit.script(model), cartpole)(seen), model(seen))
@@ -100,6 +115,23 @@ def test_a_local_classifier_gives_its_class_token_and_not_a_random_pooler(tmp_pa
     assert proved(tmp_path, Pictures, cut=first.name)(seen.repeat(4, 1, 1, 1)).shape == (20, 40)
     with pytest.raises(InputError, match="needs images"):
         proved(tmp_path, cartpole)
+
+
+@pytest.mark.parametrize("name", ["ViTMAE", "IJepa"])
+def test_self_supervised_backbones_see_and_use_every_patch(name, tmp_path):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "image_size": 16, "patch_size": 8}
+    config = getattr(transformers, f"{name}Config")(
+        num_hidden_layers=1, num_attention_heads=1, **sizes
+    )
+    model = getattr(transformers, f"{name}Model")(config).eval()
+    processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
+    model.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    seen, config.mask_ratio = observations(Pictures), 0.0
+    tokens = model(**processor(list(seen.byte().numpy()), return_tensors="pt")).last_hidden_state
+    agent = proved(tmp_path, Pictures)
+    assert_close(agent(seen), tokens[:, 0] if name == "ViTMAE" else tokens.mean(1))
+    assert is_pure(agent, seen)
 
 
 def test_dinov2_sees_what_its_own_processor_shows_it():

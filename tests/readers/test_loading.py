@@ -36,7 +36,10 @@ def reads_the_sign():
 def test_a_prefilter_may_change_the_shape_that_a_trained_network_sees():
     (result,) = decompose(agent=reads_the_sign(), prefilter=sign_only, cut="all", **BRIEF)
     assert result.summary["V_train"]["mean"] == 5
-    assert inspect(reads_the_sign(), Signs, prefilter=sign_only, episodes=2)["mean_return"] == 5
+    assert (
+        inspect(reads_the_sign(), Signs, {"prefilter": sign_only, "episodes": 2})["mean_return"]
+        == 5
+    )
 
 
 def test_a_module_with_no_head_has_a_denoising_factor_and_can_be_inspected():
@@ -44,7 +47,7 @@ def test_a_module_with_no_head_has_a_denoising_factor_and_can_be_inspected():
     nn.init.zeros_(encoder.weight[:, 2:])
     shift = "gaussian-dimensions:dimensions=2"
     assert regret.denoising_factor(encoder, Signs, shift=shift, episodes=2) == pytest.approx(1)
-    facts = inspect(encoder, Signs, shift=shift)
+    facts = inspect(encoder, Signs, {"shift": shift})
     assert (facts["mean_return"], facts["cuts"][0]["width"]) == (None, 3)
 
 

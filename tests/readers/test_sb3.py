@@ -1,15 +1,13 @@
 import io
-import shutil
 import zipfile
 from functools import partial
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from readers.helpers import Pictures, assert_close, cartpole, observations, pendulum, proved
-from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
+from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from torch import nn
@@ -17,11 +15,8 @@ from torch import nn
 from regret._agent import as_batch
 from regret._base.errors import InputError
 from regret._environments.source import resolve
-from regret._environments.task import Task
-from regret._readers import inspect, list_cuts, load
-from regret._values.evaluation import episode_returns
+from regret._readers import list_cuts, load
 
-ZOO = Path(__file__).parents[3] / "shared" / "zoo"
 SMALL_CNN = {"features_extractor_kwargs": {"features_dim": 8}}
 lake = partial(gym.make, "FrozenLake-v1")
 
@@ -29,7 +24,7 @@ lake = partial(gym.make, "FrozenLake-v1")
 def build(algorithm, env, network=None, **settings):
     """An untrained model whose actions nonetheless depend on what it sees."""
     policy = "CnnPolicy" if network is SMALL_CNN else "MlpPolicy"
-    settings |= {"buffer_size": 1} if algorithm in (DQN, SAC, TD3) else {}
+    settings |= {"buffer_size": 1} if algorithm in (DQN, SAC) else {}
     model = algorithm(policy, env, policy_kwargs=dict(network or {}), seed=0, **settings)
     if algorithm in (PPO, A2C):
         nn.init.normal_(model.policy.action_net.weight)
@@ -191,12 +186,7 @@ def test_mistakes_get_a_message(tmp_path):
     write_run(tmp_path, build(PPO, cartpole()), "normalize: true")
     with pytest.raises(InputError, match=r"vecnormalize.pkl is missing.*--obs-stats"):
         load(tmp_path)
-    (tmp_path / "Env-v0" / "config.yml").write_text("n_envs: 1")
-    (arguments := tmp_path / "Env-v0" / "args.yml").write_text("env_kwargs: {gravity: 3}")
-    assert "{'gravity': 3}" in inspect(tmp_path)["warnings"][0]
-    arguments.unlink()
     (tmp_path / "Env-v0" / "config.yml").write_text("env_wrapper: [{my.History: {horizon: 2}}]")
-    assert "my.History" in inspect(tmp_path)["warnings"][0]
     with pytest.raises(InputError, match=r"observe Box\(4,\).*Box\(3,\).*my.History"):
         load(tmp_path, make_env=pendulum)
     with pytest.raises(InputError, match=r"no weights up to.*mlp_extractor.policy_net"):
@@ -204,25 +194,3 @@ def test_mistakes_get_a_message(tmp_path):
     np.savez(tmp_path / "other.npz", mean=np.zeros(2), var=np.ones(2))
     with pytest.raises(InputError, match=r"statistics have the shape \(2,\)"):
         load(tmp_path, obs_stats=tmp_path / "other.npz")
-    shutil.rmtree(tmp_path / "Env-v0")
-    build(TD3, pendulum()).save(tmp_path / "Env-v0.zip")
-    with pytest.raises(InputError, match=r"TD3Policy.*PPO, A2C, DQN, SAC"):
-        load(tmp_path)
-
-
-@pytest.mark.skipif(not ZOO.is_dir(), reason="The third-party agents are not part of the project.")
-@pytest.mark.parametrize(
-    ("folder", "name", "mean_return"),
-    [
-        ("ppo", "CartPole-v1", 500),
-        ("dqn", "CartPole-v1", 500),
-        ("ppo", "MountainCar-v0", -110.2),
-        ("sac", "Pendulum-v1", -142.9),
-    ],
-)
-def test_zoo_agents_earn_their_published_returns(folder, name, mean_return):
-    task = Task(resolve(name), greedy=True)
-    agent = proved(ZOO / folder / f"{name}_1", task.source.make)
-    with task.open(50, agent.recognition.wrap) as envs:
-        returns = episode_returns(agent, task, envs, range(50))
-    assert returns.mean() == pytest.approx(mean_return, abs=0.1)

@@ -1,10 +1,22 @@
+from functools import partial
+
 import pytest
 import torch
 from readers.helpers import assert_close, cartpole, observations, pendulum, proved, size
 from skrl.agents.torch.ppo import PPO
-from skrl.models.torch import CategoricalMixin, Model
+from skrl.models.torch import (
+    CategoricalMixin,
+    DeterministicMixin,
+    GaussianMixin,
+    Model,
+    MultivariateGaussianMixin,
+)
 from skrl.resources.preprocessors.torch import RunningStandardScaler
-from skrl.utils.model_instantiators.torch import deterministic_model, gaussian_model
+from skrl.utils.model_instantiators.torch import (
+    deterministic_model,
+    gaussian_model,
+    multivariate_gaussian_model,
+)
 from torch import nn
 
 from regret._base.errors import InputError
@@ -68,3 +80,42 @@ def test_a_deterministic_model_with_discrete_actions_gives_q_values():
     model = generated(env.observation_space, env.action_space, "cpu", deterministic_model)
     model.init_state_dict(role="q_network")
     assert proved(model, cartpole).decision.q_values
+
+
+def written_for_version_1(mixin):
+    class Shared(mixin, DeterministicMixin, Model):
+        def __init__(self, observation_space, action_space, device):
+            Model.__init__(self, observation_space, action_space, device)
+            mixin.__init__(self, False, True, -20, -0.25)
+            DeterministicMixin.__init__(self, False)
+            self.net = nn.Sequential(nn.Linear(self.num_observations, 8), nn.Linear(8, 1))
+            self.log_std_parameter = nn.Parameter(torch.zeros(1))
+
+        def act(self, inputs, role):
+            return (mixin if role == "policy" else DeterministicMixin).act(self, inputs, role)
+
+        def compute(self, inputs, role):
+            return self.net(inputs["states"]), self.log_std_parameter, {}
+
+    return Shared
+
+
+@pytest.mark.parametrize(
+    ("mixin", "log_std"), [(GaussianMixin, -0.25), (MultivariateGaussianMixin, -0.5)]
+)
+def test_a_class_written_for_version_1(mixin, log_std):
+    before = Model.__init__
+    assert proved(written_for_version_1(mixin), pendulum).decision.log_std.item() == log_std
+    assert Model.__init__ is before
+
+
+@pytest.mark.parametrize("kind", [gaussian_model, multivariate_gaussian_model])
+def test_a_clipped_mean_is_the_centre_of_the_draws(kind):
+    env, seen = pendulum(), observations(pendulum)
+    clipped = partial(kind, clip_mean_actions=True, initial_log_std=-1)
+    model = generated(env.observation_space, env.action_space, "cpu", clipped)
+    model.init_state_dict(role="policy")
+    [*model.parameters()][-1].data.fill_(50)
+    agent = proved(model, pendulum)
+    drawn = agent.decision.sample(agent.recognition(seen), -torch.ones(5, 1))
+    assert_close(drawn, (2 - torch.full((5, 1), -1.0).exp()))

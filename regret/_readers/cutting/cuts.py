@@ -7,10 +7,11 @@ from torch import Tensor
 
 from regret._agent import Agent, Recognition
 from regret._base.errors import InputError, unknown
-from regret._readers.cutting.proof import prove
+from regret._readers.copies import own_copy
+from regret._readers.cutting.proof import Proof
 from regret._readers.cutting.splitting import encoder_at, head_at
 from regret._readers.cutting.tracing import Trace
-from regret._readers.policy import Policy, own_copy
+from regret._readers.policy import Policy
 from regret._readers.request import Request, needs_environment
 
 
@@ -61,8 +62,7 @@ def agent_at(policy: Policy, cut: str | None, request: Request) -> Agent:
         cut = layers.default() if cut is None else layers.find(cut)
         agent = layers.agent(cut, with_head=not request.encoder_only)
     agent._origin = {**policy.facts(), "cut": cut}
-    # A closure, so that copies of the agent share the original and do not copy it.
-    agent._prove = lambda candidate, env: prove(policy, candidate, env)
+    agent._prove = Proof(policy)
     return agent
 
 
@@ -156,7 +156,7 @@ class _Layers:
         if call.output is None:
             return "that layer does not return a tensor with one row for each observation"
         before = self.trace.used_by(call.end)
-        if not before:
+        if not before and name != self.policy.bare_cut:
             return "there are no weights up to that layer, so freezing it would freeze nothing"
         if with_head and not (self.trace.driving & self.trace.used_by(math.inf)) - before:
             return "there are no weights after that layer, so there would be no head"

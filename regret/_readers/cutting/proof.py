@@ -1,19 +1,24 @@
 """Proving that encoder plus head acts as the original does."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 import torch
 from gymnasium import spaces
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from regret._agent import Agent
+from regret._agent import Agent, Decision
 from regret._base.errors import InputError
 from regret._base.seeding import seeded
 from regret._base.types import Json
 from regret._environments.traits import Env
+from regret._readers.doubts import Check
 from regret._readers.policy import Policy
 from regret._readers.request import Space, head_width
+from regret._spaces.actions import actions_of
 
 _OBSERVATIONS = 64
 _TOLERANCE = 1e-4
@@ -22,9 +27,12 @@ _STANDARD_NORMAL = (torch.randn, torch.randn_like, Tensor.normal_)
 
 
 class Noiseless(TorchFunctionMode):
-    """Gaussian draws give their mean, and the odds of the last categorical draw are noted."""
+    """Gaussian draws give their mean, and the logits of discrete draws are noted."""
 
-    probabilities: Tensor | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.choices: list[Tensor] = []
+        self.switches: tuple[Tensor, Tensor] | None = None
 
     def __torch_function__(
         self,
@@ -35,7 +43,9 @@ class Noiseless(TorchFunctionMode):
     ) -> Tensor:
         result = func(*args, **(kwargs or {}))
         if func in (torch.multinomial, Tensor.multinomial) and args:
-            self.probabilities = args[0]
+            self.choices.append(args[0].log())
+        elif func is torch.bernoulli and args:
+            self.switches = result, args[0].logit()
         elif func is torch.normal and args:
             return torch.zeros_like(result) + args[0]
         return result.zero_() if func in _STANDARD_NORMAL else result
@@ -46,8 +56,13 @@ def intent(act: Callable[[Tensor], object], inputs: Tensor) -> Tensor:
     with seeded(0, "proof"), Noiseless() as draws:
         result = act(inputs.clone())
     action = torch.as_tensor(result[0] if isinstance(result, tuple) else result)
-    drawn = draws.probabilities is not None and not action.is_floating_point()
-    return draws.probabilities.log() if drawn and draws.probabilities is not None else action
+    if draws.switches is not None and torch.equal(draws.switches[0], action.float()):
+        return torch.as_tensor(draws.switches[1])
+    if not draws.choices or action.is_floating_point():
+        return action
+    # An action's parts are drawn all at once, or one after another.
+    last = draws.choices[-max(action.numel() // len(draws.choices[-1]), 1) :]
+    return torch.cat([logits.reshape(len(inputs), -1) for logits in last], -1)
 
 
 def close(found: Tensor, expected: Tensor) -> bool:
@@ -65,18 +80,57 @@ def same_actions(found: Tensor, expected: Tensor, space: Space | None) -> bool:
             found.clamp(low, high), expected.float().clamp(low, high)
         )
     if not expected.is_floating_point():
-        return torch.equal(found.argmax(-1, keepdim=True), expected.long())
-    found, expected = (x.log_softmax(-1).clamp(min=_NEGLIGIBLE) for x in (found, expected))
-    return close(found, expected)
+        return torch.equal(
+            torch.stack([x.argmax(-1) for x in _parts(found, space)], -1), expected.long()
+        )
+    return found.shape == expected.shape and close(
+        *(torch.cat(_parts(x, space), -1).clamp(min=_NEGLIGIBLE) for x in (found, expected))
+    )
+
+
+def _parts(logits: Tensor, space: Space | None) -> list[Tensor]:
+    """The log-probabilities of each part of an action."""
+    if space is None or isinstance(space, spaces.Discrete):
+        return [logits.log_softmax(-1)]
+    actions = actions_of(space)
+    return list(actions.parameters(Decision(nn.Identity()), logits).split(actions.choices, -1))
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Raises InputError unless an agent runs in an environment and acts as its source does."""
+
+    policy: Policy
+
+    def __call__(self, agent: Agent, env: Env) -> None:
+        _prove(self.policy, agent, env)
+        self.check(agent, env)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # Copies of the agent share the original.
+
+    @property
+    def check(self) -> Check:
+        """What still holds once the user has the agent, and may train it on."""
+        return Check(self.policy.fit)
+
+
+def _stepwise(agent: Agent, observations: Tensor) -> Tensor:
+    """The outputs over one episode."""
+    state, steps = agent.recognition.initial_state(1), []
+    for observation in observations.split(1):
+        features, state = agent.recognition.step(observation, state)
+        steps.append(features if agent.decision is None else agent.decision(features))
+    return torch.cat(steps)
 
 
 @torch.no_grad()
-def prove(policy: Policy, agent: Agent, env: Env) -> None:
-    """Raise InputError unless the agent runs in `env` and, if it has a head, acts as its source."""
+def _prove(policy: Policy, agent: Agent, env: Env) -> None:
     with seeded(0, "proof"):
         observations = policy.observations(env, 2 if agent.decision is None else _OBSERVATIONS)
     try:
-        found = intent(agent, observations)
+        act = partial(_stepwise, agent) if agent.recognition.recurrent else agent
+        found = intent(act, observations)
         if agent.decision is None or policy.reference is None:
             return
         expected = intent(policy.reference, observations)

@@ -3,14 +3,19 @@
 from functools import partial
 
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 
-from regret._agent import Agent, Decision
+from regret._agent import Agent, Decision, Recognition
+from regret._agent.entries import ByEntry
+from regret._agent.recurrent import Recurrent
 from regret._base.errors import InputError
-from regret._readers import weights
+from regret._base.modules import Function
+from regret._readers import entries, weights
+from regret._readers.copies import is_plain, own_copy
 from regret._readers.given import Given
-from regret._readers.layers import Gaussian
-from regret._readers.policy import Policy, own_copy
+from regret._readers.layers import Gaussian, Log, are_probabilities
+from regret._readers.policy import Policy
 from regret._readers.request import Request
 
 
@@ -23,19 +28,65 @@ def read(given: Given, request: Request) -> Policy:
     if request.obs_stats is not None:
         raise InputError(f"{label} brings its own preprocessing, so leave out --obs-stats.")
     assert isinstance(agent, Agent)
-    if request.weights is not None:
-        agent = weights.filled_copy(agent, request)
-    copied = own_copy(agent)
+    copied = weights.filled_copy(agent, request)
+    policy = _policy(copied, agent._origin.get("label", label))
+    if _is_the_users(copied) and _mended(copied, policy, request):
+        warnings, policy = policy.warnings, _policy(copied, policy.label)
+        policy.warnings = warnings
+    elif request.weights is None and is_plain(agent) and not policy.warnings:
+        policy.given = agent
+        return policy
+    policy.given = own_copy(copied)
+    if policy.warnings:
+        policy.given._origin = {**copied._origin, "warnings": policy.warnings}
+    return policy
+
+
+def _is_the_users(agent: Agent) -> bool:
+    """Rather than one that regret trained, or has read before."""
+    encoder = agent.recognition.encoder
+    ours = type(encoder).__module__.startswith("regret.")
+    return not agent._origin and (not ours or isinstance(encoder, Function | Recurrent))
+
+
+def _mended(agent: Agent, policy: Policy, request: Request) -> bool:
+    """Make the halves take and give what they must. Whether that changed anything."""
+    recognition, decision = agent.recognition, agent.decision
+    if (layout := entries.layout_for(recognition.encoder, policy, request)) is not None:
+        recognition.encoder = ByEntry(recognition.encoder, layout)
+    if decision is None or request.encoder_only or not _gives_probabilities(agent, policy, request):
+        return layout is not None
+    decision.head = nn.Sequential(decision.head, Log())
+    policy.warnings.append(
+        "The head returns probabilities, as after a Softmax, so their logarithms are its logits."
+    )
+    return True
+
+
+def _gives_probabilities(agent: Agent, policy: Policy, request: Request) -> bool:
+    decision = agent.decision
+    if decision is None or decision.q_values or not isinstance(request.spaces[1], spaces.Discrete):
+        return False
+    try:
+        example = policy.example(request)
+        assert example is not None
+        features = Recognition(agent.recognition.encoder)(example)
+        # Made-up features too, since a head may only pass on a one-hot observation.
+        return are_probabilities(decision(torch.cat([features, torch.randn_like(features)])))
+    except Exception:  # The checks before a measurement say what is wrong with it.
+        return False
+
+
+def _policy(copied: Agent, label: str) -> Policy:
     recognition, decision = copied.recognition, copied.decision
     policy = Policy(
         kind="regret agent",
         model=recognition.encoder,
         prefilters=list(recognition.prefilters),
         scaler=recognition.scaler,
-        given=agent,
         opaque=recognition.recurrent,
-        label=agent._origin.get("label", label),
-        preprocessing=list(agent._origin.get("preprocessing", ())),
+        label=label,
+        preprocessing=list(copied._origin.get("preprocessing", ())),
     )
     if decision is not None:
         head = decision.head.body if isinstance(decision.head, Gaussian) else decision.head

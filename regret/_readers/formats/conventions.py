@@ -1,54 +1,52 @@
 """Finding the policy in a user's module: its `forward`, or the methods that CleanRL's have."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
-from gymnasium import spaces
-from torch import Tensor, distributions, nn
+from torch import Tensor, nn
 
-from regret._agent import Decision
+from regret._agent.entries import ByEntry
 from regret._base.errors import InputError
+from regret._readers import entries
 from regret._readers.cutting.proof import intent, same_actions, wrong_width
 from regret._readers.cutting.tracing import first_of, output_of
 from regret._readers.formats import cleanrl_lstm
-from regret._readers.layers import gaussian
-from regret._readers.policy import Decide, Entry, Policy, call
+from regret._readers.formats.meanings import meaning, meanings
+from regret._readers.policy import Decide, Entry, Policy
 from regret._readers.request import Request, Space, head_width, needs_environment
+from regret._spaces.layout import Layout
 
 _METHODS = ("get_action_and_value", "get_action")
-_Q_NETWORK = re.compile(r"DQN|Q_?(Net|Function|Value)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Method:
+    name: str
+    layout: Layout | None
+
+    def __call__(self, model: nn.Module, inputs: Tensor) -> object:
+        seen = inputs if self.layout is None else self.layout.unpack(inputs)
+        return getattr(model, self.name)(seen)
 
 
 @dataclass(frozen=True)
 class _Through:
     """Runs a method, with whatever preprocessing it does, as far as the layer that decides."""
 
-    method: str
+    method: _Method
     layer: str
 
     def __call__(self, model: nn.Module, inputs: Tensor) -> object:
-        layer = model.get_submodule(self.layer)
-        return output_of(layer, lambda: getattr(model, self.method)(inputs))
-
-
-@dataclass(frozen=True)
-class _Read:
-    """Turns what the user's code returns into one tensor."""
-
-    run: Entry
-    read: Callable[..., Tensor]
-
-    def __call__(self, model: nn.Module, inputs: Tensor) -> Tensor:
-        return self.read(self.run(model, inputs))
+        return output_of(model.get_submodule(self.layer), lambda: self.method(model, inputs))
 
 
 def complete(policy: Policy, request: Request) -> Policy:
     """Work out how the policy's model is run, and what its output means."""
     model = policy.model
+    if cleanrl_lstm.follows(model):
+        return cleanrl_lstm.complete(policy)
     has_forward = type(model).forward is not nn.Module.forward
     methods = [name for name in _METHODS if callable(getattr(model, name, None))]
     if not has_forward and not methods:
@@ -57,31 +55,34 @@ def complete(policy: Policy, request: Request) -> Policy:
             "forward that maps a batch of observations to logits, Q-values or actions."
         )
     if request.encoder_only and not methods:
-        return policy
-    if hasattr(model, "get_states") and isinstance(getattr(model, "lstm", None), nn.LSTM):
-        return cleanrl_lstm.complete(policy)
+        return entries.as_encoder(policy, request)
     example = policy.example(request)
     if example is None:
         raise needs_environment(f"Finding the head of {policy.label}")
     space = request.spaces[1]
-    for method in methods:
+    layout = entries.layout_for(
+        model if has_forward else getattr(model, methods[0]), policy, request
+    )
+    for method in (_Method(name, layout) for name in methods):
         try:
-            expected = intent(getattr(model, method), example)
+            expected = intent(partial(method, model), example)
         except Exception as error:
             if has_forward:  # It takes other arguments, or one observation at a time.
                 continue
             raise policy.cannot_run(example, error) from error
         policy.entry, policy.decide = _behind(policy, method, example, expected, space)
-        return _finished(policy, getattr(model, method), example)
-    if request.encoder_only:
-        return policy
-    entry, decide, width = _from_forward(policy, example, space)
-    if space is None or width == head_width(space):
-        policy.entry, policy.decide = entry, decide
-        return _finished(policy, partial(_own_output, entry, model, space), example)
-    if not request.may_lack_head:
-        raise wrong_width(policy.label, width, space)
-    policy.warnings.append(f"Its {width} outputs are not actions in {space}, so it is an encoder.")
+        return _finished(policy, partial(method, model), example)
+    if not request.encoder_only:
+        entry, decide, width = _from_forward(policy, _Method("__call__", layout), example, space)
+        if space is None or width == head_width(space):
+            policy.entry, policy.decide = entry, decide
+            return _finished(policy, partial(_own_output, entry, model, space), example)
+        if not request.may_lack_head:
+            raise wrong_width(policy.label, width, space)
+        policy.warnings.append(
+            f"Its {width} outputs are not actions in {space}, so it is an encoder."
+        )
+    policy.model = model if layout is None else ByEntry(model, layout)
     return policy
 
 
@@ -97,11 +98,11 @@ def _own_output(entry: Entry, model: nn.Module, space: Space | None, inputs: Ten
 
 
 def _from_forward(
-    policy: Policy, example: Tensor, space: Space | None
+    policy: Policy, forward: Entry, example: Tensor, space: Space | None
 ) -> tuple[Entry, Decide, int]:
     try:
-        output = policy.model(example.clone())
-        entry, decide = _meaning(policy.model, call, output, space)
+        output = forward(policy.model, example.clone())
+        entry, decide = meaning(policy.model, forward, output, space)
         width = decide(_Bound(policy.model, entry))(example.clone()).shape[1]
     except Exception as error:
         raise policy.cannot_run(example, error) from error
@@ -109,14 +110,15 @@ def _from_forward(
 
 
 def _behind(
-    policy: Policy, method: str, example: Tensor, expected: Tensor, space: Space | None
+    policy: Policy, method: _Method, example: Tensor, expected: Tensor, space: Space | None
 ) -> tuple[Entry, Decide]:
     """The layer whose output is what a sampling method acts on."""
     model = policy.model
     runs: list[Entry] = [_Through(method, layer) for layer in _last_layers(model)]
-    for run in (*runs, call):
+    runs.append(_Method("__call__", method.layout))
+    for run in runs:
         try:
-            for entry, decide in _meanings(model, run, run(model, example.clone()), space):
+            for entry, decide in meanings(model, run, run(model, example.clone()), space):
                 found = intent(decide(_Bound(model, entry)), example)
                 fits = space is None or found.shape[1] == head_width(space)
                 if fits and same_actions(found, expected, space):
@@ -130,49 +132,15 @@ def _behind(
     ):
         raise wrong_width(policy.label, expected[0].numel(), space)
     raise InputError(
-        f"No layer of {policy.label} gives the actions that its {method} takes, so it cannot be "
-        "split faithfully. Name a module whose forward returns its logits, Q-values or actions, "
-        "or build the two halves with regret.Agent(encoder, head)."
+        f"No layer of {policy.label} gives the actions that its {method.name} takes, so it "
+        "cannot be split faithfully. Name a module whose forward returns its logits, Q-values "
+        "or actions, or build the two halves with regret.Agent(encoder, head)."
     )
 
 
 def _last_layers(model: nn.Module) -> list[str]:
     """The module itself, then its parts, with those named as actors are first."""
     return ["", *sorted(dict(model.named_children()), key=lambda name: "actor" not in name)]
-
-
-def _meanings(
-    model: nn.Module, run: Entry, output: Any, space: Space | None
-) -> Iterator[tuple[Entry, Decide]]:
-    yield _meaning(model, run, output, space)
-    if isinstance(space, spaces.Box) and isinstance(output, tuple) and len(output) == 2:
-        yield _Read(run, _side_by_side), gaussian(space)  # SAC's mean and log standard deviation.
-
-
-def _meaning(
-    model: nn.Module, run: Entry, output: Any, space: Space | None
-) -> tuple[Entry, Decide]:
-    """The usual reading of an output."""
-    if isinstance(output, tuple | list | dict):
-        parts = dict(output if isinstance(output, dict) else enumerate(output))
-        width = None if space is None else head_width(space)
-        fitting = (k for k, v in parts.items() if not torch.is_tensor(v) or v.shape[1:] == (width,))
-        key = next(fitting, next(iter(parts)))
-        run, output = _Read(run, partial(_item, key)), parts[key]
-    if isinstance(output, distributions.Categorical):
-        return _Read(run, _logits), Decision
-    if isinstance(output, distributions.Distribution):
-        return _Read(run, _mean_and_spread), gaussian()
-    if output.ndim != 2:
-        run = _Read(run, _rows)
-    named = (p for n, p in model.named_parameters() if re.search("log_?std", n.split(".")[-1]))
-    log_std = next((p.flatten() for p in named if p.numel() == output[0].numel()), None)
-    if isinstance(space, spaces.Box) or (space is None and log_std is not None):
-        return run, partial(Decision, log_std=log_std)
-    if _Q_NETWORK.search(type(model).__name__):
-        return run, partial(Decision, q_values=True)
-    are_probabilities = (output >= 0).all() and ((output.sum(-1) - 1).abs() < 1e-5).all()
-    return _Read(run, _log) if are_probabilities else run, Decision
 
 
 class _Bound(nn.Module):
@@ -184,30 +152,6 @@ class _Bound(nn.Module):
 
     def forward(self, inputs: Tensor) -> object:
         return self.run(inputs)
-
-
-def _item(key: object, output: Mapping[object, Tensor]) -> Tensor:
-    return output[key]
-
-
-def _logits(distribution: distributions.Categorical) -> Tensor:
-    return distribution.logits
-
-
-def _rows(output: Tensor) -> Tensor:
-    return output.reshape(len(output), -1)
-
-
-def _log(probabilities: Tensor) -> Tensor:
-    return probabilities.clamp(min=torch.finfo(torch.float32).tiny).log()
-
-
-def _side_by_side(output: tuple[Tensor, Tensor]) -> Tensor:
-    return torch.cat(output, -1)
-
-
-def _mean_and_spread(distribution: distributions.Distribution) -> Tensor:
-    return torch.cat([distribution.mean, distribution.stddev.log()], -1)
 
 
 def _inner_preprocessing(policy: Policy, example: Tensor) -> list[str]:

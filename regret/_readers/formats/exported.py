@@ -1,5 +1,6 @@
 """Encoders saved as programs: torch.export, TorchScript and ONNX."""
 
+import importlib
 import io
 import json
 import warnings
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._base.errors import InputError, import_extra
+from regret._base.errors import InputError, describe, import_extra
 from regret._readers import files, weights
 from regret._readers.cutting.tracing import first_of
 from regret._readers.given import Given
@@ -84,8 +85,23 @@ def _from_file(path: Path, kind: str, *, trust_pickle: bool) -> Policy:
     if kind == EXPORT and not trust_pickle:
         with files.archive(path, path) as archive:
             _refuse_pickled_code(archive, path)
+    content = path.read_bytes()
+    if kind == ONNX and b"location" in content:  # How a tensor names the file that holds it.
+        content = _with_external_data(path)
     with files.reading(path, f"an encoder in the {kind} format"):
-        return _policy(kind, path.read_bytes(), path.stem)
+        return _policy(kind, content, path.stem)
+
+
+def _with_external_data(path: Path) -> bytes:
+    """The model with its weights inside, from the files beside it."""
+    onnx = import_extra("onnx", "onnx", "Loading an ONNX encoder with external data")
+    try:
+        return bytes(onnx.load(path, "protobuf").SerializeToString())
+    except Exception as error:
+        raise InputError(
+            f"{path} cannot be read with its external data ({describe(error)[:200]}). Keep the "
+            "data file beside it, under the name that it was exported with."
+        ) from error
 
 
 def _from_live(program: object, kind: str) -> Policy:
@@ -122,7 +138,8 @@ def _refuse_pickled_code(archive: zipfile.ZipFile, path: Path) -> None:
 
 
 def _open_export(content: bytes) -> _Runner:
-    program = torch.export.load(io.BytesIO(content))
+    passes = importlib.import_module("torch.export.passes")
+    program = passes.move_to_device_pass(torch.export.load(io.BytesIO(content)), "cpu")
     names = program.graph_signature.user_inputs
     _check_one_input(len(names))
     for node in program.graph.nodes:
@@ -139,7 +156,7 @@ def _open_export(content: bytes) -> _Runner:
 
 
 def _open_torchscript(content: bytes) -> _Runner:
-    return torch.jit.load(io.BytesIO(content), "cpu").eval(), None
+    return torch.jit.load(io.BytesIO(content), "cpu").eval().float(), None
 
 
 def _open_onnx(content: bytes) -> _Runner:

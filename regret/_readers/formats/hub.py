@@ -1,5 +1,6 @@
 """Hugging Face vision backbones, with their own preprocessing."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,17 +60,27 @@ class Backbone(nn.Module):
     def __init__(self, model: nn.Module, *, pooled: bool) -> None:
         super().__init__()
         self.backbone, self.pooled = model, pooled
+        names = (name for name, _ in model.named_parameters())
+        self.has_class_token = any(re.search("cls_token|class_embedding", name) for name in names)
+        self.patches = 0
+        if hasattr(config := getattr(model, "config", None), "mask_ratio"):
+            assert config is not None
+            config.mask_ratio = 0.0  # ViT-MAE hides and shuffles patches, even when evaluating.
+            self.patches = (config.image_size // config.patch_size) ** 2
 
     def forward(self, frames: Tensor) -> Tensor:
         return self._features(frames.flatten(0, 1)).reshape(len(frames), -1)
 
     def _features(self, pixels: Tensor) -> Tensor:
-        output = self.backbone(pixel_values=pixels)
+        order = torch.arange(self.patches, device=pixels.device).expand(len(pixels), -1)
+        output = self.backbone(pixel_values=pixels, **({"noise": order} if self.patches else {}))
         pooled: Tensor | None = output.get("pooler_output") if self.pooled else None
         hidden: Tensor = output["last_hidden_state"]
         if pooled is not None:
             return pooled
-        return hidden[:, 0] if hidden.ndim == 3 else hidden.mean((-2, -1))
+        if hidden.ndim == 3:
+            return hidden[:, 0] if self.has_class_token else hidden.mean(1)
+        return hidden.mean((-2, -1))
 
 
 def claims(given: Given) -> bool:

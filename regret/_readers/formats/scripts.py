@@ -1,7 +1,6 @@
 """Names such as `file.py:Class`, and classes: finding them and building the network."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,8 +10,11 @@ from torch import nn
 
 from regret._base.errors import InputError, describe
 from regret._base.names import load_attribute, parse_call
+from regret._base.written import as_declared
+from regret._readers.formats import skrl_models
 from regret._readers.given import Given
 from regret._readers.request import Request, Space, head_width, needs_environment
+from regret._spaces.layout import Layout
 
 _OBSERVATION_SIZE = {
     "obs_dim",
@@ -25,6 +27,7 @@ _OBSERVATION_SIZE = {
 _ACTION_SIZE = {"act_dim", "action_dim", "action_size", "n_actions", "num_actions"}
 _FROM_ENVIRONMENT = {"env", "envs", "observation_space", "action_space", "obs_shape"}
 _FROM_ENVIRONMENT |= _OBSERVATION_SIZE | _ACTION_SIZE
+_SETTINGS = ("config", "hyper_parameters", "args")
 _CONSTANTS = {"device": "cpu", "state_space": None}
 
 
@@ -57,27 +60,43 @@ def _build(
     factory: Callable[..., object], arguments: Mapping[str, object], request: Request, label: str
 ) -> object:
     """Call a class or a function, filling in the arguments that describe the environment."""
+    takes = inspect.signature(factory).parameters
+    arguments = {**_recorded(takes, request.checkpoint), **as_declared(factory, arguments)}
     missing = [name for name in _required(factory) if name not in arguments]
     if unknown := [name for name in missing if name not in {*_FROM_ENVIRONMENT, *_CONSTANTS}]:
         raise InputError(
             f"{label} needs the arguments {', '.join(unknown)}. Add them to its name, as in "
             f"{label}:{unknown[0]}=VALUE, or name a function that builds it."
         )
-    takes = inspect.signature(factory).parameters
     missing += [n for n in ("observation_space", "action_space") if n in takes and request.make_env]
+    missing += ["device"] if "device" in takes else []  # It is moved later, if need be.
     known = dict[str, object](_CONSTANTS)
     if _FROM_ENVIRONMENT.intersection(missing):
-        seen, acted = request.spaces
+        (seen, acted), layout = request.spaces, request.layout
         if seen is None or acted is None:
             raise needs_environment(f"Building {label}")
-        known |= _described(seen, acted)
+        known |= _described(seen if layout is None or layout.flat else layout.space, acted)
     try:
-        return factory(**{**{name: known[name] for name in missing}, **arguments})
+        with skrl_models.first_versions_arguments():
+            return factory(**{**{name: known[name] for name in missing}, **arguments})
     except Exception as error:
         raise InputError(
             f"Could not build {label} ({describe(error)}). Check the environment, or name a "
             "function that builds the network."
         ) from error
+
+
+def _recorded(takes: Mapping[str, inspect.Parameter], checkpoint: object) -> dict[str, object]:
+    """The constructor's arguments among the settings that a script saved with its weights."""
+    found: dict[str, object] = {}
+    for saved in map(checkpoint.get, _SETTINGS) if isinstance(checkpoint, Mapping) else ():
+        found |= saved if isinstance(saved, Mapping) else getattr(saved, "__dict__", {})
+    return {
+        name: value
+        for name, value in found.items()
+        if name in takes and name not in {*_FROM_ENVIRONMENT, *_CONSTANTS}
+        if isinstance(value, int | float) or takes[name].default is takes[name].empty
+    }
 
 
 def _required(function: Callable[..., object]) -> list[str]:
@@ -93,7 +112,7 @@ def _described(seen: Space, acted: Space) -> dict[str, object]:
     """The environment, under the names that constructors ask for it by."""
     both = {"observation_space": seen, "action_space": acted}
     envs = SimpleNamespace(num_envs=1, **both, **{f"single_{k}": v for k, v in both.items()})
-    size = int(seen.n) if isinstance(seen, spaces.Discrete) else math.prod(seen.shape or ())
+    size = spaces.flatdim(seen) if seen.shape is not None else Layout.of(seen).size
     return {
         **both,
         **dict.fromkeys(("env", "envs"), envs),

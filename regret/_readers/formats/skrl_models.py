@@ -1,8 +1,12 @@
 """skrl's models, live agents and checkpoints."""
 
-from collections.abc import Mapping
+import copy
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import torch
 from gymnasium import spaces
@@ -10,13 +14,27 @@ from torch import Tensor, nn
 
 from regret._agent import Decision
 from regret._base.errors import InputError
+from regret._base.types import Json
 from regret._readers import statistics, weights
+from regret._readers.copies import own_copy
+from regret._readers.frames import Arranged
 from regret._readers.given import Given
-from regret._readers.layers import Standardize, gaussian
-from regret._readers.policy import Policy, own_copy
+from regret._readers.layers import Standardize, gaussian, log
+from regret._readers.policy import Policy
 from regret._readers.request import Request
+from regret._spaces.layout import Layout
 
 _ACTORS = ("policy", "q_network")
+_SPREAD = ("clip_actions", "clip_log_std", "min_log_std", "max_log_std")
+_POSITIONAL = {
+    "Model": ("observation_space", "action_space", "device"),
+    "CategoricalMixin": ("unnormalized_log_prob", "role"),
+    "MultiCategoricalMixin": ("unnormalized_log_prob", "reduction", "role"),
+    "DeterministicMixin": ("clip_actions", "role"),
+    "GaussianMixin": (*_SPREAD, "reduction", "role"),
+    "MultivariateGaussianMixin": (*_SPREAD, "role"),
+}
+"""The order of the arguments in skrl 1, which skrl 2 takes by name only."""
 _EPSILON, _CLIP = 1e-8, 5.0  # RunningStandardScaler's defaults, which checkpoints leave out.
 
 
@@ -27,12 +45,31 @@ def claims(given: Given) -> bool:
 def read(given: Given, request: Request) -> Policy:
     source = given.value
     if isinstance(source, nn.Module):
-        policy = weights.filled(source, request, given.label)
+        policy = weights.filled(source, request, given.label, search=False)
         return _complete(policy, _saved_scaler(request.checkpoint, source), request)
-    policy = weights.filled(_actor_of(source), request, given.label)
+    policy = weights.filled(_actor_of(source), request, given.label, search=False)
     policy.algorithm = type(source).__name__
     scaler = _saved_scaler(request.checkpoint, policy.model) or _live_scaler(source)
     return _complete(policy, scaler, request)
+
+
+@contextmanager
+def first_versions_arguments() -> Iterator[None]:
+    """For the length of a constructor's call, let skrl's classes take arguments by position."""
+
+    def by_position(init: Callable[..., None], names: tuple[str, ...]) -> Callable[..., None]:
+        return lambda self, *values, **named: init(
+            self, **dict(zip(names, values, strict=False)), **named
+        )
+
+    library = sys.modules.get("skrl.models.torch")
+    with ExitStack() as patches:
+        for name, names in _POSITIONAL.items() if library else ():
+            kind = getattr(library, name)
+            patches.enter_context(
+                mock.patch.object(kind, "__init__", by_position(kind.__init__, names))
+            )
+        yield
 
 
 def is_checkpoint(saved: object) -> bool:
@@ -76,7 +113,6 @@ def _saved_scaler(checkpoint: object, model: nn.Module) -> nn.Module | None:
 
 
 def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Policy:
-    """Describe a policy whose model is skrl's."""
     model: Any = policy.model
     if model.get_specification().get("rnn"):
         raise InputError(
@@ -95,12 +131,12 @@ def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Pol
         )
     policy.kind, policy.entry = "skrl", _output
     policy.scaler = nn.Sequential(*steps)
-    policy.reference = lambda observations: model.act(
-        _inputs(policy.prepare(observations)), role="policy"
-    )[0]
+    policy.reference = lambda observations: _own_actions(model, policy.prepare(observations))
     if isinstance(seen, spaces.Box):
         policy.stand_in = lambda count: torch.rand(count, *seen.shape)
-    if hasattr(model, "_g_clip_log_std"):
+    elif isinstance(seen, spaces.Dict) and request.layout is not None:
+        policy.prefilters.append(Arranged(_sorted_layout(seen, policy.label)))
+    if _gaussian_prefix(model):
         policy.entry, policy.decide = _mean_and_spread, gaussian()
         _share_constant_spread(policy, request)
     else:
@@ -108,6 +144,16 @@ def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Pol
         q_values = discrete and not hasattr(model, "_c_unnormalized_log_prob")
         policy.decide = partial(Decision, q_values=q_values)
     return policy
+
+
+def _sorted_layout(seen: spaces.Dict, label: str) -> Layout:
+    """skrl joins a dictionary's entries in the order of their keys."""
+    if not all(isinstance(part, spaces.Box) for part in seen.values()):
+        raise InputError(
+            f"{label} observes {seen}, but only an skrl model's dictionaries of Box entries are "
+            "read. Flatten the observations in a function of your own, named as file.py:factory."
+        )
+    return Layout.of(spaces.Dict(sorted(seen.items())), flat=True)
 
 
 class _Rows(nn.Module):
@@ -125,19 +171,54 @@ def _inputs(observations: Tensor) -> dict[str, Tensor]:
     return {"observations": observations, "states": observations}
 
 
-def _output(model: Any, observations: Tensor) -> Tensor:
-    output: Tensor = model.compute(_inputs(observations), "policy")[0]
-    if not getattr(model, "_c_unnormalized_log_prob", True):
-        return output.clamp(min=torch.finfo(torch.float32).tiny).log()
-    return output
+def _gaussian_prefix(model: nn.Module) -> str | None:
+    """That of the attributes in which a Gaussian mixin keeps its settings."""
+    return next((each for each in ("_g", "_mg") if hasattr(model, f"{each}_clip_log_std")), None)
 
 
-def _mean_and_spread(model: Any, observations: Tensor) -> Tensor:
-    mean, outputs = model.compute(_inputs(observations), "policy")
-    log_std = outputs["log_std"]
-    if model._g_clip_log_std:
-        log_std = log_std.clamp(model._g_min_log_std, model._g_max_log_std)
-    return torch.cat([mean, log_std.expand_as(mean)], -1)
+def _computed(model: Any, inputs: Mapping[str, Tensor], role: str) -> tuple[Tensor, Json]:
+    """What `compute` gives in skrl 2, where the spread has moved into the dictionary."""
+    output, *spread, others = type(model).compute(model, inputs, role)
+    if spread and _gaussian_prefix(model):
+        # skrl 1's multivariate Gaussian took its variance for its standard deviation.
+        others = {**others, "log_std": spread[0], "squared": _gaussian_prefix(model) == "_mg"}
+    return output, others
+
+
+def _own_actions(model: Any, observations: Tensor) -> object:
+    try:
+        return model.act(_inputs(observations), role="policy")[0]
+    except (TypeError, ValueError):  # It was written for skrl 1.
+        acting = copy.copy(model)
+        vars(acting)["compute"] = partial(_computed, model)
+        mixins = [kind for kind in type(model).__mro__ if kind.__name__.endswith("Mixin")]
+        # A model that is also the critic has DeterministicMixin for that.
+        mixin: Any = min(mixins, key=lambda kind: kind.__name__ == "DeterministicMixin")
+        return mixin.act(acting, _inputs(observations), role="policy")[0]
+
+
+def _output(model: nn.Module, observations: Tensor) -> Tensor:
+    output = _clipped(model, _computed(model, _inputs(observations), "policy")[0])
+    names = ("_c_unnormalized_log_prob", "_mc_unnormalized_log_prob")
+    return output if all(getattr(model, name, True) for name in names) else log(output)
+
+
+def _clipped(model: nn.Module, mean: Tensor) -> Tensor:
+    prefix = _gaussian_prefix(model)
+    if not getattr(model, f"{prefix}_clip_mean_actions", False):
+        return mean
+    return mean.clamp(*(getattr(model, f"{prefix}_{end}_actions") for end in ("min", "max")))
+
+
+def _mean_and_spread(model: nn.Module, observations: Tensor) -> Tensor:
+    mean, outputs = _computed(model, _inputs(observations), "policy")
+    log_std, prefix = outputs["log_std"], _gaussian_prefix(model)
+    if getattr(model, f"{prefix}_clip_log_std"):
+        log_std = log_std.clamp(
+            *(getattr(model, f"{prefix}_{end}_log_std") for end in ("min", "max"))
+        )
+    log_std = 2 * log_std if outputs.get("squared") else log_std
+    return torch.cat([_clipped(model, mean), log_std.expand_as(mean)], -1)
 
 
 def _share_constant_spread(policy: Policy, request: Request) -> None:

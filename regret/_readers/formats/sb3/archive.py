@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import warnings
+from collections import deque
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
 
 _MAX_SETTINGS_BYTES = 256 * 2**20  # It holds the last observation of every environment.
 _TRAINING_ONLY = ("optimizer_class", "optimizer_kwargs", "device", "sde_net_arch")
-_CRITIC = re.compile(r"(critic|critic_target|q_net_target|value_net|mlp_extractor\.value_net)\.")
-_EXTRACTORS = ("FlattenExtractor", "NatureCNN")
+_CRITIC = re.compile(r"(critic|lstm_critic|\w+_target|value_net|mlp_extractor\.value_net)\.")
+_EXTRACTORS = ("FlattenExtractor", "NatureCNN", "CombinedExtractor")
 _CLASSES = {
     *(f"{family.module}.{name}" for family in FAMILIES for name in family.classes),
     *(f"stable_baselines3.common.torch_layers.{name}" for name in _EXTRACTORS),
@@ -52,13 +53,17 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple["BasePolicy", Json]:
             _space(_unpickled(data[key], path, lenient=trust_pickle), path)
             for key in ("observation_space", "action_space")
         )
-        if data.get("use_sde") and "use_sde" in inspect.signature(kind).parameters:
+        takes = inspect.signature(kind).parameters
+        if data.get("use_sde") and "use_sde" in takes:
             arguments["use_sde"] = True
+        schedule = []
+        if not any(base.__name__ == "ARSPolicy" for base in kind.__mro__):  # ARS has no optimiser.
+            schedule, arguments["optimizer_class"] = [lambda _: 0.0], _no_optimizer
         assert isinstance(saved, dict)
         weights = _modernised(dict(saved), arguments)
     try:
         with warnings.catch_warnings(action="ignore"):  # About older spellings of net_arch.
-            policy = kind(seen, acted, lambda _: 0.0, optimizer_class=_no_optimizer, **arguments)
+            policy = kind(seen, acted, *schedule, **arguments)
         wanted = [key for key in policy.state_dict() if not _CRITIC.match(key)]
         policy.load_state_dict({key: weights[key] for key in wanted}, strict=False)
     except Exception as error:
@@ -67,6 +72,17 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple["BasePolicy", Json]:
             f"({' '.join(describe(error).split())[:300]}). Save the model again."
         ) from error
     return policy, data
+
+
+def recorded_episodes(settings: Json) -> list[Json]:
+    """What Monitor noted of the last episodes of training."""
+    episodes = settings.get("ep_info_buffer")
+    if isinstance(episodes, dict):
+        try:
+            episodes = _unpickled(episodes, Path(), lenient=True)
+        except Exception:  # The agent is whole without them.
+            return []
+    return list(episodes) if isinstance(episodes, list | deque) else []
 
 
 def _no_optimizer(*_: object, **__: object) -> None:
@@ -115,10 +131,16 @@ def _space(saved: object, path: Path) -> Space:
     kind, fields = saved.path.rpartition(".")[2], saved.fields
     if kind == "Discrete":
         return spaces.Discrete(int(fields["n"]), start=int(fields.get("start", 0)))
+    if kind == "MultiDiscrete":
+        return spaces.MultiDiscrete(fields["nvec"], start=fields.get("start"))
+    if kind == "MultiBinary":
+        return spaces.MultiBinary(fields["n"])
+    if kind == "Dict":  # As a list, which keeps its order.
+        return spaces.Dict([(key, _space(part, path)) for key, part in fields["spaces"].items()])
     if kind != "Box":
         raise InputError(
-            f"The agent in {path} uses a {kind} space, but only Box and Discrete are supported. "
-            "Load it yourself and pass its halves to regret.Agent(encoder, head)."
+            f"The agent in {path} uses a {kind} space, which Stable-Baselines3's own policies do "
+            "not take. Load it yourself and pass its halves to regret.Agent(encoder, head)."
         )
     return spaces.Box(fields["low"], fields["high"], dtype=np.dtype(fields["dtype"]).type)
 
@@ -128,6 +150,9 @@ def _modernised(weights: dict[str, Tensor], arguments: Json) -> dict[str, Tensor
     for key in [key for key in weights if key.startswith("features_extractor.")]:
         weights.setdefault(f"pi_{key}", weights[key])
         weights.setdefault(f"vf_{key}", weights[key])
+    for kind in ("weight", "bias"):  # ARS's linear policy was once a bare layer.
+        if f"action_net.{kind}" in weights:
+            weights.setdefault(f"action_net.0.{kind}", weights[f"action_net.{kind}"])
     if not any(key.startswith("mlp_extractor.shared_net.") for key in weights):
         return weights
     layers = [

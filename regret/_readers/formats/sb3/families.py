@@ -1,6 +1,6 @@
 """The kinds of Stable-Baselines3 policy that can be read."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,8 @@ from regret._readers.formats.sb3 import networks
 if TYPE_CHECKING:
     from stable_baselines3.common.policies import BasePolicy
 
+_VARIANTS = ("CnnPolicy", "MultiInputPolicy")
+
 
 @dataclass(frozen=True)
 class Family:
@@ -21,36 +23,91 @@ class Family:
     classes: tuple[str, ...]
     """Those that a zip may name, since they only describe a network. The rest extend the first."""
     algorithms: Mapping[str, str]
-    """Each with a setting that it saves and those after it do not."""
+    """Each with a setting that is zero or absent in those after it."""
     actor: Callable[..., networks.Actor]
     """The acting layers of such a policy."""
     scores: Callable[..., Tensor] | None = None
-    """Its logits or Q-values, by the library's own code, where actions are discrete."""
+    """Its logits or Q-values, by the library's own code, for a `Discrete` space.
+    Without them, greedy actions are compared."""
 
-    def algorithm(self, settings: Collection[str]) -> str | None:
-        return next((name for name, mark in self.algorithms.items() if mark in settings), None)
+    def algorithm(self, settings: Mapping[str, object]) -> str | None:
+        marks = self.algorithms.items()
+        return next((name for name, mark in marks if settings.get(mark) not in (None, 0)), None)
 
 
 FAMILIES = (
     Family(
         "stable_baselines3.common.policies",
-        ("ActorCriticPolicy", "ActorCriticCnnPolicy"),
-        {"PPO": "clip_range", "A2C": "vf_coef"},
+        ("ActorCriticPolicy", "ActorCriticCnnPolicy", "MultiInputActorCriticPolicy"),
+        {"TRPO": "cg_damping", "PPO": "clip_range", "A2C": "n_steps"},
         networks.actor_critic,
         networks.logits,
     ),
     Family(
+        "sb3_contrib.common.maskable.policies",
+        (
+            "MaskableActorCriticPolicy",
+            "MaskableActorCriticCnnPolicy",
+            "MaskableMultiInputActorCriticPolicy",
+        ),
+        {"MaskablePPO": "clip_range"},
+        networks.actor_critic,
+        networks.logits,
+    ),
+    Family(
+        "sb3_contrib.common.recurrent.policies",
+        (
+            "RecurrentActorCriticPolicy",
+            "RecurrentActorCriticCnnPolicy",
+            "RecurrentMultiInputActorCriticPolicy",
+        ),
+        {"RecurrentPPO": "clip_range"},
+        networks.recurrent,
+        networks.logits_in_turn,
+    ),
+    Family(
         "stable_baselines3.dqn.policies",
-        ("DQNPolicy", "CnnPolicy"),
-        {"DQN": "exploration_rate"},
+        ("DQNPolicy", *_VARIANTS),
+        {"DQN": "target_update_interval"},
         networks.q_network,
         networks.q_values,
     ),
     Family(
+        "sb3_contrib.qrdqn.policies",
+        ("QRDQNPolicy", *_VARIANTS),
+        {"QRDQN": "target_update_interval"},
+        networks.quantile_network,
+        networks.mean_quantiles,
+    ),
+    Family(
         "stable_baselines3.sac.policies",
-        ("SACPolicy", "CnnPolicy"),
-        {"SAC": "target_entropy"},
+        ("SACPolicy", *_VARIANTS),
+        {"SAC": "buffer_size"},
         networks.squashed_gaussian,
+    ),
+    Family(
+        "sb3_contrib.tqc.policies",
+        ("TQCPolicy", *_VARIANTS),
+        {"TQC": "buffer_size"},
+        networks.squashed_gaussian,
+    ),
+    Family(
+        "sb3_contrib.crossq.policies",
+        ("CrossQPolicy",),
+        {"CrossQ": "buffer_size"},
+        networks.squashed_gaussian,
+    ),
+    Family(
+        "stable_baselines3.td3.policies",
+        ("TD3Policy", *_VARIANTS),
+        {"TD3": "target_noise_clip", "DDPG": "policy_delay"},
+        networks.deterministic,
+    ),
+    Family(
+        "sb3_contrib.ars.policies",
+        ("ARSPolicy", "ARSLinearPolicy"),
+        {"ARS": "n_delta"},
+        networks.random_search,
     ),
 )
 

@@ -1,6 +1,6 @@
-"""Stable-Baselines3 zips and live models, with the preprocessing that lies outside the network."""
+"""Stable-Baselines3's and sb3-contrib's zips and live models."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,32 +8,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from torch import Tensor, nn
+from torch import Tensor
 
-from regret._base.errors import InputError
-from regret._base.types import Json
-from regret._readers import frames, statistics
-from regret._readers.formats.sb3 import zoo
-from regret._readers.formats.sb3.archive import library, read_policy
-from regret._readers.formats.sb3.families import Family, family_of, unsupported
+from regret._base.types import Array, Json
+from regret._readers import statistics
+from regret._readers.copies import own_copy
+from regret._readers.formats.sb3 import archive, environments, preprocessing, zoo
+from regret._readers.formats.sb3.families import family_of, unsupported
+from regret._readers.formats.sb3.fit import Expected
+from regret._readers.formats.sb3.preprocessing import Training
+from regret._readers.formats.sb3.wrappers import divided
 from regret._readers.given import Given
-from regret._readers.layers import ChannelsFirst, OneHot, Standardize, UnitPixels
-from regret._readers.policy import Policy, own_copy
-from regret._readers.request import Request, Space
+from regret._readers.policy import Policy
+from regret._readers.request import Request
+from regret._spaces.layout import Layout
 
 if TYPE_CHECKING:
     from stable_baselines3.common.policies import BasePolicy
 
-_ATARI = "AtariWrapper"
-
-
-@dataclass(frozen=True)
-class _Wrappers:
-    """What stood between the environment and the network in training."""
-
-    scaler: Standardize | None
-    stacked: bool
-    names: tuple[str, ...] = ()
+_ENOUGH_EPISODES = 10
 
 
 def claims(given: Given) -> bool:
@@ -51,186 +44,153 @@ def read(given: Given, request: Request) -> Policy | Given:
     return _from_zip(given.path, request) if given.name else _from_live(given.value, request)
 
 
+def home(given: Given) -> environments.Home | None:
+    """The environment that the Zoo's files beside a zip name."""
+    if not given.name:
+        return None
+    model = given.path if given.start else zoo.model_at(given.path)
+    return environments.home_of(zoo.config_beside(model))
+
+
 def _from_zip(path: Path, request: Request) -> Policy:
     """A saved model, with the RL Zoo's files if they lie beside it."""
-    network, settings = read_policy(path, trust_pickle=request.trust_pickle)
+    network, settings = archive.read_policy(path, trust_pickle=request.trust_pickle)
     config = zoo.config_beside(path)
-    saved = request.obs_stats if request.obs_stats is not None else config.statistics()
-    wrappers = _Wrappers(_scaler(saved, request), config.frames > 1, config.wrappers)
-    policy = _policy(network, settings, wrappers, request, path.stem)
-    if config.path is not None and policy.algorithm:  # The Zoo names a zip after its environment.
-        policy.label = f"{policy.algorithm} ({path.stem})"
-    if config.arguments:
-        policy.warnings.append(
-            f"The agent's environment was built with {config.arguments}. Pass the same with "
-            "--train-arg, unless you have already."
+    saved, doubts = request.obs_stats, list[str]()
+    if saved is None:
+        saved, doubts = zoo.statistics_of(path, config)
+    if saved is None and config.path is None and not doubts and _was_normalised(settings):
+        doubts.append(
+            f"{path.name} was trained under VecNormalize, whose statistics are not in the zip. "
+            "Unless that scaled only rewards, pass its file as --obs-stats."
         )
-    if saved is None and (unused := zoo.statistics_near(path)):
-        policy.warnings.append(
-            f"{unused.name} lies near the agent but was not used. If the agent was trained with "
-            "it, pass it as --obs-stats."
-        )
+    training = Training(_scaler(saved, request), config.frames, config.wrappers)
+    policy = _policy(network, settings, training, config, request, path.stem)
+    policy.warnings += doubts
     return policy
+
+
+def _was_normalised(settings: Json) -> bool:
+    """Algorithms with no replay buffer keep an original observation only under VecNormalize."""
+    return "buffer_size" not in settings and settings.get("_last_original_obs") is not None
 
 
 def _from_live(model: Any, request: Request) -> Policy:
     """A model, with the wrappers of its own environment; or a bare policy."""
-    layers: list[Any] = [getattr(model, "env", None)]
-    while hasattr(layers[-1], "venv"):
-        layers.append(layers[-1].venv)
-    saved = request.obs_stats
-    if saved is None:
-        saved = next(
-            (
-                e
-                for e in layers
-                if isinstance(e, library("stable_baselines3.common.vec_env").VecNormalize)
-            ),
-            None,
-        )
-    stacked = any(
-        isinstance(env, library("stable_baselines3.common.vec_env").VecFrameStack) for env in layers
-    )
-    network = own_copy(getattr(model, "policy", model))
-    wrappers = _Wrappers(_scaler(saved, request), stacked)
-    return _policy(network, vars(model), wrappers, request, type(model).__name__)
+    vectorised = archive.library("stable_baselines3.common.vec_env")
+    env, saved, frames = getattr(model, "env", None), request.obs_stats, 1
+    while isinstance(env, vectorised.VecEnvWrapper):
+        if saved is None and isinstance(env, vectorised.VecNormalize):
+            saved = env
+        if isinstance(env, vectorised.VecFrameStack):
+            frames *= env.stacked_obs.n_stack
+        env = env.venv
+    network, training = getattr(model, "policy", model), Training(_scaler(saved, request), frames)
+    label = type(model).__name__
+    return _policy(own_copy(network), vars(model), training, zoo.Config(), request, label)
 
 
-def _scaler(saved: object, request: Request) -> Standardize | None:
+def _scaler(saved: object, request: Request) -> statistics.Statistics | None:
     if saved is None:
         return None
     return statistics.read_statistics(saved, trust_pickle=request.trust_pickle)
 
 
 def _policy(
-    network: Any, settings: Json, wrappers: _Wrappers, request: Request, label: str
+    network: "BasePolicy",
+    settings: Json,
+    training: Training,
+    config: zoo.Config,
+    request: Request,
+    label: str,
 ) -> Policy:
-    family, both = family_of(network, label), (network.observation_space, network.action_space)
-    if hasattr(network, "lstm_actor") or not all(
-        isinstance(space, spaces.Box | spaces.Discrete) for space in both
-    ):
-        raise unsupported(label, f"{type(network).__name__} for {both[0]} and {both[1]}")
-    actor = family.actor(network.eval())
-    seen, shown = network.observation_space, request.spaces[0]
-    policy = Policy(kind="Stable-Baselines3", model=actor.layers, decide=actor.decide, label=label)
-    policy.algorithm = family.algorithm(settings)
-    is_image = library("stable_baselines3.common.preprocessing").is_image_space(seen)
-    atari = any(name.endswith(_ATARI) for name in wrappers.names) or (
-        is_image and seen.shape[1:] == (84, 84) and shown is not None and frames.is_raw_atari(shown)
+    family, seen = family_of(network, label), network.observation_space
+    layout = preprocessing.layout_for(seen)
+    try:
+        actor = family.actor(network.eval())
+    except AttributeError as error:  # A subclass with other layers.
+        raise unsupported(label, type(network).__name__) from error
+    algorithm = family.algorithm(settings)
+    if config.path is not None and algorithm:  # The Zoo names a zip after its environment.
+        label = f"{algorithm} ({label})"
+    policy = Policy(
+        kind="Stable-Baselines3",
+        model=actor.layers,
+        decide=actor.decide,
+        memory=actor.memory,
+        label=label,
+        algorithm=algorithm,
+        recorded_return=_recorded_return(settings),
     )
-    if atari:
-        policy.prefilters.append(frames.AtariFrames())
-        policy.preprocessing.append(
-            "Atari screens get no-op starts and a frame skip of 4, and become grey 84×84 frames."
-        )
-    others = [name for name in wrappers.names if not name.endswith(_ATARI)]
-    if others:
-        policy.warnings.append(
-            f"The agent was trained under {', '.join(others)}, which regret does not apply. "
-            "The environment must apply that itself."
-        )
-    stacked = wrappers.stacked or atari or _looks_stacked(shown, seen, is_image=is_image)
-    outer = _stack_and_scale(policy, seen, wrappers.scaler, stacked=stacked)
-    policy.scaler = nn.Sequential(outer, *_own_preprocessing(policy, network, is_image=is_image))
-    policy.reference = lambda observations: _own_output(family, network, outer(observations))
-    policy.stand_in = partial(_stand_in, seen)
-    policy.check_env = partial(_check_env, policy, network, others)
+    _offer_bare_cut(policy)
+    outer = preprocessing.restore(policy, network, training, request.spaces[0])
+    act: Callable[..., Tensor] = _own_actions if actor.memory is None else _own_episode
+    if family.scores is not None and isinstance(network.action_space, spaces.Discrete):
+        act = partial(_own_scores, family.scores)
+    policy.reference = lambda observations: act(network, layout, outer(observations))
+    policy.fit = Expected(
+        label,
+        seen if layout is None else layout.box,
+        None if request.encoder_only else network.action_space,
+        preprocessing.is_image(seen),
+        tuple(divided(config.wrappers)[0]),
+        environments.built_with(config),
+    )
     return policy
 
 
-def _own_output(family: Family, network: "BasePolicy", observations: Tensor) -> Tensor:
-    """Logits, Q-values or greedy actions, by SB3's own code and with its own preprocessing."""
-    if family.scores is None or isinstance(network.action_space, spaces.Box):
-        return torch.as_tensor(network.predict(observations.numpy(), deterministic=True)[0])
-    return family.scores(network, network.obs_to_tensor(observations.numpy())[0])
-
-
-def _stack_and_scale(
-    policy: Policy, seen: Any, scaler: Standardize | None, *, stacked: bool
-) -> nn.Module:
-    """Add frame stacking to the policy, and return the scaler for stacked observations."""
-    blank = None
-    if scaler is not None:
-        count, axis = frames.stacking(tuple(scaler.mean.shape), seen.shape) or (0, 0)
-        if count == 0 or (count > 1 and not stacked):
-            raise InputError(
-                f"The statistics have the shape {tuple(scaler.mean.shape)} but {policy.label} "
-                f"observes {seen.shape}. Pass this agent's own as --obs-stats."
-            )
-        if count > 1:
-            # Frames were standardised and then stacked, so SB3's zero padding is a mean frame.
-            blank = scaler.mean.numpy().copy()
-            mean, std = (torch.cat([part] * count, axis) for part in (scaler.mean, scaler.std))
-            scaler = Standardize(mean, std, scaler.clip)
-        policy.preprocessing.append(statistics.sentence(scaler))
-    if stacked:
-        policy.prefilters.append(frames.StackFrames(seen.shape, blank))
-        policy.preprocessing.append(
-            f"Recent frames are stacked as needed to fill the shape {seen.shape}."
-        )
-    return nn.Identity() if scaler is None else scaler
-
-
-def _looks_stacked(shown: Space | None, seen: Any, *, is_image: bool) -> bool:
-    """A zip does not record stacking, but an image's depth or a vector's bounds show it."""
-    if not (isinstance(shown, spaces.Box) and isinstance(seen, spaces.Box)):
-        return shown is None and is_image
-    count, axis = frames.stacking(shown.shape, seen.shape) or (1, 0)
-    if count == 1 or is_image:
-        return count > 1
-    ends = [np.repeat(end, count, axis) for end in (shown.low, shown.high)]
-    return np.array_equal(ends, [seen.low, seen.high])
-
-
-def _own_preprocessing(policy: Policy, network: Any, *, is_image: bool) -> list[nn.Module]:
-    """What SB3's policies do before the features extractor."""
-    seen = network.observation_space
-    if isinstance(seen, spaces.Discrete):
-        policy.preprocessing.append(f"States are one-hot encoded, {seen.n} wide.")
-        return [OneHot(int(seen.n))]
-    if not is_image:
-        return []
-    policy.preprocessing.append(
-        f"Images are given the shape {seen.shape}, from either channel order."
-    )
-    if not network.normalize_images:
-        return [ChannelsFirst(seen.shape)]
-    policy.preprocessing.append("Pixels are divided by 255.")
-    return [ChannelsFirst(seen.shape), UnitPixels()]
-
-
-def _stand_in(seen: Any, count: int) -> Tensor:
-    if isinstance(seen, spaces.Discrete):
-        return torch.randint(int(seen.n), (count,)).float()
-    low, high = (torch.tensor(end).float().clamp(-255, 255) for end in (seen.low, seen.high))
-    return low + torch.rand(count, *seen.shape) * (high - low)
-
-
-def _check_env(
-    policy: Policy, network: Any, wrappers: list[str], shown: Space, acts: Space
-) -> None:
-    """Refuse an environment, as the prefilters leave it, that the agent was not made for."""
-    seen, acted = network.observation_space, network.action_space
-    if isinstance(seen, spaces.Discrete):
-        fits = isinstance(shown, spaces.Discrete) and shown.n == seen.n
-    else:
-        transposed = any(isinstance(part, ChannelsFirst) for part in policy.scaler.children())
-        fits = shown.shape == seen.shape or (
-            transposed and shown.shape == (*seen.shape[1:], seen.shape[0])
-        )
-    if not fits:
-        advice = "Use the environment and the wrappers that it was trained with"
-        raise InputError(
-            f"{policy.label} was trained to observe {_brief(seen)}, but the environment shows "
-            f"{_brief(shown)}. {advice}{': ' if wrappers else ''}{', '.join(wrappers)}. Your own "
-            "function can build them, named as file.py:factory."
-        )
-    if _brief(acts) != _brief(acted):
-        raise InputError(
-            f"{policy.label} acts in {acted} but the environment acts in {acts}. Use the "
-            "environment that it was trained in."
+def _offer_bare_cut(policy: Policy) -> None:
+    """The model's input is a cut where that is the LSTM's output, or where there is no other."""
+    layers = dict(policy.model.named_modules())
+    weighted = [n for n, part in layers.items() if list(part.parameters(False))]
+    if policy.memory is not None:
+        policy.bare_cut = "lstm_actor"
+    elif sum("log_std" not in name for name in weighted) == 1:
+        policy.bare_cut = next(name for name in layers if name.endswith("features_extractor"))
+        policy.notes.append(
+            "The policy has no hidden layer, so its encoder is only the normaliser, if it has one, "
+            "and all its weights are in the head."
         )
 
 
-def _brief(space: Any) -> str:
-    return f"Box{space.shape}" if isinstance(space, spaces.Box) else f"Discrete({space.n})"
+def _recorded_return(settings: Json) -> Json | None:
+    returns = [float(episode["r"]) for episode in archive.recorded_episodes(settings)]
+    if len(returns) < _ENOUGH_EPISODES or not np.isfinite(returns).all():
+        return None
+    return {"mean": float(np.mean(returns)), "std": float(np.std(returns))}
+
+
+def _own_scores(
+    scores: Callable[..., Tensor],
+    network: "BasePolicy",
+    layout: Layout | None,
+    observations: Tensor,
+) -> Tensor:
+    return scores(network, network.obs_to_tensor(_as_sb3_takes(observations, layout))[0])
+
+
+def _own_actions(network: "BasePolicy", layout: Layout | None, observations: Tensor) -> Tensor:
+    arrays = _as_sb3_takes(observations, layout)
+    return _as_actions(network, network.predict(arrays, deterministic=True)[0])
+
+
+def _own_episode(network: "BasePolicy", layout: Layout | None, observations: Tensor) -> Tensor:
+    state, actions = None, []
+    for observation in observations.split(1):
+        arrays = _as_sb3_takes(observation, layout)
+        action, state = network.predict(arrays, state, deterministic=True)
+        actions.append(_as_actions(network, action))
+    return torch.cat(actions)
+
+
+def _as_actions(network: "BasePolicy", predicted: Array) -> Tensor:
+    """SB3 gives switches as floats, which the proof would take for logits."""
+    actions = torch.as_tensor(predicted)
+    return actions if isinstance(network.action_space, spaces.Box) else actions.long()
+
+
+def _as_sb3_takes(observations: Tensor, layout: Layout | None) -> Array | dict[str, Array]:
+    if layout is None:
+        return observations.numpy()
+    entries = {entry.name: entry.read(observations).numpy() for entry in layout.entries}
+    return entries if isinstance(layout.space, spaces.Dict) else entries[""]

@@ -1,40 +1,36 @@
-"""The RL Zoo's folders: ENV.zip, and beside it ENV/config.yml and ENV/vecnormalize.pkl."""
+"""The RL Zoo's folders.
+
+A run's holds ENV.zip, with config.yml, args.yml and vecnormalize.pkl in ENV/. A model hub's holds
+ALGO-ENV.zip, with config.yml, args.yml, env_kwargs.yml and vec_normalize.pkl beside it.
+"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
 from regret._base.errors import InputError
+from regret._base.types import Json
 from regret._readers import files
+from regret._readers.formats.sb3.wrappers import Wrapper
 
-_STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")  # In a run's folder, and on the hub.
-_NOT_FINAL = re.compile(r"best_model|rl_model_\d+_steps")
+_STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
+_CHECKPOINT = re.compile(r"(.+)_(\d+_steps)")
+_ID = re.compile(r"(?:[a-z][a-z0-9_]*-)?([A-Z].*-v\d+|[a-z]\w*-v\d+)(?:_\d+)?")
 
 
 @dataclass(frozen=True)
 class Config:
-    """What a Zoo configuration says about observations."""
+    """What a Zoo run's files say about its environment."""
 
     path: Path | None = None
+    env: str | None = None
+    arguments: Json = field(default_factory=dict)
+    """Those that the environment was built with."""
+    wrappers: tuple[Wrapper, ...] = ()
     normalize: bool = False
     frames: int = 1
-    wrappers: tuple[str, ...] = ()
-    arguments: object = None
-    """Those that the environment was built with."""
-
-    def statistics(self) -> Path | None:
-        if self.path is None or not self.normalize:
-            return None
-        places = [self.path.with_name(name) for name in _STATISTICS]
-        saved = next((place for place in places if place.is_file()), None)
-        if saved is None:
-            raise InputError(
-                f"{self.path} says normalize, but {places[0]} is missing, so the agent "
-                "would see other numbers than in training. Put it back or pass it as --obs-stats."
-            )
-        return saved
 
 
 def model_at(folder: Path) -> Path:
@@ -42,7 +38,8 @@ def model_at(folder: Path) -> Path:
     models = sorted(folder.glob("*.zip"))
     if not models and Path(f"{folder}.zip").is_file():
         return Path(f"{folder}.zip")
-    final = [model for model in models if not _NOT_FINAL.fullmatch(model.stem)] or models
+    models = [model for model in models if model.stem != "train_eval_metrics"]
+    final = [model for model in models if is_final(model)] or models
     if len(final) == 1:
         return final[0]
     found = final or sorted({model.parent for model in folder.glob("*/*.zip")})
@@ -56,25 +53,83 @@ def model_at(folder: Path) -> Path:
     )
 
 
+def is_final(model: Path) -> bool:
+    return model.stem != "best_model" and not _CHECKPOINT.fullmatch(model.stem)
+
+
 def config_beside(model: Path) -> Config:
-    """The configuration of a model's run; an empty one for a zip that stands alone."""
-    places = [model.with_suffix("") / "config.yml", model.with_name("config.yml")]
-    if _NOT_FINAL.fullmatch(model.stem):
-        places += sorted(model.parent.glob("*/config.yml"))
-    path = next((place for place in places if place.is_file()), None)
+    """The configuration of a model's run; for a zip that stands alone, only what its name says."""
+    path = _config_file(model)
     if path is None:
-        return Config()
+        return Config(env=_id_in(model.stem))
+    settings, command = _read(path), _read(path.with_name("args.yml"))
     with files.reading(path, "an RL Zoo configuration"):
-        settings = dict(yaml.load(files.existing_file(path).read_bytes(), _Loader))
-        wrappers = _names(settings.get("env_wrapper")) + _names(settings.get("vec_env_wrapper"))
-        frames = int(settings.get("frame_stack") or 1)
-        normalize = _scales_observations(settings.get("normalize"))
-    return Config(path, normalize, frames, wrappers, settings.get("env_kwargs") or _arguments(path))
+        return Config(
+            path,
+            command.get("env") or _id_in(model.stem) or _id_in(path.parent.name),
+            {
+                **(settings.get("env_kwargs") or {}),
+                **_read(path.with_name("env_kwargs.yml")),
+                **(command.get("env_kwargs") or {}),
+            },
+            _wrappers(settings.get("env_wrapper")) + _wrappers(settings.get("vec_env_wrapper")),
+            _scales_observations(settings.get("normalize")),
+            int(settings.get("frame_stack") or 1),
+        )
 
 
-def statistics_near(model: Path) -> Path | None:
-    """A file that looks like VecNormalize's, beside a zip that is not the Zoo's."""
-    return next((p for p in sorted(model.parent.glob("*.pkl")) if "norm" in p.name.lower()), None)
+def statistics_of(model: Path, config: Config) -> tuple[Path | None, list[str]]:
+    """The statistics that were saved for this model, and doubts about them."""
+    if step := _CHECKPOINT.fullmatch(model.stem):  # CheckpointCallback saves them at each step.
+        own = model.with_name(f"{step[1]}_vecnormalize_{step[2]}.pkl")
+        if own.is_file():
+            return own, []
+    if config.path is None or not config.normalize:
+        near = (p for p in sorted(model.parent.glob("*.pkl")) if "norm" in p.name.lower())
+        # A model hub's folder has the file even where only rewards were scaled.
+        if (unused := next(near, None)) is None or (config.path and unused.name in _STATISTICS):
+            return None, []
+        return None, [
+            f"{unused.name} lies near the agent but was not used. If the agent was trained with "
+            "it, pass it as --obs-stats."
+        ]
+    places = [config.path.with_name(name) for name in _STATISTICS]
+    saved = next((place for place in places if place.is_file()), None)
+    if saved is None:
+        raise InputError(
+            f"{config.path} says normalize, but {places[0]} is missing, so the agent "
+            "would see other numbers than in training. Put it back or pass it as --obs-stats."
+        )
+    if is_final(model):
+        return saved, []
+    return saved, [
+        f"{model.name} has no observation statistics of its own, so it gets the run's last, from "
+        f"{saved.name}. If they moved after it was saved, it earns less than it did then."
+    ]
+
+
+def _config_file(model: Path) -> Path | None:
+    for place in (model.with_suffix("") / "config.yml", model.with_name("config.yml")):
+        if place.is_file():
+            return place
+    found = sorted(model.parent.glob("*/config.yml"))
+    if is_final(model):  # It or its folder was renamed, unless the folder is another zip's.
+        found = [
+            path
+            for path in found
+            if not Path(f"{path.parent}.zip").exists() and not any(path.parent.glob("*.zip"))
+            if any(path.with_name(name).is_file() for name in ("args.yml", *_STATISTICS))
+        ]
+    if len(found) > 1:
+        raise InputError(
+            f"{model.name} could belong with {' or '.join(map(str, found[:4]))}. Give its folder "
+            f"of settings and statistics the zip's name, {model.stem}."
+        )
+    return found[0] if found else None
+
+
+def _id_in(name: str) -> str | None:
+    return found[1] if (found := _ID.fullmatch(name)) else None
 
 
 class _Loader(yaml.SafeLoader):
@@ -92,13 +147,11 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _Loader.untagged)
 
 
-def _arguments(config: Path) -> object:
-    """The Zoo records those of the command line in a file of their own."""
-    path = config.with_name("args.yml")
+def _read(path: Path) -> Json:
     if not path.is_file():
-        return None
-    with files.reading(path, "an RL Zoo list of arguments"):
-        return dict(yaml.load(path.read_bytes(), _Loader) or {}).get("env_kwargs")
+        return {}
+    with files.reading(path, "an RL Zoo configuration"):
+        return dict(yaml.load(files.existing_file(path).read_bytes(), _Loader) or {})
 
 
 def _scales_observations(normalize: object) -> bool:
@@ -110,7 +163,8 @@ def _scales_observations(normalize: object) -> bool:
     return bool(normalize)
 
 
-def _names(wrappers: object) -> tuple[str, ...]:
+def _wrappers(given: object) -> tuple[Wrapper, ...]:
     """The Zoo takes one wrapper or a list, each a name or a name with arguments."""
-    listed = wrappers if isinstance(wrappers, list) else [wrappers] if wrappers else []
-    return tuple(str(next(iter(each)) if isinstance(each, dict) else each) for each in listed)
+    listed = given if isinstance(given, list) else [given] if given else []
+    named = (each if isinstance(each, dict) else {each: None} for each in listed)
+    return tuple(Wrapper(str(k), dict(v or {})) for each in named for k, v in each.items())

@@ -1,0 +1,75 @@
+"""Copies of a user's module that run on float32 on the CPU, and can be sent to workers."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+from torch.overrides import TorchFunctionMode
+
+from regret._base.modules import Module, move_the_rest, private_copy
+from regret._base.types import Json
+
+
+class _Detaching(TorchFunctionMode):
+    """Lets deepcopy pass the distributions that a model keeps from its last training step."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Sequence[Tensor] = (),
+        kwargs: Json | None = None,
+    ) -> object:
+        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
+
+
+def own_copy(module: Module, fill: Callable[[nn.Module], None] | None = None) -> Module:
+    """A copy in evaluation mode. `fill` gives it weights, while they still have their names."""
+    with _Detaching():
+        copied = private_copy(module).cpu()
+    move_the_rest(copied, Tensor.cpu)
+    for part in copied.modules():
+        part.training = False  # Some classes override `eval` and `train` to mean other things.
+    if fill is not None:
+        fill(copied)
+    for part in list(copied.modules()):
+        if parametrize.is_parametrized(part):
+            _bake(part)
+    for part in copied.modules():
+        if _has_other_floats(part):
+            part.register_forward_pre_hook(_as_float32)  # The code around it may cast its input.
+    return copied.float() if any(map(_has_other_floats, copied.modules())) else copied
+
+
+def is_plain(module: nn.Module) -> bool:
+    """Whether it runs and travels as it is."""
+    return not any(_has_other_floats(p) or parametrize.is_parametrized(p) for p in module.modules())
+
+
+def _has_other_floats(part: nn.Module) -> bool:
+    weights = part.parameters(recurse=False)
+    return any(each.is_floating_point() and each.dtype != torch.float32 for each in weights)
+
+
+def _as_float32(_: nn.Module, inputs: tuple[object, ...]) -> tuple[object, ...]:
+    return tuple(
+        x.float() if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs
+    )
+
+
+@torch.no_grad()
+def _bake(part: nn.Module) -> None:
+    """Replace computed weights by their values, since torch will not pickle the former.
+
+    `remove_parametrizations` would edit the class, which a copy shares with the user's module.
+    """
+    names = [name for name, _ in part.get_submodule("parametrizations").named_children()]
+    values = {name: getattr(part, name).clone() for name in names}
+    part.__class__ = parametrize.type_before_parametrizations(part)
+    del part.parametrizations
+    part._load_state_dict_pre_hooks.clear()  # They are local functions, for the old names.
+    for name, value in values.items():
+        part.register_parameter(name, nn.Parameter(value))
