@@ -57,6 +57,15 @@ def build_encoder(network: Network, shape: Shape, categories: range | None) -> n
     return _orthogonal(_projected(layers.append(nn.Flatten()), shape, network.width))
 
 
+def last_inputs(network: Network, shape: Shape) -> int:
+    """About how many inputs the encoder's last layer has, which holds nearly all its weights."""
+    if network.encoder == "mlp":
+        return math.prod(shape)
+    layers = _CONVOLUTIONS.get(network.encoder, ((network.width, 2, 2),))
+    strides = math.prod(stride for *_, stride in layers)
+    return layers[-1][0] * math.prod(side // strides for side in image_shape(shape)[1:])
+
+
 def suited_encoder(shape: Shape) -> str:
     """`mlp` for vectors, `grid` for small grids and `small-cnn` for images."""
     side = min(image_shape(shape)[1:])

@@ -28,6 +28,16 @@ def check_observation(shape: Shape, label: str) -> None:
         )
 
 
+def check_parameters(count: int, what: str, way_out: str) -> None:
+    if count > MAX_PARAMETERS:
+        raise InputError(
+            f"{what} would have about {count:,} weights, and the limit is {MAX_PARAMETERS:,}. "
+            f"{way_out}"
+        )
+    # Each weight has a gradient, two moments and a best value so far, all in float32.
+    check_memory(20 * count, what, way_out)
+
+
 def check_memory(needed: float, what: str, way_out: str) -> None:
     """Refuse `what`, such as "A rollout of 64 steps", if its bytes cannot fit in this process."""
     if needed > (limit := memory_limit()):

@@ -5,9 +5,12 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from regret._base.errors import InputError, unknown
+from regret._base.limits import MAX_COPIES
+from regret._base.types import Json
+from regret._base.written import as_declared, plain
 
 Settings = TypeVar("Settings", bound="PPO | SAC | Network")
 
@@ -37,7 +40,9 @@ class PPO:
     max_grad_norm: float = 0.5
 
     def __post_init__(self) -> None:
-        for name in ("envs", "rollout", "epochs", "minibatches"):
+        _store_plainly(self)
+        check_count("PPO's envs", self.envs, 1, MAX_COPIES)
+        for name in ("rollout", "epochs", "minibatches"):
             check_count(f"PPO's {name}", getattr(self, name))
         for name in ("discount", "gae_lambda", "clip", "learning_rate"):
             check_number(f"PPO's {name}", getattr(self, name), 0, 1)
@@ -52,6 +57,20 @@ class PPO:
     def batch(self) -> int:
         """Transitions per update."""
         return self.envs * self.rollout
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkrlPPO(PPO):
+    """The same, for skrl's own agent."""
+
+    shuffle: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.shuffle:
+            raise InputError(
+                "skrl 2 redraws its minibatches every epoch. For shuffle=false use --learner ppo."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +102,9 @@ class SAC:
     """The hidden layer of an objective's transition and reward models."""
 
     def __post_init__(self) -> None:
-        for name in ("envs", "warm_up", "features", "encoder_hidden", "model_hidden"):
+        _store_plainly(self)
+        check_count("SAC's envs", self.envs, 1, MAX_COPIES)
+        for name in ("warm_up", "features", "encoder_hidden", "model_hidden"):
             check_count(f"SAC's {name}", getattr(self, name))
         check_count("SAC's batch", self.batch, 2)
         check_count("SAC's capacity", self.capacity, self.batch)
@@ -113,12 +134,14 @@ class Network:
     """Without the scaler, what the input is divided by, along its last axis."""
 
     def __post_init__(self) -> None:
+        _store_plainly(self)
         check_choice("encoder", self.encoder, ENCODERS)
         check_count("The network's width", self.width)
         check_switch("The network's scaler", self.scaler)
         for name in ("head", "divisor"):
             value = getattr(self, name)
-            object.__setattr__(self, name, tuple(value if isinstance(value, Iterable) else [value]))
+            listed = value if isinstance(value, Iterable) else [value]
+            object.__setattr__(self, name, tuple(map(plain, listed)))
         for size in self.head:
             check_count("Each layer of the network's head", size)
         for divisor in self.divisor:
@@ -134,39 +157,49 @@ class Preset:
     steps: int
     head_steps: int
     episodes: int
-    arguments: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    arguments: Mapping[str, object] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _store_plainly(self)
 
 
-def revised(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+def _store_plainly(settings: PPO | SAC | Network | Preset) -> None:
+    """NumPy's scalars become Python's, which JSON takes and whose products cannot overflow."""
+    for field in dataclasses.fields(settings):
+        object.__setattr__(settings, field.name, plain(getattr(settings, field.name)))
+
+
+def revised(settings: Settings, changes: Mapping[str, object]) -> Settings:
     """A copy with some fields changed."""
     fields = [field.name for field in dataclasses.fields(settings)]
     for name in changes:
         if name not in fields:
             raise unknown(f"setting of {type(settings).__name__},", name, fields)
-    return dataclasses.replace(settings, **changes)
+    declared: Json = as_declared(type(settings), changes)
+    return dataclasses.replace(settings, **declared)
 
 
-def check_count(name: str, value: Any, low: int = 1, high: float = math.inf) -> None:
+def check_count(name: str, value: object, low: int = 1, high: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise InputError(f"{name} must be a whole number{_range(low, high)}, not {value!r}.")
     check_number(name, value, low, high)
 
 
-def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> None:
+def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> None:
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number{_range(low, high)}, not {value!r}.")
     if not low <= float(value) <= high:
         raise InputError(f"{name} must be a number{_range(low, high)}, not {value!r}.")
 
 
-def check_switch(name: str, value: Any) -> None:
+def check_switch(name: str, value: object) -> None:
     """Any text would count as true, `no` and `off` included."""
     if value not in (False, True):
         raise InputError(f"{name} must be true or false, not {value!r}.")
 
 
-def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
-    if value not in choices:
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    if value not in [*choices]:
         raise unknown(name, str(value), choices)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from regret._base.errors import RunError
 from regret._base.types import Array, Flags
+from regret._environments.masks import MaskReader
 from regret._environments.traits import Env, step_limit
 from regret._spaces.actions import actions_of
 
@@ -37,21 +38,25 @@ class Stepper:
         self._limit = math.inf if limit is None else limit
         self._give_up = MAX_STEPS if limit is None and step_limit(env) is None else math.inf
         self.actions = actions_of(env.action_space, label)
+        self._masks = MaskReader(env, self.actions, label)
         self.mask: Flags | None = None
         """The choices that are allowed now; None where the environment does not say."""
 
     def reset(self, seed: int) -> Array:
         self.seed, self.steps = seed, 0
-        return self._checked(self.env.reset(seed=seed)[0], 0.0)
+        observation, info = self.env.reset(seed=seed)
+        self.mask = self._masks.read(info)
+        return self._checked(observation, 0.0)
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool]:
         """The observation, the reward, and whether the episode terminated or else was truncated."""
-        observation, paid, terminated, truncated, _ = self.env.step(self.actions.for_env(action))
+        observation, paid, terminated, truncated, info = self.env.step(self.actions.for_env(action))
         reward = float(paid.item() if isinstance(paid, np.ndarray) else paid)
         self.steps += 1
         if self.steps > self._give_up:
             raise RunError(endless(self.label))
         truncated = not terminated and (truncated or self.steps >= self._limit)
+        self.mask = None if terminated else self._masks.read(info, ended=truncated)
         return self._checked(observation, reward), reward, bool(terminated), bool(truncated)
 
     def _checked(self, shown: object, reward: float) -> Array:

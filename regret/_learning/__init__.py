@@ -1,1 +1,1 @@
-"""How to improve given networks to a budget. Only this package trains with skrl."""
+"""How to improve given networks to a budget."""

@@ -22,7 +22,7 @@ class HeadPlan(HeadShape):
 
     def check(self, agent: Agent) -> None:
         """Refuse an agent for which the learner can train no head."""
-        learner_of(self.learner).check_heads(agent, self.actions)
+        learner_of(self.learner).check_heads(agent, self)
 
     def can_continue(self, agent: Agent) -> bool:
         """Whether the learner can train the agent's own head."""

@@ -88,7 +88,7 @@ class Learner(Protocol):
     ) -> tuple[Trainer, dict[str, Agent]]:
         """Also the isolated encoders that it trains."""
 
-    def check_heads(self, agent: Agent, actions: Actions) -> None:
+    def check_heads(self, agent: Agent, shape: HeadShape) -> None:
         """Raise InputError unless it can train a head on this agent's encoder."""
 
     def new_head(self, candidate: str, shape: HeadShape) -> Head: ...

@@ -2,10 +2,12 @@
 
 from regret._base.settings import PPO, SAC
 from regret._learning.learner import Learner
-from regret._learning.ppo.learner import FastPPO
+from regret._learning.ppo.learner import FastPPO, StockPPO
 from regret._learning.sac.learner import SoftActorCritic
 
-LEARNERS: dict[str, type[Learner]] = {kind.name: kind for kind in (FastPPO, SoftActorCritic)}
+LEARNERS: dict[str, type[Learner]] = {
+    kind.name: kind for kind in (FastPPO, StockPPO, SoftActorCritic)
+}
 
 
 def learner_of(settings: PPO | SAC) -> Learner:

@@ -1,13 +1,13 @@
 """The network, learner and budgets: the user's, else the environment's, else ours for its kind."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from regret._agent.layers import image_shape
 from regret._agent.networks import SMALLEST_SIDE, suited_encoder
 from regret._base.errors import InputError, unknown
 from regret._base.names import parse_assignments, parse_call
-from regret._base.settings import ENCODERS, PPO, SAC, Network, Preset, revised
+from regret._base.settings import ENCODERS, PPO, SAC, Network, Preset, SkrlPPO, revised
 from regret._base.types import Json, Shape
 from regret._environments.traits import Traits
 from regret._learning.learners import LEARNERS
@@ -57,8 +57,11 @@ def chosen_preset(options: Options, traits: Traits, shape: Shape) -> Preset:
     if _kind(preset.network.encoder) != suited_encoder(shape):  # A wrapper changed what is seen.
         preset = replace(preset, network=general.network)
     kind, changes = _learner(options.learner, type(preset.learner))
-    if kind is PPO and not isinstance(preset.learner, PPO):
+    if issubclass(kind, PPO) and not isinstance(preset.learner, PPO):
         preset = general
+    if kind is SkrlPPO:
+        shuffled: Json = asdict(preset.learner) | {"shuffle": True}
+        preset = replace(preset, learner=SkrlPPO(**shuffled))
     if kind is SAC and not isinstance(preset.learner, SAC):
         steps, learner = _SAC_STEPS[options.preset], SAC() if options.preset == "paper" else _SAC
         preset = replace(preset, learner=learner, steps=steps, head_steps=steps)
@@ -70,10 +73,10 @@ def chosen_preset(options: Options, traits: Traits, shape: Shape) -> Preset:
     if options.discount < 1:
         changes = {"discount": options.discount, **changes}
     budgets = {name: getattr(options, name) for name in ("steps", "head_steps", "episodes")}
-    whole = isinstance(options.learner, PPO | SAC)
+    given = options.learner
     return replace(
         preset,
-        learner=options.learner if whole else revised(preset.learner, changes),
+        learner=given if isinstance(given, PPO | SAC) else revised(preset.learner, changes),
         network=_network(options.network, preset.network),
         **{name: budget for name, budget in budgets.items() if budget is not None},
     )

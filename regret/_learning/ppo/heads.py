@@ -2,7 +2,6 @@
 
 from typing import Protocol
 
-import torch
 from torch import Tensor, nn
 
 from regret._agent import Decision
@@ -45,8 +44,9 @@ class SampleHeads:
         return self._outputs[0].detach(), self._outputs[1].detach()
 
     def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
-        entropy_slope = value_slope.new_tensor(-self._entropy_scale)
-        torch.autograd.backward(self._outputs, (policy_slope, value_slope, entropy_slope))
+        log_prob, values, entropy = self._outputs
+        bonus = self._entropy_scale * entropy
+        (_sloped(log_prob, policy_slope) + _sloped(values, value_slope) - bonus).backward()
 
 
 class AnyHeads:
@@ -58,7 +58,8 @@ class AnyHeads:
         return self._outputs[0].detach(), self._outputs[1].detach()
 
     def backward(self, policy_slope: Tensor, value_slope: Tensor) -> None:
-        torch.autograd.backward(self._outputs, (policy_slope, value_slope))
+        log_prob, values = self._outputs
+        (_sloped(log_prob, policy_slope) + _sloped(values, value_slope)).backward()
 
 
 class TanhHeads:
@@ -79,7 +80,7 @@ class TanhHeads:
         from_value = self._value.backward(value_slope[:, None])
         if self._features.requires_grad:
             slope = from_policy.mm(self._policy.first).addmm_(from_value, self._value.first)
-            self._features.backward(slope)
+            _sloped(self._features, slope).backward()
 
 
 class _Stack:
@@ -111,6 +112,11 @@ class _Stack:
                 slope = slope.mm(self._layers[depth][0])
                 slope.addcmul_(slope * inputs, inputs, value=-1)  # The slope of tanh is 1 − tanh².
         return slope
+
+
+def _sloped(output: Tensor, slope: Tensor) -> Tensor:
+    """A number with this slope in `output`. Given the slope itself, torch would import SymPy."""
+    return (output * slope).sum()
 
 
 def _gradient(weight: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """PPO as a learner: its networks, and where its experience comes from."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -16,12 +18,15 @@ from regret._agent.networks import (
     build_encoder,
     build_scaler,
     initial_log_std,
+    last_inputs,
 )
 from regret._agent.pictures import build_picture_encoder
 from regret._base.errors import InputError
+from regret._base.limits import check_memory, check_parameters
 from regret._base.modules import Function, private_copy
 from regret._base.seeding import generator
-from regret._base.settings import PPO, SAC
+from regret._base.settings import PPO, SAC, SkrlPPO
+from regret._base.types import Shape
 from regret._learning.learner import Design, Head, HeadShape
 from regret._learning.ppo.live_collector import LiveCollector
 from regret._learning.ppo.objective import ObjectiveTraining
@@ -30,7 +35,6 @@ from regret._learning.ppo.patches import on_fixed_inputs
 from regret._learning.ppo.rollout import Collector
 from regret._learning.ppo.table_collector import TableCollector
 from regret._learning.ppo.trainer import PPOTrainer
-from regret._spaces.actions import Actions
 from regret._values.exact.model import FiniteModel, NotFinite
 from regret._values.exact.recognised import prefiltered
 from regret._values.judge import Judge
@@ -38,6 +42,7 @@ from regret.objectives._auxiliary import Auxiliary
 from regret.objectives._normalisation import normalisation
 
 _AUXILIARY_HIDDEN = 128
+_SHRINK = "Shrink the observations with a wrapper, or"
 
 
 class FastPPO:
@@ -52,6 +57,18 @@ class FastPPO:
     def check_design(self, design: Design) -> None:
         if design.isolated:
             raise InputError("Isolated encoders train on SAC's batches. Add --learner sac.")
+        network, shapes = design.network, [picture.shape for picture in design.pictures]
+        self._check_rollout(design.shape, "observations", _SHRINK)
+        self._check_head(
+            HeadShape(width=network.width, hidden=network.head, actions=design.actions)
+        )
+        if design.categories is not None:
+            shapes = [(len(design.categories),)]
+        elif not shapes or network.encoder == "mlp":
+            shapes = [design.shape]
+        what = f"The {network.encoder} encoder for observations of shape {shapes[0]}"
+        weights = last_inputs(network, shapes[0]) * network.width
+        check_parameters(weights, what, f"{_SHRINK} lower --network width=.")
 
     def build(self, design: Design) -> Agent:
         network = design.network
@@ -105,8 +122,8 @@ class FastPPO:
         )
         return self._trainer(network, _table_of_inputs(judge), judge, head.candidate)
 
-    def check_heads(self, agent: Agent, actions: Actions) -> None:
-        """It can train one for every agent."""
+    def check_heads(self, agent: Agent, shape: HeadShape) -> None:
+        self._check_head(shape)
 
     def new_head(self, candidate: str, shape: HeadShape) -> Head:
         scaler = Standardize(shape.width)
@@ -133,6 +150,19 @@ class FastPPO:
         )
         return self._trainer(network, judge.seen, judge, head.candidate)
 
+    def _check_head(self, shape: HeadShape) -> None:
+        sizes = shape.width, *shape.hidden, shape.actions.outputs
+        weights = 2 * sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+        what = f"Policy and value heads with the layers {sizes}"
+        check_parameters(weights, what, "Lower --network width=,head=.")
+        self._check_rollout((max(sizes),), "features", "Narrow the network, or")
+
+    def _check_rollout(self, shape: Shape, of: str, or_else: str) -> None:
+        batch = self.settings.batch
+        what = f"A rollout of {batch:,} {of} of shape {shape}"
+        way_out = f"{or_else} lower --learner {self.name}:envs=,rollout=."
+        check_memory(4 * batch * math.prod(shape), what, way_out)
+
     def _updater(
         self, network: Learnable, collector: Collector, rng: np.random.Generator
     ) -> OnPolicy:
@@ -158,6 +188,28 @@ class FastPPO:
         horizon, encode_all = len(table.weights(task.discount)), select(np.arange(len(inputs)))
         collector = TableCollector(table, horizon, inputs, encode_all, decision, count, rng)
         return self._updater(replace(network, scalers=(), select=select), collector, rng)
+
+
+class StockPPO(FastPPO):
+    """The same networks and experience, with skrl's own agent to learn from them."""
+
+    name: ClassVar[str] = "skrl"
+    title: ClassVar[str] = "skrl PPO"
+    settings_type: ClassVar[type[PPO | SAC]] = SkrlPPO
+
+    def check_design(self, design: Design) -> None:
+        super().check_design(design)
+        if design.objective.has_loss:
+            raise InputError(
+                "skrl's PPO has no place for the extra loss of --recognition. Use --learner ppo."
+            )
+
+    def _updater(
+        self, network: Learnable, collector: Collector, rng: np.random.Generator
+    ) -> OnPolicy:
+        from regret._learning.ppo.stock import StockTrainer  # skrl is slow to import.
+
+        return StockTrainer(network, collector, self.settings, rng)
 
 
 def _table_of_inputs(judge: Judge) -> FiniteModel | None:

@@ -20,6 +20,6 @@ class FlatWeights:
         """A limit of 0 means none."""
         norm = math.sqrt(self.gradient.dot(self.gradient))
         if not math.isfinite(norm):
-            raise FloatingPointError("PPO's loss was NaN or infinite")
+            raise FloatingPointError("The loss was NaN or infinite")
         if 0 < limit < norm:
             self.gradient.mul_(limit / (norm + 1e-6))

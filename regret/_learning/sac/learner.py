@@ -1,17 +1,20 @@
 """SAC as a learner."""
 
+import math
 from typing import ClassVar
 
 from torch import nn
 
 from regret._agent import Agent, Decision
 from regret._base.errors import InputError
+from regret._base.limits import check_memory, check_parameters
 from regret._base.seeding import derive
 from regret._base.settings import PPO, SAC
+from regret._base.types import Shape
 from regret._learning.learner import Design, Head, HeadShape
 from regret._learning.sac.agents import sac_agent, sac_head
 from regret._learning.sac.isolated import isolated_objective
-from regret._learning.sac.networks import Actor
+from regret._learning.sac.networks import Actor, convolved_width, is_picture
 from regret._learning.sac.trainer import SACTrainer
 from regret._spaces.actions import Actions
 from regret._values.judge import Judge
@@ -36,6 +39,15 @@ class SoftActorCritic:
             )
         for name in design.isolated:
             isolated_objective(name)
+        features, size = self.settings.features, math.prod(design.shape)
+        if is_picture(design.shape):
+            weights = 2 * convolved_width(design.shape) * features
+        else:
+            hidden = self.settings.encoder_hidden
+            weights = (size + hidden + features) * hidden
+        self._check_size(
+            weights + 4 * features * self.settings.model_hidden, features, design.shape
+        )
 
     def build(self, design: Design) -> Agent:
         how = self.settings, design.objective, design.action_repeat
@@ -47,8 +59,9 @@ class SoftActorCritic:
         trainer = self._trainer(agent, judge, "agent", design)
         return trainer, {name: Agent(encoder) for name, encoder in trainer.isolated.items()}
 
-    def check_heads(self, agent: Agent, actions: Actions) -> None:
-        _check_actions(actions)
+    def check_heads(self, agent: Agent, shape: HeadShape) -> None:
+        _check_actions(shape.actions)
+        self._check_size(0, shape.width, (shape.width,))
         if agent.recognition.recurrent:
             raise InputError("SAC cannot train a head on a recurrent encoder. Use --learner ppo.")
 
@@ -65,6 +78,16 @@ class SoftActorCritic:
 
     def head_trainer(self, head: Head, judge: Judge) -> SACTrainer:
         return self._trainer(Agent(judge.recognition, head.decision), judge, head.candidate)
+
+    def _check_size(self, before_heads: int, features: int, shape: Shape) -> None:
+        hidden, batch = self.settings.hidden or 0, self.settings.batch
+        check_parameters(
+            before_heads + 3 * (features + hidden) * hidden,
+            f"SAC's networks for inputs of shape {shape}",
+            "Shrink the observations with a wrapper, or lower the sizes in --learner sac:...",
+        )
+        what = f"A batch of {batch:,} transitions with inputs of shape {shape}"
+        check_memory(8 * batch * max(math.prod(shape), hidden), what, "Lower --learner sac:batch=.")
 
     def _trainer(
         self, agent: Agent, judge: Judge, stream: str, design: Design | None = None

@@ -29,6 +29,11 @@ def stacked_frames(shape: tuple[int, ...]) -> int:
     return shape[0] if is_picture(shape) and (len(shape) == 4 or not _has_colour(shape)) else 0
 
 
+def convolved_width(shape: tuple[int, ...]) -> int:
+    """The numbers that the convolutions make of one picture."""
+    return _CHANNELS * math.prod((side - _LEAST_SIDE) // 2 + 1 for side in _sides(shape))
+
+
 def _has_colour(shape: tuple[int, ...]) -> bool:
     return len(shape) == 4 or shape[-1] < shape[0]
 
@@ -49,7 +54,6 @@ class _Convolutions(nn.Module):
         for stride in _STRIDES:
             self.layers.extend([_convolution(channels, stride), nn.ReLU(inplace=True)])
             channels = _CHANNELS
-        self.width = _CHANNELS * math.prod((side - _LEAST_SIDE) // 2 + 1 for side in self.sides)
 
     def forward(self, pictures: Tensor) -> Tensor:
         # Channels stay last in memory throughout, which is the faster layout on a CPU.
@@ -81,8 +85,8 @@ def new_encoder(
     """The pixel encoder for pictures, and the state encoder for anything else."""
     trunk: nn.Module
     if pixels := is_picture(shape):
-        trunk = convolutions = _Convolutions(shape)
-        hidden = convolutions.width
+        trunk = _Convolutions(shape)
+        hidden = convolved_width(shape)
     else:
         hidden = settings.encoder_hidden
         trunk = nn.Sequential(

@@ -1,0 +1,206 @@
+"""Double Q-learning with n-step returns, for a `Discrete` head on a frozen ρ.
+
+It explores by holding random actions for a while (εz-greedy; Dabney et al., 2021), which finds
+rewards that lie a long push away, as PPO's dithering does not.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regret._agent import Decision, as_batch
+from regret._agent.layers import Standardize
+from regret._base.progress import Progress
+from regret._base.record import Record, Tensors
+from regret._base.seeding import generator
+from regret._base.types import Array, Flags
+from regret._learning.adam import Group
+from regret._learning.fit import Budget, Curve, fit
+from regret._learning.learner import Head, HeadShape
+from regret._learning.ppo.weights import FlatWeights
+from regret._learning.sac.update import flushed_denormals
+from regret._values.judge import Judge
+from regret._values.rollouts import Rollouts
+from regret.objectives._targets import target_copy
+
+_ENVS, _STRETCH, _UPDATES = 16, 32, 32  # Each advance: steps of each environment, then updates.
+_HIDDEN, _BATCH, _RATE, _MAX_GRAD_NORM = 128, 128, 2e-3, 10.0
+_LOOKAHEAD, _DISCOUNT = 5, 0.99
+_WARM_UP, _EXPLORING, _LEAST_EPSILON, _LONGEST_HOLD = 2048, 0.3, 0.02, 100
+_CAPACITY, _MOST_BYTES = 200_000, 2**28
+
+
+class Greedy(Decision):
+    """It takes the action of the highest value, whichever action mode is asked for."""
+
+    def probabilities(self, features: Tensor, *, greedy: bool, mask: Flags | None = None) -> Tensor:
+        return super().probabilities(features, greedy=True, mask=mask)
+
+
+class _Dueling(nn.Module):
+    """Q = V + A − mean A (Wang et al., 2016), from V and the advantages side by side."""
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        value, advantages = outputs[:, :1], outputs[:, 1:]
+        return advantages + (value - advantages.mean(-1, keepdim=True))
+
+
+def q_head(candidate: str, shape: HeadShape) -> Head:
+    """A new head for `train_q_head`, or to load one into."""
+    assert shape.actions.count is not None
+    layers = nn.Sequential(
+        scaler := Standardize(shape.width),
+        *(nn.Linear(shape.width, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()),
+        *(nn.Linear(_HIDDEN, 1 + shape.actions.count), _Dueling()),
+    )
+    return Head(candidate, Greedy(layers, q_values=True), scalers=[scaler])
+
+
+def train_q_head(head: Head, judge: Judge, budget: Budget, progress: Progress) -> Curve:
+    trainer = QTrainer(head.to(judge.arena.task.device), judge)
+    return fit(trainer, head.decision, head.decision, judge, budget, progress)
+
+
+class QTrainer:
+    """Its environments close with the judge."""
+
+    def __init__(self, head: Head, judge: Judge) -> None:
+        task, layers = judge.arena.task, head.decision.head
+        assert isinstance(layers, nn.Sequential)
+        self.steps, self._device = 0, task.device
+        self._discount = task.discount if task.discount < 1 else _DISCOUNT
+        self._rng = generator(task.seed, head.candidate)
+        envs = judge.enter_context(task.open(_ENVS, judge.recognition.wrap))
+        seeds = [self._seed() for _ in envs]
+        self._rollouts = Rollouts(envs, seeds, judge.recognition, task.device)
+        (self._scaler,), self._online = head.scalers, layers[1:]
+        self._target = target_copy(self._online)
+        self._weights = FlatWeights(list(self._online.parameters()))
+        self._adam = Group([self._weights.flat], _RATE)
+        self._held, self._left = np.zeros((2, _ENVS), np.intp)  # Random actions, and for how long.
+        self._replay: Tensors = {}
+        self._capacity = min(_CAPACITY, _MOST_BYTES // (8 * len(self._scaler.mean)) + _WARM_UP)
+        self._largest_reward = 0.0
+
+    def advance(self, budget: int) -> None:
+        falling = 1 - self.steps / (_EXPLORING * budget)
+        self._store(
+            self._collect(1.0 if self.steps < _WARM_UP else max(falling**3, _LEAST_EPSILON))
+        )
+        self._adam.rate = _RATE * (1 - self.steps / budget)
+        self.steps += _ENVS * _STRETCH
+        if self.steps >= min(_WARM_UP, budget // 4):
+            with flushed_denormals():
+                self._learn()
+
+    def state(self) -> Record:
+        record = self._rollouts.state()
+        record.facts |= {"steps": self.steps, "rng": self._rng.bit_generator.state}
+        record.facts["holds"] = [self._held.tolist(), self._left.tolist()]
+        record.facts["largest reward"] = self._largest_reward
+        record.put("adam", self._adam.state_dict())
+        record.put("target", self._target.state_dict())
+        record.put("replay", {name: rows[: self.steps] for name, rows in self._replay.items()})
+        return record
+
+    def restore(self, record: Record) -> bool:
+        self._store(record.group("replay"))
+        self.steps, self._rng.bit_generator.state = record.facts["steps"], record.facts["rng"]
+        self._held, self._left = np.array(record.facts["holds"])
+        self._largest_reward = record.facts["largest reward"]
+        self._adam.load_state_dict(record.group("adam"))
+        self._target.load_state_dict(record.group("target"))
+        return self._rollouts.restore(record)
+
+    @torch.no_grad()
+    def _collect(self, epsilon: float) -> Tensors:
+        """One stretch, as transitions that look a few steps ahead within it."""
+        rollouts, steps = self._rollouts, []
+        for _ in range(_STRETCH):
+            before = rollouts.features()
+            step = rollouts.step(actions := self._act(before, epsilon))
+            ends = step.terminated, np.logical_or(step.terminated, step.truncated)
+            steps.append(
+                (before, rollouts.features(), actions, self._allowed(), step.rewards, *ends)
+            )
+            for slot in step.ended:
+                rollouts.reset(slot, self._seed())
+                self._left[slot] = 0
+        befores, afters, *rest = zip(*steps, strict=True)
+        taken, allowed, rewards, terminated, ended = map(np.array, rest)
+        returns, discounts, last = lookahead(rewards, terminated, ended, self._discount)
+        self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
+        self._scaler.update(features := torch.cat(befores))
+        return {
+            "features": features,
+            "actions": as_batch(taken, self._device).long().view(-1, 1),
+            "returns": as_batch(returns, self._device),
+            "discounts": as_batch(discounts, self._device),
+            "later": torch.cat(afters)[last],
+            "allowed": as_batch(allowed, self._device).bool().flatten(0, 1)[last],
+        }
+
+    def _act(self, features: Tensor, epsilon: float) -> Array:
+        rng, allowed = self._rng, self._allowed()
+        values = self._online(self._scaler(features)).cpu().numpy()
+        self._left *= allowed[np.arange(_ENVS), self._held]  # A hold ends once it is forbidden.
+        if (starts := (self._left == 0) & (rng.random(_ENVS) < epsilon)).any():
+            self._held[starts] = (rng.random(allowed.shape) + allowed).argmax(-1)[starts]
+            self._left[starts] = rng.zipf(2, _ENVS).clip(max=_LONGEST_HOLD)[starts]
+        actions = np.where(self._left, self._held, np.where(allowed, values, -np.inf).argmax(-1))
+        self._left -= self._left > 0
+        return actions
+
+    def _allowed(self) -> Flags:
+        masks = self._rollouts.masks()
+        return np.ones((_ENVS, self._rollouts.actions.outputs), bool) if masks is None else masks
+
+    def _store(self, transitions: Tensors) -> None:
+        for name, rows in transitions.items():
+            if name not in self._replay:
+                shape = self._capacity, *rows.shape[1:]
+                self._replay[name] = torch.empty(shape, dtype=rows.dtype, device=self._device)
+            places = (self.steps + torch.arange(len(rows))) % self._capacity
+            self._replay[name][places] = rows.to(self._device)
+
+    def _learn(self) -> None:
+        """The target network stands still for these updates, so their goals are found at once."""
+        rows = self._rng.integers(min(self.steps, self._capacity), size=_UPDATES * _BATCH)
+        batch = {name: column[rows] for name, column in self._replay.items()}
+        with torch.no_grad():
+            later = self._scaler(batch["later"])
+            best = self._online(later).where(batch["allowed"], -math.inf).argmax(-1, keepdim=True)
+            ahead = self._target(later).gather(-1, best)[:, 0]
+            goals = batch["returns"] / (10 * self._largest_reward or 1) + batch["discounts"] * ahead
+        self._target.load_state_dict(self._online.state_dict())
+        parts = self._scaler(batch["features"]), batch["actions"], goals
+        for features, actions, goal in zip(*(part.split(_BATCH) for part in parts), strict=True):
+            self._weights.gradient.zero_()
+            values = self._online(features).gather(-1, actions)[:, 0]
+            (nn.functional.mse_loss(values, goal) / 2).backward()
+            self._weights.clip_gradient(_MAX_GRAD_NORM)
+            self._adam.step([self._weights.gradient])
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**31))
+
+
+def lookahead(
+    rewards: Array, terminated: Flags, ended: Flags, discount: float, steps: int = _LOOKAHEAD
+) -> tuple[Array, Array, Array]:
+    """For [T, N] steps: Σ γᵏ r, the weight of the value after them, and the last one's flat index.
+
+    Each sum stops early at the end of its episode, or of the T steps.
+    """
+    length, count = rewards.shape
+    stops = ended.ravel() | (np.arange(rewards.size) >= (length - 1) * count)
+    last = np.arange(rewards.size)
+    returns, weights = rewards.ravel().astype(float), np.full(rewards.size, discount)
+    for _ in range(steps - 1):
+        going = ~stops[last]
+        last[going] += count
+        returns[going] += weights[going] * rewards.ravel()[last[going]]
+        weights[going] *= discount
+    return returns, weights * ~terminated.ravel()[last], last
