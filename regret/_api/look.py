@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regret._agent import Agent
+from regret._api.homes import at_home
 from regret._api.keywords import Count, DenoisingOptions, EvaluateOptions, LoadOptions, keys
 from regret._api.measure import one_environment
 from regret._base.errors import InputError
@@ -25,12 +26,14 @@ from regret._method import loading as agents
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Environment, Options, check_names, flag, parsed
 from regret._method.places import Place, Places
-from regret._readers.request import Reading
+from regret._readers.doubts import return_warnings
+from regret._readers.request import MakeEnv, Reading
 from regret._runs.devices import check_device
 from regret._values import denoising
 from regret._values.evaluation import episode_returns
 
 _LOADING = keys(LoadOptions)
+_CHANGE_THE_RETURN = ("shift", "env_arg", "head", "prefilter")
 
 
 def load_agent(
@@ -54,7 +57,7 @@ def load_agent(
 
 def evaluate(
     agent: object,
-    env: Environment,
+    env: Environment | None = None,
     *,
     episodes: Count = 256,
     num_envs: Count = 16,
@@ -65,7 +68,8 @@ def evaluate(
 
     Args:
         agent: An `Agent`, or anything `load_agent` takes.
-        env: An environment's name, or a function with no arguments that builds one.
+        env: An environment's name, or a function with no arguments that builds one. An RL
+            Zoo folder names its own.
         episodes: How many to play.
         num_envs: How many to play side by side. The returns do not depend on it.
         seed: Seed 0 resets the episodes with 0, 1, 2 and so on.
@@ -76,13 +80,14 @@ def evaluate(
     episodes, num_envs = parse_count("--episodes", episodes), parse_count("num_envs", num_envs)
     places = Places(side_by_side=min(num_envs, episodes) > 1)
     with _prepared(agent, env, {**options, "seed": seed}, places) as ready:
-        warn(ready.doubts)
-        return _returns(ready, episodes, num_envs)
+        returns = _returns(ready, episodes, num_envs)
+    warn([*ready.doubts, *_shortfall(ready, returns, options)])
+    return returns
 
 
 def denoising_factor(
     agent: object,
-    env: Environment,
+    env: Environment | None = None,
     *,
     episodes: Count = 10,
     seed: SupportsIndex = 0,
@@ -122,32 +127,42 @@ def factor_of(
 
 
 def inspect(source: object, env: Environment | None, given: Mapping[str, object]) -> Json:
-    """The cuts and preprocessing of a source, and with `env` its return."""
+    """The cuts and preprocessing of a source, and its return where there is an environment."""
     loading = parsed({name: given.get(name) for name in _LOADING if name != "head"})
     for_playing = [name for name in given if name not in loading]
-    given, episodes = {**given, "episodes": None}, given.get("episodes", 50)
-    if env is None and for_playing:
+
+    def described(make_env: MakeEnv | None = None) -> Json:
+        facts = agents.inspect(source, make_env=make_env, may_lack_head=True, **loading)
+        return {"format": FORMAT, **facts, "mean_return": None}
+
+    try:
+        plays = env is not None or agents.environment_of(source) is not None
+    except InputError as obstacle:
+        if for_playing:
+            raise
+        return _with(described(), "warnings", [str(obstacle)])
+    if not plays and for_playing:
         raise InputError(f"{flag(for_playing[0])} is for playing episodes. Name an --env too.")
-    places = Places()
-    place = None if env is None else places.pair(_options(source, env, given))[0]
-    loading |= {"may_lack_head": True, "make_env": place and place.source.make}
-    facts = {"format": FORMAT, **agents.inspect(source, **loading), "mean_return": None}
-    if place is None:
-        return facts
-    with _prepared(source, env, given, places, may_lack_head=True) as ready:
-        facts["environment"] = ready.place.facts
-        facts["notes"] = [*facts.get("notes", ()), *ready.place.notes]
-        facts["warnings"] = [*dict.fromkeys([*facts.get("warnings", ()), *ready.doubts])]
+    if not plays:
+        return described()
+    episodes = parse_count("--episodes", given.get("episodes", 50))
+    with _prepared(source, env, {**given, "episodes": None}, Places(), may_lack_head=True) as ready:
+        facts = described(ready.task.source.make) | {"environment": ready.place.facts}
+        facts = _with(_with(facts, "notes", ready.notes), "warnings", ready.doubts)
         if ready.agent.decision is None:
             return facts
-        returns = _returns(ready, parse_count("--episodes", episodes), 16)
-    return facts | {
+        returns = _returns(ready, episodes, 16)
+    return _with(facts, "warnings", _shortfall(ready, returns, given)) | {
         "actions": "greedy" if ready.task.greedy else "sample",
         "mean_return": float(returns.mean()),
         "return_error": standard_error(returns),
-        "episodes": len(returns),
-        "env": place.source.label,
+        "episodes": episodes,
+        "env": ready.task.source.label,
     }
+
+
+def _with(facts: Json, key: str, more: Iterable[str]) -> Json:
+    return facts | {key: [*dict.fromkeys([*facts.get(key, ()), *more])]}
 
 
 def doubts_about(loaded: Agent) -> list[str]:
@@ -168,11 +183,9 @@ class _Ready(NamedTuple):
     task: Task
     other: Task | None
     """The test environment's, if there is one."""
+    origin: Json
     doubts: list[str]
-
-
-def _options(source: object, env: Environment | None, given: Mapping[str, object]) -> Options:
-    return Options.of({**one_environment(env, given), "agent": source})
+    notes: list[str]
 
 
 @contextmanager
@@ -183,7 +196,8 @@ def _prepared(
     places: Places,
     **reading: Unpack[Reading],
 ) -> Iterator[_Ready]:
-    options = _options(source, env, given)
+    given, notes = at_home(one_environment(env, given), source)
+    options = Options.of({**given, "agent": source})
     check_device(options.device)
     with seeded(options.seed, "evaluate"):
         device = str(options.device)
@@ -200,7 +214,8 @@ def _prepared(
         assumed = preset_warnings(options, train.source, "--env-arg (env_arg= in Python)")
         other = task(test.source) if options.has_test else None
         doubts = [*doubts_about(loaded), *assumed, *place.warnings]
-        yield _Ready(agent, place, task(train.source), other, doubts)
+        notes += place.notes
+        yield _Ready(agent, place, task(train.source), other, loaded._origin, doubts, notes)
 
 
 def _returns(ready: _Ready, episodes: int, num_envs: int) -> NDArray[np.float64]:
@@ -209,3 +224,12 @@ def _returns(ready: _Ready, episodes: int, num_envs: int) -> NDArray[np.float64]
         raise InputError("An encoder with no head cannot act. Try `regret recognition`.")
     with task.open(min(num_envs, episodes), agent.recognition.wrap) as envs:
         return episode_returns(agent, task, envs, episode_seeds(task.seed, episodes))
+
+
+def _shortfall(
+    ready: _Ready, returns: NDArray[np.float64], given: Mapping[str, object]
+) -> list[str]:
+    """Against the return that the checkpoint recorded, unless the user changed what is played."""
+    if ready.task.discount < 1 or any(given.get(name) for name in _CHANGE_THE_RETURN):
+        return []
+    return return_warnings(ready.origin, float(returns.mean()), standard_error(returns) or 0.0)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Literal, TypeGuard, TypeVar, Unpack, overload
 
+from regret._api.homes import plans_at_home
 from regret._api.keywords import DecomposeOptions, EncoderOptions, RecognitionOptions, RowOptions
 from regret._api.result import Result, Results
 from regret._api.run import Row, run_many, run_one
@@ -13,14 +14,13 @@ from regret._base.names import one_or_many
 from regret._base.types import PathLike
 from regret._method.options import Environment, Options, split_options
 from regret._method.places import Places
-from regret._method.plan import plans
 
 Encoder = TypeVar("Encoder")
 
 
 @overload
 def decompose(  # type: ignore[overload-overlap]  # No type means "any text but all".
-    train: Environment,
+    train: Environment | None = None,
     test: Environment | None = None,
     *,
     cut: Literal["all"],
@@ -28,7 +28,7 @@ def decompose(  # type: ignore[overload-overlap]  # No type means "any text but 
 ) -> Results: ...
 @overload
 def decompose(
-    train: Environment,
+    train: Environment | None = None,
     test: Environment | None = None,
     *,
     cut: str | None = None,
@@ -37,10 +37,14 @@ def decompose(
 ) -> Result: ...
 @overload
 def decompose(
-    train: Environment, test: Environment | None = None, **options: Unpack[DecomposeOptions]
+    train: Environment | None = None,
+    test: Environment | None = None,
+    **options: Unpack[DecomposeOptions],
 ) -> Result | Results: ...
 def decompose(
-    train: Environment, test: Environment | None = None, **options: Unpack[DecomposeOptions]
+    train: Environment | None = None,
+    test: Environment | None = None,
+    **options: Unpack[DecomposeOptions],
 ) -> Result | Results:
     """Split an agent's regret into the encoder's share and the head's.
 
@@ -48,7 +52,8 @@ def decompose(
     the head in `test`. With no `test` and no `test_shift`, the split is made in `train`.
 
     Args:
-        train: An environment's name, or a function with no arguments that builds one.
+        train: An environment's name, or a function with no arguments that builds one. An RL
+            Zoo folder as `agent` names its own.
         test: The same, for the shifted environment.
         **options: The command line's options, with underscores.
 
@@ -60,8 +65,8 @@ def decompose(
         RunError: A failure while running. Its `result` holds what did finish.
     """
     given, how = split_options({**options, "train": train, "test": test})
-    _check_one_optimum(given)
-    found = plans(given, Places())
+    found = plans_at_home(given, Places())
+    _check_one_optimum(found[0].options)
     if given.get("cut") == "all" or len(found) > 1:
         return run_many([Row(plan) for plan in found], how)
     return run_one(found[0], how)
@@ -69,31 +74,38 @@ def decompose(
 
 @overload
 def recognition_regret(  # type: ignore[overload-overlap]
-    encoder: object, env: Environment, *, cut: Literal["all"], **options: Unpack[EncoderOptions]
+    encoder: object,
+    env: Environment | None = None,
+    *,
+    cut: Literal["all"],
+    **options: Unpack[EncoderOptions],
 ) -> Results: ...
 @overload
 def recognition_regret(  # type: ignore[overload-overlap]  # Nor "any object but a list".
     encoder: list[Encoder] | tuple[object, ...] | Mapping[str, Callable[..., object] | PathLike],
-    env: Environment,
+    env: Environment | None = None,
     **options: Unpack[RecognitionOptions],
 ) -> Results: ...
 @overload
 def recognition_regret(  # type: ignore[overload-overlap]
-    encoder: Mapping[str, object], env: Environment, **options: Unpack[RecognitionOptions]
+    encoder: Mapping[str, object],
+    env: Environment | None = None,
+    **options: Unpack[RecognitionOptions],
 ) -> Result | Results: ...
 @overload
 def recognition_regret(
-    encoder: object, env: Environment, **options: Unpack[RecognitionOptions]
+    encoder: object, env: Environment | None = None, **options: Unpack[RecognitionOptions]
 ) -> Result: ...
 def recognition_regret(
-    encoder: object, env: Environment, **options: Unpack[RecognitionOptions]
+    encoder: object, env: Environment | None = None, **options: Unpack[RecognitionOptions]
 ) -> Result | Results:
     """The regret of the best head that can be found for a frozen encoder, `R_rec`.
 
     Args:
         encoder: A module, a callable or anything `load_agent` takes. Give a list, or a dictionary
             by label, to rank several.
-        env: An environment's name, or a function with no arguments that builds one.
+        env: An environment's name, or a function with no arguments that builds one. By
+            default, the one that the first encoder's RL Zoo folder names.
         **options: As for `decompose`; `shift` and `env_arg` change the environment.
 
     Returns:
@@ -110,8 +122,8 @@ def recognition_regret(
     places, rows = Places(), list[Row]()
     for label, each in labelled:
         named = {**given, "encoder": each, "label": label}
-        _check_one_optimum(named)
-        rows += map(Row, plans(named, places))
+        rows += map(Row, plans_at_home(named, places, labelled[0][1]))
+    _check_one_optimum(rows[0].plan.options)
     if given.get("cut") == "all":
         return run_many(rows, how)
     several = isinstance(encoder, list | tuple) or _is_labelled(encoder)
@@ -129,9 +141,8 @@ def one_environment(env: Environment | None, options: Mapping[str, object]) -> d
     return given
 
 
-def _check_one_optimum(given: Mapping[str, object]) -> None:
+def _check_one_optimum(options: Options) -> None:
     """Not for a study, where both may be meant for other rows."""
-    options = Options.of(given)
     if not options.has_test and len({options.optimal, options.train_optimal} - {None}) > 1:
         raise InputError(
             "There is no test environment, so --optimal and --train-optimal are the same value, "

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
+from regret._api.homes import plans_at_home
 from regret._api.keywords import DecomposeOptions, RunOptions
 from regret._api.result import Results
 from regret._api.run import Row, dry_run, run_many
@@ -12,7 +13,6 @@ from regret._base.settings import check_choice
 from regret._base.types import Json
 from regret._method.options import PRESETS, Environment, Execution, Prefilters, split_options
 from regret._method.places import Places
-from regret._method.plan import plans
 from regret._report.exhibits import Exhibits
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class Study:
             label = agent_label or shared.get("label")
             for test_label, test in self._tests:
                 options = {**shared, "label": label, **test, **agent, **overrides}
-                rows += (Row(plan, test_label) for plan in plans(options, places))
+                rows += (Row(plan, test_label) for plan in plans_at_home(options, places))
         return rows, how
 
 

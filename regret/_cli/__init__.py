@@ -129,12 +129,13 @@ def inspect(
     source: Annotated[str, typer.Argument(help="Anything that --agent or --encoder takes.")],
     options: Json,
 ) -> None:
-    """Show where an agent can be cut, its preprocessing, and with --env its return.
+    """Show where an agent can be cut, its preprocessing, and its return.
 
     Example:
 
     ```
-    regret inspect zoo/ppo/MountainCar-v0_1 --env MountainCar-v0
+    regret inspect zoo/ppo/MountainCar-v0_1
+    regret inspect model.zip --env MountainCar-v0
     ```
     """
     as_json = options.pop("json", False)

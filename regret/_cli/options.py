@@ -21,6 +21,7 @@ class _Option(NamedTuple):
 
 
 _NAMES = "a Gymnasium id, module:Id, module:factory or file.py:factory"
+_OWN = "An RL Zoo folder names its own."
 _SHIFT = "A shift of observations, actions or dynamics, name:key=value,..."
 _MANY = list[str]
 _ONE = "one"
@@ -28,9 +29,9 @@ _ONE = "one"
 
 _PANELS = {
     "Environments": {
-        "train": _Option(_ONE, "ENV", f"The training environment: {_NAMES}.", ("--env",)),
+        "train": _Option(_ONE, "ENV", f"The training environment: {_NAMES}. {_OWN}", ("--env",)),
         "test": _Option(_ONE, "ENV", "The test environment. Default: the training one, shifted."),
-        "env": _Option(_ONE, "ENV", f"The environment: {_NAMES}.", ("--train",)),
+        "env": _Option(_ONE, "ENV", f"The environment: {_NAMES}. {_OWN}", ("--train",)),
         "train_arg": _Option(_MANY, "K=V", "An argument of the training environment."),
         "test_arg": _Option(_MANY, "K=V", "An argument of the test environment."),
         "env_arg": _Option(_MANY, "K=V", "An argument of the environment.", ("--train-arg",)),
@@ -46,7 +47,9 @@ _PANELS = {
     "A trained agent": {
         "agent": _Option(_ONE, "SOURCE", "A checkpoint, an RL Zoo folder or file.py:Class."),
         "encoder": _Option(_MANY, "SOURCE", "An encoder: a file, hf:NAME or file.py:name."),
-        "weights": _Option(_ONE, "FILE", "The state dict of a class."),
+        "weights": _Option(
+            _ONE, "FILE", "The state dict of a class; FILE:NAME picks one of several."
+        ),
         "cut": _Option(_ONE, "LAYER", "The layer that ends the encoder, or all to sweep them."),
         "obs_stats": _Option(_ONE, "FILE", "Normalisation statistics, such as vecnormalize.pkl."),
         "head": _Option(_ONE, "FILE", "Use this retrained head, from a run folder's heads/."),

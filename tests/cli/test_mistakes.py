@@ -19,7 +19,7 @@ class Keys(gym.Env):
     def step(self, action): return self.reset()[0], 0.0, True, False, {}
 
 class Buttons(Endless):
-    action_space = gym.spaces.MultiBinary(3)
+    action_space = gym.spaces.Text(3)
 
 encoder = torch.nn.Linear(4, 8)
 one_layer = torch.nn.Linear(4, 2)
@@ -41,10 +41,10 @@ POLE = "decompose --train CartPole-v1"
         ("decompose --train KeyDoorTrain --recognition micro", ["mico"]),
         ("decompose --train KeyDoorTrain --network nature", ["(7, 7, 3)", "36×36"]),
         ("decompose --train KeyDoorTrain --learner sac", ["Discrete"]),
-        ("decompose --train own.py:Keys --obs-key ear", ["ear", "eye"]),
+        ("decompose --train own.py:Keys --obs-key eyes", ["eyes", "mean eye"]),
         ("decompose --train KeyDoorTrain --obs-key mission", ["--obs-key KEY"]),
         ("decompose --train own.py:Endless", ["200,000", "max_episode_steps"]),
-        ("decompose --train own.py:Buttons", ["MultiBinary"]),
+        ("decompose --train own.py:Buttons", ["Text"]),
         (f"{POLE} --test Acrobot-v1", ["Discrete(2)", "Discrete(3)"]),
         (f"{POLE} --test-shift nois", ["noise"]),
         (f"{POLE} --test-shift noise:sd=1", ["std"]),

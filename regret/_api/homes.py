@@ -1,0 +1,26 @@
+"""An agent whose files name its environment needs no `train` or `env`."""
+
+from collections.abc import Mapping
+
+from regret._method.loading import environment_of
+from regret._method.options import parsed
+from regret._method.places import Places
+from regret._method.plan import Plan, plans
+
+
+def at_home(given: Mapping[str, object], source: object) -> tuple[dict[str, object], list[str]]:
+    """The options with the source's own environment if they name none, and notes on that."""
+    if given.get("train") is not None or (home := environment_of(source)) is None:
+        return dict(given), []
+    arguments = home.arguments | parsed({"train_arg": given.get("train_arg")}).get("train_arg", {})
+    return {**given, "train": home.env, "train_arg": arguments}, list(home.notes)
+
+
+def plans_at_home(given: Mapping[str, object], places: Places, source: object = None) -> list[Plan]:
+    """`source` is whose environment to take, if not that of the agent or encoder being measured."""
+    candidates = (source, given.get("agent"), given.get("encoder"))
+    options, notes = at_home(given, next((each for each in candidates if each is not None), None))
+    found = plans(options, places)
+    for plan in found if notes else ():
+        plan.entry.origin["notes"] = [*plan.entry.origin.get("notes", ()), *notes]
+    return found
