@@ -13,7 +13,7 @@ import torch
 from regret._base.errors import InputError, describe, unknown
 from regret._base.names import one_or_many, parse_assignments
 from regret._base.seeding import MAX_EPISODES
-from regret._base.settings import Network, check_choice, check_count, check_number
+from regret._base.settings import PPO, SAC, Network, check_choice, check_count, check_number
 from regret._base.types import PathLike
 from regret._base.written import parse_count, parse_number, parse_switch, plain
 from regret._environments.traits import Env
@@ -50,7 +50,7 @@ class Options:
 
     prefilter: Prefilters | None = None
     recognition: str | Objective | None = None
-    learner: Any = None
+    learner: str | PPO | SAC | Mapping[str, object] | None = None
     network: str | Network | Mapping[str, object] | None = None
     random_actions: float | None = None
     masking: float = 0.0
