@@ -35,6 +35,7 @@ def convolved_width(shape: tuple[int, ...]) -> int:
 
 
 def _has_colour(shape: tuple[int, ...]) -> bool:
+    """Not `channel_axis`, which reads [K, C, H, W] and deep grids otherwise than stored weights."""
     return len(shape) == 4 or shape[-1] < shape[0]
 
 
@@ -111,12 +112,12 @@ class Actor(nn.Module):
         self, features: int, hidden: int, actions: Actions, *, scaled: bool = False
     ) -> None:
         super().__init__()
-        assert actions.bounds is not None
-        low, high = (torch.tensor(end).float() for end in actions.bounds)
+        assert actions.scale is not None
+        centre, reach = actions.scale
         self.scaler = Standardize(features) if scaled else nn.Identity()
-        self.features, self.hidden, self.actions = features, hidden, len(low)
-        self.register_buffer("centre", (high + low) / 2)
-        self.register_buffer("reach", (high - low) / 2)
+        self.features, self.hidden, self.actions = features, hidden, actions.outputs
+        self.register_buffer("centre", centre)
+        self.register_buffer("reach", reach)
         self.layers = nn.Sequential(
             _linear(features, hidden),
             nn.ReLU(inplace=True),
