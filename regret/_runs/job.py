@@ -79,21 +79,29 @@ class Job(Generic[Outcome]):
         return self.identity
 
     def bind(self, record_of: Callable[["AnyJob"], Record | None]) -> Call:
-        def value_of(given: object) -> object:
-            if isinstance(given, Job):
-                record = record_of(given)
-                return None if record is None else given.kind.returns.from_record(record)
-            if type(given) is tuple:
-                return tuple(map(value_of, given))
-            if type(given) is dict:
-                return {name: value_of(member) for name, member in given.items()}
-            return given.value if isinstance(given, Keyed) else given
-
-        arguments = {name: value_of(given) for name, given in self.arguments.items()}
+        arguments = outcomes_in(self.arguments, record_of)
         return Call(self.kind.name, self.kind.function, arguments, self.seed)
 
 
 AnyJob = Job[Storable]
+
+
+def outcomes_in(
+    given: Mapping[str, object], record_of: Callable[[AnyJob], Record | None]
+) -> dict[str, object]:
+    """With each job replaced by its outcome, or None, and each `Keyed` by its value."""
+
+    def value_of(member: object) -> object:
+        if isinstance(member, Job):
+            record = record_of(member)
+            return None if record is None else member.kind.returns.from_record(record)
+        if type(member) is tuple:
+            return tuple(map(value_of, member))
+        if type(member) is dict:
+            return outcomes_in(member, record_of)
+        return member.value if isinstance(member, Keyed) else member
+
+    return {name: value_of(member) for name, member in given.items()}
 
 
 def with_needs(jobs: Iterable[AnyJob]) -> list[AnyJob]:
