@@ -59,4 +59,6 @@ def _none_found(kind: str) -> str:
 
 def _return(found: Json) -> str:
     actions = "sampled" if found["actions"] == "sample" else "greedy"
-    return f"{found['mean_return']:,.5g} over {found['episodes']} episodes, with {actions} actions"
+    said = f"{found['mean_return']:,.5g} over {found['episodes']} episodes, with {actions} actions"
+    greedy = found.get("greedy_return")
+    return said if greedy is None else f"{said}; {greedy:,.5g} with greedy ones"

@@ -31,8 +31,10 @@ def chosen(model: nn.Module, checkpoint: object, part: str | None, name: object)
         if part not in sets:
             raise unknown(f"set of weights in {name},", part, filter(None, sets))
         return sets[part]
+    acting = {label: state for label, state in sets.items() if not _NEVER_ACTS.search(label)}
+    if any(state.keys() == wanted.keys() for state in acting.values()):
+        sets = acting
     fitting = {label: state for label, state in sets.items() if _fits(state, wanted)}
-    fitting = {k: state for k, state in fitting.items() if not _NEVER_ACTS.search(k)} or fitting
     if not fitting:
         return min(sets.values(), key=lambda state: len(wanted.keys() ^ state.keys()))
     first, *others = fitting.values()

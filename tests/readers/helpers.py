@@ -33,6 +33,28 @@ class Pictures(gym.Env):
         return shown, 0.0, False, False, {}
 
 
+class Recorder(gym.Env):
+    """Shows noise for 12 steps. Its return is a checksum of the actions."""
+
+    def __init__(self, seen=None, acted=None):
+        self.observation_space = gym.spaces.Box(-3, 3, (3,)) if seen is None else seen
+        self.action_space = gym.spaces.Discrete(3) if acted is None else acted
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.shown(), {}
+
+    def shown(self):
+        self.observation_space.seed(int(self.np_random.integers(1000)))
+        return self.observation_space.sample()
+
+    def step(self, action):
+        self.steps += 1
+        paid = np.sin(self.steps + np.arange(np.size(action))) @ np.ravel(action)
+        return self.shown(), float(paid), False, self.steps == 12, {}
+
+
 class Payload:
     """Makes a folder when it is unpickled."""
 

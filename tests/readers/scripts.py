@@ -65,6 +65,16 @@ class SquashedActor(nn.Module):
         return drawn.tanh() * self.action_scale, None, mean.tanh() * self.action_scale
 
 
+class DeterministicActor(nn.Module):
+    def __init__(self, env):
+        super().__init__()
+        self.fc1, self.fc_mu = nn.Linear(3, 8), nn.Linear(8, 1)
+        self.register_buffer("action_scale", torch.tensor(env.action_space.high))
+
+    def forward(self, x):
+        return self.fc_mu(self.fc1(x).relu()).tanh() * self.action_scale
+
+
 class LstmAgent(nn.Module):
     def __init__(self, envs):
         super().__init__()

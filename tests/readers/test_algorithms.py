@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from readers.helpers import cartpole, observations, proved
+from readers.helpers import Recorder, cartpole, observations, proved
 from sb3_contrib import ARS, QRDQN, TQC, TRPO, CrossQ, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3, HerReplayBuffer
 from stable_baselines3.common.envs import BitFlippingEnv
@@ -30,30 +30,9 @@ OFF_POLICY = {"buffer_size": 50, "learning_starts": 4, "batch_size": 4, "train_f
 ON_POLICY = {"n_steps": 8, "batch_size": 8}
 
 
-class Recorder(gym.Env):
-    """Shows noise for 12 steps. Its return is a checksum of the actions."""
-
-    def __init__(self, seen=VECTOR, acted=THREE):
-        self.observation_space, self.action_space = seen, acted
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.steps = 0
-        return self.shown(), {}
-
-    def shown(self):
-        self.observation_space.seed(int(self.np_random.integers(1000)))
-        return self.observation_space.sample()
-
-    def step(self, action):
-        self.steps += 1
-        paid = np.sin(self.steps + np.arange(np.size(action))) @ np.ravel(action)
-        return self.shown(), float(paid), False, self.steps == 12, {}
-
-
 class Masked(Recorder):
     def action_masks(self):
-        sizes = getattr(self.action_space, "nvec", [3] if self.action_space is THREE else [2] * 3)
+        sizes = getattr(self.action_space, "nvec", [3] if self.action_space == THREE else [2] * 3)
         return np.concatenate([np.arange(size) != self.steps % 4 for size in sizes])
 
 

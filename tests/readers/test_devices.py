@@ -36,7 +36,7 @@ def test_a_class_is_built_on_the_cpu_and_follows_its_agent():
 def test_a_copy_of_a_module_elsewhere_runs_on_the_cpu():
     with Pretence():
         model = KnowsItsDevice()
-        model.one, model.two = torch.Tensor.sum, nn.Identity()  # Pretend weights cannot be moved.
+        model.one, model.two = nn.ZeroPad1d(2), nn.Identity()  # Pretend weights cannot be moved.
         assert own_copy(model)(torch.ones(3, 4)).device.type == "cpu"
     assert model.device == "meta"
 

@@ -12,7 +12,8 @@ def test_names_are_shown_as_text_even_on_an_ascii_terminal():
         "preprocessing": ["Clipped to ±10."],
         "mean_return": -110.2,
         "episodes": 50,
-        "actions": "greedy",
+        "actions": "sample",
+        "greedy_return": -100,
         "cuts": [{"name": "net[/0]", "width": 3136, "default": True}],
     }
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
@@ -21,5 +22,6 @@ def test_names_are_shown_as_text_even_on_an_ascii_terminal():
     shown = " ".join(stream.read().split())
     assert shown == (
         "Agent [bold]mine Kind torch module Preprocessing Clipped to +-10. Mean return -110.2 "
-        "over 50 episodes, with greedy actions Cut Width net[/0] 3,136 default"
+        "over 50 episodes, with sampled actions; -100 with greedy ones "
+        "Cut Width net[/0] 3,136 default"
     )

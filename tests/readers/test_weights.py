@@ -51,6 +51,11 @@ def test_the_user_chooses_between_two_sets_that_fit(nested, tmp_path):
     assert_close(load(network(), weights=f"{path}:ema")(SEEN), both["ema"](SEEN))
 
 
+def test_a_critic_never_stands_in_for_an_actor_that_does_not_fit():
+    with pytest.raises(InputError, match="do not fit"):
+        load(network(), weights=under(actor=scripts.mlp(4, 8, 3), critic=network()))
+
+
 def test_scalars_that_numpy_1_pickled(tmp_path):
     trained = network()
     torch.save({"eval_return": np.float16(3), "model": trained.state_dict()}, tmp_path / "new")

@@ -49,7 +49,7 @@ def warnings_of(source, make_env=cartpole, **options):
     [
         ("CartPole-v1", "CartPole-v1", 4, []),
         ("Pendulum-v0", "Pendulum-v1", 3, []),
-        ("LunarLanderNoVel-v2", "LunarLanderNoVel-v3", 8, [2, 3, 5]),
+        ("LunarLanderNoVel-v2", "LunarLander-v3 + MaskVelocityWrapper", 8, [2, 3, 5]),
         ("Hopper-v3", "Hopper-v4", 11, []),
         ("Ant-v3", "Ant-v4", 111, range(27, 111)),
         ("Humanoid-v3", "Humanoid-v4", 376, range(292, 376)),
@@ -114,6 +114,15 @@ def test_an_agent_brings_its_wrappers_unless_the_environment_has_them(name, path
             np.testing.assert_array_equal(ours.reset(seed=seed)[0], theirs.reset(seed=seed)[0])
             action = theirs.action_space.sample()
             np.testing.assert_array_equal(ours.step(action)[0], theirs.step(action)[0])
+
+
+def test_missions_are_spelt_as_gym_minigrid_spelt_them(tmp_path):
+    name, config = "MiniGrid-LockedRoom-v0", "env_wrapper: gym_minigrid.wrappers.FlatObsWrapper"
+    run_folder(tmp_path, name, config, Pictures((2739,)))
+    env = load_agent(tmp_path).recognition.wrap(own_env(tmp_path).make())
+    letters = env.reset(seed=0)[0][147:].reshape(96, 27)
+    spelt = "".join("abcdefghijklmnopqrstuvwxyz "[row.argmax()] for row in letters if row.any())
+    assert spelt == env.unwrapped.mission.replace("room,", "roomm") != env.unwrapped.mission
 
 
 class Echo(gym.Env):

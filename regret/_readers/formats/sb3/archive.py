@@ -56,6 +56,8 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple["BasePolicy", Json]:
         takes = inspect.signature(kind).parameters
         if data.get("use_sde") and "use_sde" in takes:
             arguments["use_sde"] = True
+        if arguments.get("shared_lstm"):
+            arguments["enable_critic_lstm"] = False  # Once the default, and so not saved.
         schedule = []
         if not any(base.__name__ == "ARSPolicy" for base in kind.__mro__):  # ARS has no optimiser.
             schedule, arguments["optimizer_class"] = [lambda _: 0.0], _no_optimizer

@@ -22,7 +22,7 @@ from regret._environments.source import registered_ids, resolve
 from regret._environments.traits import Env, Wrap
 from regret._readers.formats.sb3.wrappers import divided
 from regret._readers.formats.sb3.zoo import Config
-from regret._readers.formats.sb3.zoo_wrappers import NoVelocities, Zeroed
+from regret._readers.formats.sb3.zoo_wrappers import Zeroed
 
 # The ids, the module that registers them, and the name that pip knows it by.
 _PACKAGES = (
@@ -89,17 +89,22 @@ def home_of(config: Config) -> Home | None:
             "file names. Build the environment with it in a function of your own, and name that "
             "with --train or --env as file.py:factory."
         )
-    recorded = str(config.env)
-    plain = recorded.replace("NoVel-", "-")
-    spec = _successor(plain, config)
-    wrappers: list[Wrap] = [*([] if plain == recorded else [NoVelocities]), *listed]
-    arguments, notes = built_with(config), []
-    if spec.id != plain:
-        notes.append(
-            f"The agent was trained in {plain}, which is retired, so its successor {spec.id} is "
-            "used. Returns may differ a little from those in training."
+    spec = _successor(config.env)
+    if spec is None and config.path is None:  # The zip's name only looked like an id.
+        return None
+    if spec is None:
+        raise InputError(
+            f"The agent was trained in {config.env}, which Gymnasium does not know here. Name it "
+            "with --train or --env, as module:Id or file.py:factory."
         )
-    if spec.id != plain and spec.name in ("Ant", "Humanoid", "HumanoidStandup"):
+    wrappers: list[Wrap] = [*listed]
+    arguments, notes = dict(config.arguments), []
+    if spec.id != config.env:
+        notes.append(
+            f"The agent was trained in {config.env}, which is retired, so its successor "
+            f"{spec.id} is used. Returns may differ a little from those in training."
+        )
+    if spec.id != config.env and spec.name in ("Ant", "Humanoid", "HumanoidStandup"):
         notes.append("Contact forces are shown as zero, as mujoco-py 2 showed them in training.")
         if spec.name == "Ant":
             arguments |= {"use_contact_forces": True, "contact_force_range": (0.0, 0.0)}
@@ -107,15 +112,11 @@ def home_of(config: Config) -> Home | None:
             wrappers.insert(0, partial(Zeroed, entries=list(range(-_CONTACT_FORCES, 0))))
     if not wrappers and _ROBOTICS not in str(spec.entry_point):
         return Home(spec.id, arguments, tuple(notes))
-    label = spec.id if plain == recorded else spec.id.replace("-v", "NoVel-v")
+    label = " + ".join([spec.id, *(each.name for each in listed)])
     return Home(_Wrapped(label, resolve(spec.id).factory, tuple(wrappers)), arguments, tuple(notes))
 
 
-def built_with(config: Config) -> Json:
-    return {key: value for key, value in config.arguments.items() if key != "render_mode"}
-
-
-def _successor(name: str, config: Config) -> EnvSpec:
+def _successor(name: str) -> EnvSpec | None:
     """The oldest version, from this one on, that still runs."""
     _register(name)
     family, _, version = name.rpartition("-v")
@@ -127,11 +128,7 @@ def _successor(name: str, config: Config) -> EnvSpec:
         if (spec.id == name or (spec.version or 0) > int(version)) and not _is_retired(spec)
     ]
     if not later:
-        raise InputError(
-            f"{config.path or 'The name of the zip'} says that the agent was trained in {name}, "
-            "which Gymnasium does not know here. Name it with --train or --env, as module:Id or "
-            "file.py:factory."
-        )
+        return None
     spec = min(later, key=lambda spec: spec.version or 0)
     for folder, engine in _ENGINES.items():
         if f".{folder}." in str(spec.entry_point) and importlib.util.find_spec(engine) is None:

@@ -134,7 +134,7 @@ def _policy(
         None if request.encoder_only else network.action_space,
         preprocessing.is_image(seen),
         tuple(divided(config.wrappers)[0]),
-        environments.built_with(config),
+        config.arguments,
     )
     return policy
 

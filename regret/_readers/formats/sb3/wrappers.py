@@ -54,6 +54,7 @@ _OF_THE_ENVIRONMENT: dict[str, Callable[..., Env]] = {
     "TruncatedOnSuccessWrapper": zoo.EndOnSuccess,
     "YAMLCompatResizeObservation": _Resized,
 }
+_OLDER_FLAT_SIZE = 7 * 7 * 3 + 96 * 27
 _NEEDLESS = {"ClipAction", "Monitor", "VecMonitor", "RecordEpisodeStatistics", "VecCheckNan"}
 
 
@@ -110,7 +111,9 @@ class AsTrained(nn.Identity):
 
     def __init__(self, listed: Sequence[Wrapper], sizes: tuple[int, ...]) -> None:
         super().__init__()
-        self.listed, self.sizes = tuple(listed), sizes
+        self.sizes = sizes
+        older = {"FlatObsWrapper": {"commas": False}} if _OLDER_FLAT_SIZE in sizes else {}
+        self.listed = [Wrapper(w.path, w.arguments | older.get(w.name, {})) for w in listed]
 
     def wrap(self, env: Env) -> Env:
         shown = env.observation_space

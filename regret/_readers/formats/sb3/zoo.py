@@ -17,7 +17,9 @@ from regret._readers.formats.sb3.wrappers import Wrapper
 
 _STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
 _CHECKPOINT = re.compile(r"(.+)_(\d+_steps)")
-_ID = re.compile(r"(?:[a-z][a-z0-9_]*-)?([A-Z].*-v\d+|[a-z]\w*-v\d+)(?:_\d+)?")
+_ALGORITHM = r"(?i:(?:a2c|ars|crossq|ddpg|dqn|ppo|ppo_lstm|qrdqn|sac|td3|tqc|trpo)[-_])?"
+_ID = re.compile(_ALGORITHM + r"(.+-v\d+)(?:_\d+)?")
+_NO_VELOCITIES = Wrapper("rl_zoo3.wrappers.MaskVelocityWrapper")
 
 
 @dataclass(frozen=True)
@@ -62,19 +64,21 @@ def config_beside(model: Path) -> Config:
     path = _config_file(model)
     if path is None:
         return Config(env=_id_in(model.stem))
-    settings, command = _read(path), _read(path.with_name("args.yml"))
+    settings, command = _read(files.existing_file(path)), _read(path.with_name("args.yml"))
     with files.reading(path, "an RL Zoo configuration"):
+        env = command.get("env") or _id_in(model.stem) or _id_in(path.parent.name)
+        listed = _wrappers(settings.get("env_wrapper")) + _wrappers(settings.get("vec_env_wrapper"))
+        if env and "NoVel-" in env:  # The Zoo registers these itself.
+            env, listed = env.replace("NoVel-", "-"), (_NO_VELOCITIES, *listed)
+        arguments = {
+            **(settings.get("env_kwargs") or {}),
+            **_read(path.with_name("env_kwargs.yml")),
+            **(command.get("env_kwargs") or {}),
+        }
+        arguments.pop("render_mode", None)
+        normalize = _scales_observations(settings.get("normalize"))
         return Config(
-            path,
-            command.get("env") or _id_in(model.stem) or _id_in(path.parent.name),
-            {
-                **(settings.get("env_kwargs") or {}),
-                **_read(path.with_name("env_kwargs.yml")),
-                **(command.get("env_kwargs") or {}),
-            },
-            _wrappers(settings.get("env_wrapper")) + _wrappers(settings.get("vec_env_wrapper")),
-            _scales_observations(settings.get("normalize")),
-            int(settings.get("frame_stack") or 1),
+            path, env, arguments, listed, normalize, int(settings.get("frame_stack") or 1)
         )
 
 
@@ -113,7 +117,8 @@ def _config_file(model: Path) -> Path | None:
         if place.is_file():
             return place
     found = sorted(model.parent.glob("*/config.yml"))
-    if is_final(model):  # It or its folder was renamed, unless the folder is another zip's.
+    if not re.fullmatch(r"best_model|rl_model_\d+_steps", model.stem):
+        # It or its folder was renamed, unless that folder is another zip's, or not the Zoo's.
         found = [
             path
             for path in found
@@ -151,7 +156,7 @@ def _read(path: Path) -> Json:
     if not path.is_file():
         return {}
     with files.reading(path, "an RL Zoo configuration"):
-        return dict(yaml.load(files.existing_file(path).read_bytes(), _Loader) or {})
+        return dict(yaml.load(path.read_bytes(), _Loader) or {})
 
 
 def _scales_observations(normalize: object) -> bool:

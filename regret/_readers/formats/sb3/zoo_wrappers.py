@@ -188,8 +188,12 @@ class NoVelocities(Zeroed):
         super().__init__(env, _VELOCITIES[spec.name])
 
 
-def flat_with_mission(env: Env, **arguments: int) -> Env:
-    """Minigrid's FlatObsWrapper, on an environment that shows only its image by now."""
+def flat_with_mission(env: Env, *, commas: bool = True, **arguments: int) -> Env:
+    """Minigrid's FlatObsWrapper, on an environment that shows only its image by now.
+
+    Args:
+        commas: False for gym-minigrid 1.0, which had no code for one and repeated the last letter.
+    """
     game, image = env.unwrapped, env.observation_space
     if not isinstance(game, MiniGridEnv):
         raise TypeError("it takes a Minigrid environment")
@@ -197,5 +201,14 @@ def flat_with_mission(env: Env, **arguments: int) -> Env:
         env = wrappers.TransformObservation(
             env, lambda seen: {"image": seen, "mission": game.mission}, spaces.Dict(image=image)
         )
-    flat: Env = FlatObsWrapper(env, **arguments)
-    return flat
+    flat = FlatObsWrapper(env, **arguments)
+    length, codes = flat.maxStrLen, flat.numCharCodes
+
+    def without_commas(seen: Array) -> Array:
+        letters = seen[-length * codes :].reshape(length, codes)
+        letters = letters[np.arange(length) - letters[:, -1].astype(int), :-1]
+        return np.concatenate([seen[: -length * codes], letters.ravel()])
+
+    shorter = spaces.Box(0, 255, (spaces.flatdim(flat.observation_space) - length,), np.float32)
+    shown: Env = flat if commas else wrappers.TransformObservation(flat, without_commas, shorter)
+    return shown
