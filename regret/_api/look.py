@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, SupportsIndex, Unpack
 
@@ -151,8 +152,12 @@ def inspect(source: object, env: Environment | None, given: Mapping[str, object]
         facts = _with(_with(facts, "notes", ready.notes), "warnings", ready.doubts)
         if ready.agent.decision is None:
             return facts
-        returns = _returns(ready, episodes, 16)
-    return _with(facts, "warnings", _shortfall(ready, returns, given)) | {
+        returns = best = _returns(ready, episodes, 16)
+        if given.get("actions") is None and not ready.task.greedy:  # As most returns are published.
+            greedy = _returns(ready._replace(task=replace(ready.task, greedy=True)), episodes, 16)
+            facts["greedy_return"] = float(greedy.mean())
+            best = greedy if greedy.mean() > returns.mean() else returns
+    return _with(facts, "warnings", _shortfall(ready, best, given)) | {
         "actions": "greedy" if ready.task.greedy else "sample",
         "mean_return": float(returns.mean()),
         "return_error": standard_error(returns),

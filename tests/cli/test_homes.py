@@ -37,6 +37,8 @@ def test_the_calls_take_the_folders_environment_under_the_users_arguments(folder
 def test_inspect_plays_in_it(command, folder):
     found = json.loads(command(f"inspect {folder} --episodes 2 --json").stdout)
     assert found["mean_return"] == regret.evaluate(folder, episodes=2).mean()
+    assert found["greedy_return"] == regret.evaluate(folder, episodes=2, actions="greedy").mean()
+    assert found["greedy_return"] != found["mean_return"]
     assert "retired" in " ".join(found["notes"])
 
 
