@@ -48,6 +48,7 @@ nav:
       - run-folder.md
   - Background:
       - method.md
+      - learners.md
       - exact.md
       - metric-learning.md
       - pong.md
