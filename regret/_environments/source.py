@@ -53,9 +53,9 @@ class Source:
         return env
 
     @contextmanager
-    def opened(self, wrap: Wrap | None = None) -> Iterator[Env]:
+    def opened(self, wrap: Wrap | None = None, run_seed: int = 0) -> Iterator[Env]:
         """A new one behind `wrap`, closed afterwards."""
-        env = self.make()
+        env = self.make(run_seed)
         try:
             yield (env := wrap(env) if wrap else env)
         finally:

@@ -34,11 +34,8 @@ class Task:
         with ExitStack() as stack:
 
             def copies(number: int) -> list[Stepper]:
-                envs = (self.source.make(self.seed) for _ in range(number))
-                return [
-                    Stepper(stack.enter_context(wrap(env) if wrap else env), label, limit)
-                    for env in envs
-                ]
+                envs = (self.source.opened(wrap, self.seed) for _ in range(number))
+                return [Stepper(stack.enter_context(env), label, limit) for env in envs]
 
             if count <= _UNWEIGHED:
                 yield copies(count)

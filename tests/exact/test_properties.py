@@ -8,14 +8,15 @@ from exact.toys import TINY, random_agent, random_pair
 
 import regret
 from regret._base.estimates import standard_error
-from regret._values.exact import tabulate
+from regret._values.exact import verify
 
 REGRETS = ("R", "GE", "GR", "GR_rec", "GR_dec", "GR_rec_floor")
 
 
 @pytest.fixture(autouse=True)
 def _short_replay(monkeypatch):
-    monkeypatch.setattr(tabulate, "_REPLAYED_STEPS", 50)
+    for name in ("_RANDOM_STEPS", "_GUIDED_STEPS"):
+        monkeypatch.setattr(verify, name, 50)
 
 
 @cache

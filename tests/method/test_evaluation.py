@@ -15,8 +15,9 @@ from regret._agent.networks import build_decision
 from regret._base.progress import Progress
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._learning.fit import fit
+from regret._learning.fit import Budget, fit
 from regret._searches.sharpen import sharpen
+from regret._spaces.actions import actions_of
 from regret._values.judge import Arena, Judge
 
 
@@ -141,12 +142,12 @@ def test_a_head_that_peaks_and_collapses_is_kept_at_its_peak():
     class Collapsing:
         steps = 0
 
-        def advance(self):
+        def advance(self, budget):
             self.steps += 1
             decision.head.weight.data = 50 * torch.eye(3)[:, [2 if self.steps == 4 else 1]]
 
     with judge_of(OneStep) as judge:
-        curve = fit(Collapsing(), decision, decision, judge, 10, Progress(lambda *_: None))
+        curve = fit(Collapsing(), decision, decision, judge, Budget(10), Progress(lambda *_: None))
         assert (curve.values[-1], judge.returns(decision, "score").mean()) == (1, 2)
 
 
@@ -154,7 +155,7 @@ def test_a_head_that_peaks_and_collapses_is_kept_at_its_peak():
     ("env", "bias", "best"), [(OneStep, [0, 0, 1], 2), (Alternate, [0, 0.3], 4.4), (Aim, [0], 0)]
 )
 def test_a_new_head_is_made_less_random_only_where_that_pays(env, bias, best):
-    decision = build_decision(1, (), env.action_space)
+    decision = build_decision(1, (), actions_of(env.action_space))
     last = decision.head[0]
     last.weight.data, last.bias.data = 0 * last.weight.data, torch.tensor(bias).float()
     with judge_of(env) as judge:
