@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from scipy.optimize import brentq
 from torch import Tensor, nn
 
-from regret._agent import Agent
-from regret._base.seeding import generator, seeded
+from regret import Agent
 from regret.studies._calibration_tasks import Floats, Indices, Task, TaskEnv, tasks
 
 FEATURES, HIDDEN = 16, 64
@@ -41,7 +39,7 @@ class Problem:
     retrained: float
     """The true V_retrained."""
 
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, object]:
         """All that the measurement is told."""
         train, test = (partial(TaskEnv, self.task, shifted) for shifted in (False, True))
         return {"train": train, "test": test, "agent": self.agent}
@@ -51,9 +49,10 @@ class Problem:
 
 
 def problems(seed: int = 0) -> dict[str, Problem]:
-    """Seven faults in each of five tasks. The study's seed is 0."""
-    rng, found = generator(seed, "calibration"), {}
-    with seeded(seed, "calibration"):
+    """Seven faults in each of fifteen tasks. The study's seed is 0."""
+    rng, found = np.random.default_rng(seed), {}
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
         for place, (name, task) in enumerate(tasks(rng).items()):
             for kind, fault in _faults(task, LEAN * (-1) ** place):
                 found[f"{name}: {kind}"] = Problem(
@@ -89,7 +88,9 @@ def _faults(task: Task, lean: float) -> Iterator[tuple[str, Fault]]:
     yield "cue and state", reads_colour(states)
     yield "cue only", reads_colour(task.stage)
     yield "noisy", reads_state(clear, NOISE)
-    yield "near even", reads_state(clear[neighbour], brentq(imbalance, 0, 1, xtol=1e-3))
+    # In a task where no noise gives that lean, it is simply permuted and noisy.
+    noise = brentq(imbalance, 0, 1, xtol=1e-3) if imbalance(0) > 0 > imbalance(1) else NOISE
+    yield "near even", reads_state(clear[neighbour], noise)
 
 
 def _policy(task: Task, fault: Fault) -> Floats:

@@ -1,4 +1,4 @@
-"""Five small tasks, and their values by brute force.
+"""Small tasks of five kinds, and their values by brute force.
 
 Nothing here uses the exact engine, and the environments do not declare themselves finite.
 """
@@ -7,7 +7,6 @@ import random
 from bisect import bisect
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Info = dict[str, object]
 
 _GRID_POINTS = 50_000
 
@@ -92,13 +92,22 @@ class Task:
 
 
 def tasks(rng: np.random.Generator) -> dict[str, Task]:
-    return {
-        "sort": Task(1, np.eye(3)[np.arange(6) % 3], np.zeros((6, 3, 6))),
-        "bet": Task(1, 10 * _rewards(rng, 5, 4) - 30, np.zeros((5, 4, 5)), reward_noise=1.0),
-        "lock": _lock(),
-        "route": _route(rng),
-        "corridor": _corridor(),
-    }
+    """Three of each kind. The numbers in a name are the kind's arguments."""
+    found = {f"sort {s}×{a}": _sort(s, a) for s, a in ((6, 3), (6, 2), (9, 3))}
+    found |= {f"bet {s}×{a}": _bet(rng, s, a) for s, a in ((5, 4), (6, 3), (4, 2))}
+    found |= {f"lock {s}×{a}": _lock(s, a) for s, a in ((3, 3), (2, 3), (3, 2))}
+    found |= {f"route {s}×{a}": _route(rng, s, a) for s, a in ((3, 2), (2, 3), (4, 2))}
+    return found | {f"corridor {limit}": _corridor(limit) for limit in (20, 12, 8)}
+
+
+def _sort(states: int, actions: int) -> Task:
+    right = np.eye(actions)[np.arange(states) % actions]
+    return Task(1, right, np.zeros((states, actions, states)))
+
+
+def _bet(rng: np.random.Generator, states: int, actions: int) -> Task:
+    rewards = 10 * _rewards(rng, states, actions) - 30
+    return Task(1, rewards, np.zeros((states, actions, states)), reward_noise=1.0)
 
 
 def _rewards(rng: np.random.Generator, states: int, actions: int) -> Floats:
@@ -107,24 +116,26 @@ def _rewards(rng: np.random.Generator, states: int, actions: int) -> Floats:
     return np.stack([np.roll(row, state) for state, row in enumerate(ranked)])
 
 
-def _lock() -> Task:
-    """Three cues in a row. Only three right answers pay, and a wrong one ends the episode."""
-    stage, right = np.arange(9) // 3, np.eye(3)[np.arange(9) % 3]
+def _lock(stages: int, actions: int) -> Task:
+    """A cue at each stage. Only right answers throughout pay, and a wrong one ends the episode."""
+    states = np.arange(3 * stages)
+    stage, right = states // 3, np.eye(actions)[states % actions]
     onward = (stage[:, None] + 1 == stage) / 3
-    return Task(3, right * (stage == 2)[:, None], right[..., None] * onward[:, None])
+    return Task(stages, right * (stage == stages - 1)[:, None], right[..., None] * onward[:, None])
 
 
-def _route(rng: np.random.Generator) -> Task:
-    """Three stages with random rewards, where the action changes the odds of the next state."""
-    moves = np.zeros((9, 2, 9))
-    moves[:3, :, 3:6], moves[3:6, :, 6:] = rng.dirichlet(np.ones(3), (2, 3, 2))
-    return Task(3, _rewards(rng, 9, 2), moves)
+def _route(rng: np.random.Generator, stages: int, actions: int) -> Task:
+    """Stages with random rewards, where the action changes the odds of the next state."""
+    moves = np.zeros((3 * stages, actions, 3 * stages))
+    for first in range(3, 3 * stages, 3):
+        moves[first - 3 : first, :, first : first + 3] = rng.dirichlet(np.ones(3), (3, actions))
+    return Task(stages, _rewards(rng, 3 * stages, actions), moves)
 
 
-def _corridor() -> Task:
+def _corridor(limit: int) -> Task:
     """Three cells to the exit, at a cost of 1 a step. In the middle one the actions swap."""
     successor = np.array([[1, 0], [0, 2], [3, 1]])
-    return Task(1, -np.ones((3, 2)), np.eye(4, 3)[successor], loops_for=20)
+    return Task(1, -np.ones((3, 2)), np.eye(4, 3)[successor], loops_for=limit)
 
 
 class TaskEnv(gym.Env[int, int]):
@@ -142,13 +153,13 @@ class TaskEnv(gym.Env[int, int]):
         self._rewards, self._colours = task.rewards.tolist(), task.best_actions.tolist()
         self.state = self.time = 0
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: object = None) -> tuple[int, Info]:
         if seed is not None:
             self.rng.seed(seed)
         self.state, self.time = bisect(self._starts, self.rng.random()), 0
         return self._observe(), {}
 
-    def step(self, action: int) -> Any:
+    def step(self, action: int) -> tuple[int, float, bool, bool, Info]:
         reward = self.rng.gauss(self._rewards[self.state][action], self.task.reward_noise)
         reached = bisect(self._moves[self.state][action], self.rng.random())
         ended = reached == len(self._moves)

@@ -1,21 +1,14 @@
-"""How well sampled splits match the truth, on 35 problems where it is known."""
+"""How well sampled splits match the truth, on 105 problems where it is known."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regret import _report
-from regret._api.result import Result, Results
-from regret._api.run import Row
-from regret._api.study import Study
-from regret._base.estimates import interval, verdict
-from regret._base.settings import PPO
-from regret._method.options import Execution
-from regret._report.exhibits import Exhibits
-from regret._report.table import Table
+from regret import PPO, Result, Results, Study
+from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Table, palette, plus_minus, styled_figure
 from regret.studies._calibration_problems import Problem, problems
 
 if TYPE_CHECKING:
@@ -23,8 +16,10 @@ if TYPE_CHECKING:
 
 _PROTOCOLS = {"tight": "", "paper": "_paper"}
 """The suffix of each one's keys in a result."""
-_QUICK = {"seeds": 1, "steps": 512, "head_steps": 512, "episodes": 32}
+_THRESHOLD = 0.1
 _ROUNDING = 1e-6
+_DOUBTS = ("upper bound", "still improving", "reference is weak")
+"""Words of the warnings that put GR_rec in doubt."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class _Score:
     """One protocol's answer to one problem, against the truth."""
 
     problem: Problem
-    data: Mapping[str, Any]
+    result: Result
     suffix: str
 
     @cached_property
@@ -42,19 +37,20 @@ class _Score:
 
     @property
     def true_verdict(self) -> str:
-        total, rec, dec = (interval([value]) for value in self.truth.values())
-        lead = interval([dec.mean - rec.mean])
-        return verdict(total, rec, dec, lead, self.data["settings"]["threshold"])
+        total, rec, dec = self.truth.values()
+        if total < _THRESHOLD:
+            return "generalizes"
+        return "over-specific" if dec > rec else "under-specific"
 
     @property
     def verdict(self) -> str:
-        return str(self.data[f"verdict{self.suffix}"])
+        return str(self.result.to_dict()[f"verdict{self.suffix}"])
 
     @property
     def outcome(self) -> str:
         """`mixed` is right wherever both regrets are above the threshold, since it says no more."""
         _, rec, dec = self.truth.values()
-        both_high = min(rec, dec) > self.data["settings"]["threshold"]
+        both_high = min(rec, dec) > _THRESHOLD
         if self.verdict == self.true_verdict or (self.verdict == "mixed" and both_high):
             return "right"
         if self.verdict == ("under-specific" if dec > rec else "over-specific"):
@@ -63,7 +59,7 @@ class _Score:
 
     def estimate(self, key: str) -> dict[str, float]:
         """NaN where a budget was too small to find a scale."""
-        found = self.data["summary"][key if key == "GR" else key + self.suffix]
+        found = self.result.summary[key if key == "GR" else key + self.suffix]
         return {name: np.nan if value is None else value for name, value in found.items()}
 
     @property
@@ -75,6 +71,13 @@ class _Score:
         """Without the error in the two ends of the scale."""
         return self.problem.regret(self.estimate("V_retrained")["mean"]) - self.truth["GR_rec"]
 
+    @property
+    def warned(self) -> bool:
+        return any(words in warning for words in _DOUBTS for warning in self.result.warnings)
+
+    def width(self, key: str) -> float:
+        return self.estimate(key)["high"] - self.estimate(key)["low"]
+
     def covers(self, key: str) -> bool:
         found = self.estimate(key)
         return found["low"] - _ROUNDING <= self.truth[key] <= found["high"] + _ROUNDING
@@ -84,33 +87,34 @@ _Scores = Mapping[str, Mapping[str, _Score]]
 """By protocol, then by problem."""
 
 
-class _Calibration(Study):
+def _declare(preset: str, known: Mapping[str, Problem] | None = None) -> Study:
     """Each problem is told nothing but its environments and its agent, so V* is trained too."""
+    known, quick = known or problems(), preset == "quick"
+    # The tasks are tiny, so batches and budgets are too.
+    steps = 512 if quick else 10_240
+    return Study(
+        agents={name: problem.options() for name, problem in known.items()},
+        exhibits=partial(_exhibits, known),
+        learner=PPO(envs=64, rollout=4, epochs=4, minibatches=1, learning_rate=3e-3),
+        steps=steps,
+        head_steps=steps,
+        episodes=32 if quick else 256,
+        seeds=1 if quick else 5,
+    )
 
-    @cached_property
-    def problems(self) -> dict[str, Problem]:
-        return problems()
 
-    def _rows(self, overrides: Mapping[str, Any]) -> tuple[list[Row], Execution]:
-        agents = {name: problem.options() for name, problem in self.problems.items()}
-        budgets = _QUICK if overrides.get("preset") == "quick" else {}
-        return Study(agents=agents, **self._options | budgets)._rows(overrides)
-
-    def _exhibits(self, results: Results) -> Exhibits:
-        scores = _scores(self.problems, results)
-        return {
-            "problems": _problems(scores),
-            "calibration": _summary(scores),
-            "errors": _plot(scores),
-        }
+def _exhibits(known: Mapping[str, Problem], results: Results) -> Exhibits:
+    scores = _scores(known, results)
+    return {"problems": _problems(scores), "calibration": _summary(scores), "errors": _plot(scores)}
 
 
 def _scores(known: Mapping[str, Problem], results: Sequence[Result]) -> _Scores:
-    data = [result.to_dict() for result in results]
+    tight = results[0].to_dict()["settings"]["protocol"] == "tight"
+    named = dict(zip(known, results, strict=True))
     return {
-        protocol: {row["agent"]: _Score(known[row["agent"]], row, suffix) for row in data}
+        protocol: {name: _Score(known[name], result, suffix) for name, result in named.items()}
         for protocol, suffix in _PROTOCOLS.items()
-        if protocol in ("paper", data[0]["settings"]["protocol"])
+        if tight or protocol == "paper"
     }
 
 
@@ -124,6 +128,8 @@ def _summary(scores: _Scores) -> Table:
             "GR_rec: mean error": errors.mean(),
             "GR_rec: largest absolute error": abs(errors).max(),
             "GR_rec: mean absolute error, given the true scale": abs(on_true_scale).mean(),
+            "GR_rec: errors above 0.1": int((abs(errors) > 0.1).sum()),
+            "GR_rec: those with no warning": sum(abs(s.error) > 0.1 and not s.warned for s in each),
             **{f"Verdicts: {kind}": outcomes.count(kind) for kind in kinds},
             "Verdicts: share that is wrong": sum(map(outcomes.count, kinds[2:])) / len(each),
             **{
@@ -131,10 +137,16 @@ def _summary(scores: _Scores) -> Table:
                 / len(each)
                 for key in each[0].truth
             },
+            **{
+                f"Median width of the interval of {key}": float(
+                    np.median([s.width(key) for s in each])
+                )
+                for key in each[0].truth
+            },
         }
 
     columns = [measures(list(each.values())) for each in scores.values()]
-    rows: list[list[Any]] = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    rows: list[list[Cell]] = [[name, *(column[name] for column in columns)] for name in columns[0]]
     return Table(["Measure", *scores], rows, f"Over {len(scores['paper'])} problems.")
 
 
@@ -143,20 +155,20 @@ def _problems(scores: _Scores) -> Table:
     header += [f"{name}, {protocol}" for protocol in scores for name in ("GR_rec", "Verdict")]
     rows = []
     for name, first in scores["paper"].items():
-        row: list[Any] = [name, first.truth["GR"], first.truth["GR_rec"], first.true_verdict]
+        row: list[Cell] = [name, first.truth["GR"], first.truth["GR_rec"], first.true_verdict]
         for each in scores.values():
             rec = each[name].estimate("GR_rec")
-            row += [_report.plus_minus(rec["mean"], rec["high"] - rec["mean"]), each[name].verdict]
+            row += [plus_minus(rec["mean"], rec["high"] - rec["mean"]), each[name].verdict]
         rows.append(row)
-    return Table(header, rows, "Estimates are means over seeds, with 95% intervals.")
+    return Table(header, rows, "Estimates with 95% intervals.")
 
 
 def _plot(scores: _Scores) -> "Figure":
-    with _report.styled_figure(_report.PAGE_WIDTH, 3.2) as figure:
+    with styled_figure(PAGE_WIDTH, 3.2) as figure:
         panels = figure.subplots(1, len(scores), sharex=True, sharey=True, squeeze=False)[0]
         for axes, (protocol, each) in zip(panels, scores.items(), strict=True):
             found = [score.estimate("GR_rec") for score in each.values()]
-            axes.axline((0, 0), slope=1, color=_report.palette.MUTED, linewidth=0.6)
+            axes.axline((0, 0), slope=1, color=palette.MUTED, linewidth=0.6)
             axes.errorbar(
                 [score.truth["GR_rec"] for score in each.values()],
                 [rec["mean"] for rec in found],
@@ -170,10 +182,4 @@ def _plot(scores: _Scores) -> "Figure":
     return figure
 
 
-# The tasks are tiny, so batches and budgets are too: the whole study takes minutes.
-STUDY = _Calibration(
-    learner=PPO(envs=64, rollout=4, epochs=4, minibatches=1, learning_rate=3e-3),
-    steps=10_240,
-    head_steps=10_240,
-    episodes=256,
-)
+STUDY = Study.by_preset(_declare)

@@ -13,7 +13,6 @@ from regret._base.record import Record
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.storage import encode, to_json
 from regret._method.jobs import frozen
-from regret._method.outcomes import Retrained
 from regret._method.saved import agent_record, head_record, with_head
 from regret._method.split import Split
 from regret._runs.schedule import Outcomes
@@ -24,7 +23,7 @@ class Networks:
 
     def __init__(self, split: Split, outcomes: Outcomes) -> None:
         self._plan, self._outcomes = split.plan, outcomes
-        self._winners = {seed.seed: seed.winner for seed in split.seeds}
+        self._winners = {seed.seed: seed.head for seed in split.seeds}
         self._jobs = {jobs.seed: jobs for jobs in split.plan.seeds}
 
     def retrained(self, seed: int) -> Agent:
@@ -50,11 +49,9 @@ class Networks:
         )
 
     def _head(self, seed: int, agent: Agent) -> Record:
-        winner = self._winners[seed]
-        retrained = self._outcomes.of(self._jobs[seed].heads.get(winner)) or Retrained()
-        return head_record(
-            self._agent(seed), agent.recognition, self._plan.heads, winner, retrained.head
-        )
+        head = self._winners[seed]
+        own, heads = self._agent(seed), self._plan.heads
+        return head_record(own, agent.recognition, heads, head.lineage, head.head)
 
 
 def files(
@@ -75,9 +72,9 @@ def _episodes(split: Split) -> _report.Table:
     """Exact values rest on no episodes, and have no lines."""
     rows: list[list[str | float]] = [
         [seed.seed, key, reset_seed, value]
-        for seed, terms in zip(split.seeds, split.terms, strict=True)
-        for key, returns in terms.items()
-        if key.startswith("V_") and returns is not None and len(returns) > 1
+        for seed, values in zip(split.seeds, split.episodes(), strict=True)
+        for key, returns in values.items()
+        if len(returns) > 1
         for reset_seed, value in zip(
             episode_seeds(seed.seed, len(returns)), returns.tolist(), strict=True
         )

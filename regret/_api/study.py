@@ -1,7 +1,7 @@
 """Agents × environments × seeds, declared in a few lines."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 from regret._api.homes import plans_at_home
 from regret._api.keywords import DecomposeOptions, RunOptions
@@ -51,7 +51,7 @@ class Study:
         **options: Unpack[DecomposeOptions],
     ) -> None:
         split_options(options)
-        self._options: Any = {"train": train, **options}
+        self._options: dict[str, object] = {"train": train, **options}
         self._tests = _entries(test, "test") or [(None, {})]
         self._agents = _entries(agents, "agent")
         self._agents += [(label_of(each), {"prefilter": each}) for each in one_or_many(prefilters)]

@@ -2,8 +2,8 @@
 
 from regret._base.errors import InputError
 
-VERSION = "0.1.0"
-FORMAT = 1
+VERSION = "0.2.0"
+FORMAT = 2
 
 
 class Corrupt(InputError):

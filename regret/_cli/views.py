@@ -40,5 +40,6 @@ def _show_jobs(rehearsal: Json, console: Console) -> None:
     waiting, workers = sum(not job["done"] for job in rehearsal["jobs"]), rehearsal["workers"]
     console.print(
         f"\n{waiting} of {len(rehearsal['jobs'])} jobs to run: about "
-        f"{duration(rehearsal['seconds'])} with {workers} worker{'s' * (workers > 1)}."
+        f"{duration(rehearsal['seconds'])} with {workers} worker{'s' * (workers > 1)}. "
+        "Searches and controls that turn out not to be needed take no time."
     )

@@ -45,6 +45,7 @@ class HeadShape:
     """The number of features."""
     hidden: tuple[int, ...]
     actions: Actions
+    observation: Shape = ()
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,13 @@ import numpy as np
 
 from regret._base.estimates import late_rise, standard_error
 from regret._base.settings import SAC
+from regret._method.evidence import shown_by
 from regret._method.outcomes import Retrained
 from regret._method.references import Reference
 from regret._method.split import Split
-from regret._method.values import SeedValues, scores_of
+from regret._method.values import SeedValues
+from regret._searches import SEARCHES
+from regret._searches.search import Stage
 
 SMALL = 0.02
 """A share of the scale that is not worth a warning."""
@@ -51,14 +54,42 @@ class Diagnosis:
         self.unsettled = [seed for seed in split.seeds if self._is_unsettled(seed)]
 
     @cached_property
+    def has_floor(self) -> bool:
+        """Whether a floor proves what the numbers say of the encoder."""
+        floor, total = map(self.split.estimate, (f"{self.name}_rec_floor", self.name))
+        must_lead = self.split.verdict() == "under-specific" or not self.plan.tight
+        half = total.mean / 2 if total and must_lead else 0
+        return bool(floor and floor.low > max(self.threshold, half))
+
+    @cached_property
+    def evidence(self) -> list[str]:
+        """What speaks against the encoder: a floor, or controls in most of the encoders."""
+        groups = self.split.groups
+        names = [[s.name for s in shown_by(group.known) if s.evidence] for group in groups]
+        in_most = 2 * sum(map(bool, names)) > len(groups) and not self.in_sight
+        controls = dict.fromkeys(name for each in names for name in each if in_most)
+        return ["floor"] * self.has_floor + [*controls]
+
+    @cached_property
+    def in_sight(self) -> bool:
+        """A better head, in half of the seeds or in the one that ran every search."""
+        examined = [group.known.examined for group in self.split.groups]
+        blind = bool(examined) and all(each and each.constant for each in examined)
+        first = self.plan.pools_seeds and any(seed.known.first is None for seed in self.unsettled)
+        return (first or 2 * len(self.unsettled) >= len(self.split.seeds)) and not blind
+
+    @property
+    def at_most(self) -> bool:
+        """The recognition regret is high, but nothing shows that no better head exists."""
+        high = self.rec is not None and self.rec.mean > self.threshold
+        return high and self.plan.tight and not self.evidence
+
+    @cached_property
     def withheld(self) -> bool:
-        """The numbers blame the encoder, but better heads may exist and no floor rules them out."""
-        floor = self.split.estimate(f"{self.name}_rec_floor")
-        if self.split.verdict() not in _AGAINST_THE_ENCODER or self.rec is None:
+        """The numbers blame the encoder, but better heads may exist."""
+        if self.split.verdict() not in _AGAINST_THE_ENCODER:
             return False
-        total = self.split.estimate(self.name)
-        proved = floor and floor.low > max(self.threshold, total.mean / 2 if total else 0)
-        return 2 * len(self.unsettled) >= len(self.split.seeds) and not proved
+        return not self.evidence if self.plan.tight else self.in_sight and not self.has_floor
 
     @cached_property
     def unvouched(self) -> bool:
@@ -102,14 +133,20 @@ class Diagnosis:
         """Whether a head's learning curve was still rising at the end of its budget."""
         if candidate.curve is None or candidate.attainable is not None or self.scale is None:
             return False
+        if SEARCHES[candidate.lineage[-1]].stage(self.plan.case) is Stage.CHEAP:
+            return False  # It ends when it stops gaining, not when its steps are spent.
         rise = late_rise(candidate.curve.values, candidate.curve.errors)
-        return min(rise / self.scale.size, self.scale.regret(_value(candidate))) > SMALL
+        return min(rise / self.scale.size, self.scale.regret(candidate.value)) > SMALL
 
     def explanation(self) -> str:
         if self.rec is None:
             return "There is no scale to state regrets on, so only raw values are given."
         if self.withheld:
-            return "The encoder may be at fault, but a better head has not been ruled out."
+            why = "a search was still gaining" if self.in_sight else "no control shows it"
+            return (
+                f"The best head found leaves {self.name}_rec at {self.rec.mean:.2f}. The encoder "
+                f"may be at fault, but {why}, so a better head has not been ruled out."
+            )
         if self.unvouched:
             return (
                 "The return fell in the test environment, and the reference is too weak to show "
@@ -134,7 +171,12 @@ class Diagnosis:
         if self.unvouched:
             return f"Give --optimal, or train every agent for longer: --steps {4 * preset.steps}."
         if self.withheld:
-            return f"Run the same command with --head-steps {4 * preset.head_steps}."
+            longer = f"--head-steps {4 * preset.head_steps}"
+            if self.in_sight:
+                return f"Run the same command with {longer}."
+            return (
+                f"Give the searches and their controls more: {longer} --steps {4 * preset.steps}."
+            )
         more_seeds = f"Run the same command with --seeds {max(2 * seeds, 5)}."
         by_sac = isinstance(preset.learner, SAC)
         larger = "--learner sac:hidden=512" if by_sac else "--network head=256"
@@ -156,6 +198,11 @@ class Diagnosis:
                 f"A head was still improving when its training ended ({_named(self.unsettled)}), "
                 f"so {self.name}_rec may be too high. Raise --head-steps, or try a larger head."
             )
+        elif self.at_most:
+            yield (
+                f"{self.name}_rec is only an upper bound: no better head was found, but no floor "
+                "or control shows that none exists."
+            )
         if stuck := [seed for seed in self.split.seeds if self._never_beat_random(seed)]:
             yield (
                 f"No retrained head beat a random policy ({_named(stuck)}). Either the features "
@@ -168,9 +215,16 @@ class Diagnosis:
             yield (
                 f"The paper's protocol puts {self.name}_rec at {paper.mean:.2f}, but other heads "
                 f"on the same frozen encoder reach {max(self.rec.mean, 0):.2f}: the difference is "
-                "failed retraining, not the encoder."
+                "failed retraining, not the encoder." + self._about_size()
             )
         yield from self._about_unavoidable_loss()
+
+    def _about_size(self) -> str:
+        """Equation 11 allows any head, but a user may need one of the old shape."""
+        size, own = max(seed.head.size for seed in self.split.seeds), self.plan.head_size
+        if not self.plan.continues or size <= 2 * own:
+            return ""
+        return f" The best has {size:,} weights; the paper's keeps the agent's shape, with {own:,}."
 
     def _about_unavoidable_loss(self) -> Iterator[str]:
         """A given V* may be beyond any agent, and a trained one may hide a loss."""
@@ -196,17 +250,18 @@ class Diagnosis:
         """Whether a better head than the winner is in sight."""
         if self.scale is None:
             return False
-        best = _value(seed.candidates[seed.winner])
-        heads = seed.candidates.values()
+        best = float(seed.retrained.mean())
+        heads = seed.known.candidates.values()
         if attainable := [head.attainable for head in heads if head.attainable is not None]:
             return self.scale.gap(max(attainable), best) > SMALL
         rising = [head.curve for head in heads if head.curve and self.improving(head)]
-        # At its latest pace, would it pass the winner on the budget that the next step suggests?
-        reach = [max(c.values) + 12 * late_rise(c.values, c.errors) for c in rising]
+        # At its latest pace, would it pass the winner on twice the budget (paper: four times)?
+        quarters = 4 if self.plan.tight else 12
+        reach = [max(c.values) + quarters * late_rise(c.values, c.errors) for c in rising]
         return self.scale.regret(best) > SMALL and max(reach, default=-math.inf) > best
 
     def _never_beat_random(self, seed: SeedValues) -> bool:
-        random, returns = self.split.reference.random, scores_of(seed.candidates[seed.winner]).score
+        random, returns = self.split.reference.random, seed.retrained
         if random is None or self.scale is None:
             return False
         noise = 2 * math.hypot(random.error, standard_error(returns))
@@ -235,10 +290,6 @@ def _about_reference(reference: Reference, where: str) -> Iterator[str]:
             f"The {best.source} reference{where}, {best.value:.4g}, is too low: an agent reached "
             f"{beaten.value:.4g}. Negative regrets are left as they are; correct --optimal."
         )
-
-
-def _value(candidate: Retrained) -> float:
-    return float(np.mean(scores_of(candidate).score))
 
 
 def _named(seeds: Sequence[SeedValues]) -> str:

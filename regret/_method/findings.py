@@ -4,22 +4,25 @@ import dataclasses
 import json
 import platform
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
+from regret._base.estimates import standard_error
 from regret._base.findings import Findings
 from regret._base.names import label_of, one_or_many
+from regret._base.types import Json
 from regret._base.version import FORMAT, VERSION
+from regret._method import search_facts
 from regret._method.checks import preset_warnings
 from regret._method.diagnosis import Diagnosis
 from regret._method.plan import Plan
 from regret._method.saved import learner_facts
 from regret._method.split import Split
-from regret._method.values import scores_of
 from regret._method.views import views_of
+from regret._readers.doubts import return_warnings
 from regret._runs.job import library_versions
 from regret._runs.schedule import Outcomes
+from regret._searches.rivals import FromNothing
 
 
 def findings(split: Split, outcomes: Outcomes) -> Findings:
@@ -39,22 +42,27 @@ def findings(split: Split, outcomes: Outcomes) -> Findings:
         "summary": split.summary(),
         "seeds": split.rows(),
         "warnings": [*_limits(split, outcomes), *diagnosis.warnings()],
-        "notes": [*diagnosis.notes(), *_notes(split)],
+        "notes": [*diagnosis.notes(), *dict.fromkeys(_notes(split))],
         "failures": _failures(plan, outcomes),
-        "candidates": list(_candidates(diagnosis)),
+        "winner": search_facts.winner(split),
+        "candidates": list(search_facts.candidates(diagnosis)),
+        "controls": list(search_facts.controls(split, outcomes)),
+        "evidence": diagnosis.evidence,
+        "at_most": diagnosis.at_most,
         "curves": list(_curves(plan, outcomes)),
         "settings": _settings(split),
+        "environments": {"train": plan.train.facts, "test": plan.test.facts},
         "versions": {"regret": VERSION, "python": platform.python_version(), **library_versions()},
     }
     # Through JSON, so that a result is the same before and after it is stored.
     return Findings(json.loads(json.dumps(data, default=_plain)), plan.entry.label, views_of(plan))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 
 
-def _as_text(arguments: Mapping[str, Any]) -> dict[str, str]:
+def _as_text(arguments: Mapping[str, object]) -> dict[str, str]:
     """An environment may take anything, such as infinity, which JSON cannot hold."""
     return {name: str(value) for name, value in arguments.items()}
 
@@ -66,12 +74,20 @@ def _is_exact(split: Split) -> bool:
 def _coverage(split: Split) -> str:
     """What the intervals account for."""
     episodes = [] if _is_exact(split) else ["the episodes"]
+    ends = split.reference.best, split.reference.worst
+    noisy = split.plan.tight and any(end and len(end.returns) > 1 for end in ends)
+    scale = ", with the noise in the ends of the scale" * noisy
+    if len(split.groups) == 1 < len(split.seeds):
+        over = f"95% over all seeds' episodes{scale}" if episodes else "exact"
+        return f"{over}, for the one best head of {len(split.seeds)} seeds"
     if len(split.seeds) == 1:
-        return f"one seed, so they cover {'episode noise only' if episodes else 'no variation'}"
+        return (
+            f"one seed, so they cover {'episode noise only' if episodes else 'no variation'}{scale}"
+        )
     trainings = ["the agent's training"] * bool(split.plan.blueprint) + ["the head's retraining"]
     *first, last = trainings + episodes
     covered = f"{', '.join(first)} and {last}" if first else last
-    return f"95% over seeds, which vary {covered}{'' if split.plan.blueprint else ' only'}"
+    return f"95% over seeds, which vary {covered}{'' if split.plan.blueprint else ' only'}{scale}"
 
 
 def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
@@ -85,17 +101,20 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
     if plan.options.preset == "quick":
         yield "The quick preset only shows that this runs. Do not draw conclusions from it."
     yield from plan.entry.origin.get("warnings", ())
+    own = [seed.train.scores.score for seed in split.seeds if seed.train.scores]
+    if own and plan.options.discount == 1 and not plan.options.train_shift:
+        returns = np.concatenate(own)
+        yield from return_warnings(
+            plan.entry.origin, float(returns.mean()), standard_error(returns)
+        )
     if plan.blueprint is None:
         yield from preset_warnings(plan.options, plan.train.source, "--train-arg")
     places = {place.source.label: place for place in (plan.train, plan.test)}
     for label, place in places.items():
         if place.why_not_finite:
             yield f"Values in {label} are sampled, not exact, because {place.why_not_finite}."
-        if not place.repeats:
-            yield (
-                f"{label} gives different episodes for the same reset seed, so these numbers will "
-                "not repeat. Draw its random numbers from self.np_random."
-            )
+        yield from place.warnings
+    yield from search_facts.warnings(plan, outcomes)
     if any(r.collapsed for jobs in plan.seeds if (r := outcomes.of(jobs.agent))):
         yield (
             "The representation collapsed: different observations get all but the same features. "
@@ -105,6 +124,8 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
 
 def _notes(split: Split) -> Iterator[str]:
     plan = split.plan
+    yield from plan.entry.origin.get("notes", ())
+    yield from (*plan.train.notes, *plan.test.notes)
     for reason in sorted({why for seed in split.seeds if (why := seed.test.why_sampled)}):
         yield f"The agent's values are sampled, not exact, because {reason}."
     if not plan.continues and not plan.headless:
@@ -121,7 +142,7 @@ def _notes(split: Split) -> Iterator[str]:
             yield f"These trainings are never reused: the {name} has no key, as {key.why_unkeyed}."
 
 
-def _failures(plan: Plan, outcomes: Outcomes) -> list[dict[str, Any]]:
+def _failures(plan: Plan, outcomes: Outcomes) -> list[Json]:
     failed = {job.identity: job for job in plan.jobs() if job.identity in outcomes.failures}
     return [
         {"job": job.label, "seed": job.seed, "error": outcomes.failures[identity]}
@@ -129,29 +150,21 @@ def _failures(plan: Plan, outcomes: Outcomes) -> list[dict[str, Any]]:
     ]
 
 
-def _candidates(diagnosis: Diagnosis) -> Iterator[dict[str, Any]]:
-    for seed in diagnosis.split.seeds:
-        for name, head in seed.candidates.items():
-            yield {
-                "seed": seed.seed,
-                "candidate": name,
-                "validation": np.mean(scores_of(head).select),
-                "value": np.mean(scores_of(head).score),
-                "improving": diagnosis.improving(head),
-            }
-
-
-def _curves(plan: Plan, outcomes: Outcomes) -> Iterator[dict[str, Any]]:
+def _curves(plan: Plan, outcomes: Outcomes) -> Iterator[Json]:
     for jobs in plan.seeds:
-        whole = {"agent": outcomes.of(jobs.agent), "reference": outcomes.of(jobs.reference)}
+        reference = outcomes.of(jobs.reference) or outcomes.of(jobs.rivals.get(FromNothing.name))
         heads = {name: outcomes.of(job) for name, job in jobs.heads.items()}
-        for name, outcome in (whole | heads).items():
+        for name, outcome in {
+            "agent": outcomes.of(jobs.agent),
+            "reference": reference,
+            **heads,
+        }.items():
             if outcome and (curve := outcome.curve):
                 points = {"steps": curve.steps, "values": curve.values}
                 yield {"seed": jobs.seed, "candidate": name} | points
 
 
-def _settings(split: Split) -> dict[str, Any]:
+def _settings(split: Split) -> Json:
     plan, options, preset = split.plan, split.plan.options, split.plan.preset
     as_given = ("protocol", "preset", "discount", "threshold", "random_actions", "masking")
     return {
@@ -166,7 +179,10 @@ def _settings(split: Split) -> dict[str, Any]:
         "values": "exact" if _is_exact(split) else "sampled",
         "episodes": preset.episodes,
         "steps": preset.steps if plan.blueprint or plan.optimum is None else None,
-        "head_steps": preset.head_steps,
+        "head_steps": plan.head_steps,
+        "max_head_steps": plan.head_limit if plan.tight else None,
+        "search": options.search,
+        "control": options.control,
         "prefilter": [label_of(part) for part in one_or_many(options.prefilter)],
         "recognition": label_of(options.recognition or "none"),
         "source": plan.entry.origin or None,

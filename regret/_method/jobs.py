@@ -1,21 +1,18 @@
-"""The work behind one seed. Each function runs in a worker."""
+"""The jobs that train an agent or measure one. Each runs in a worker."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from regret._agent import Agent, Recognition, as_batch
-from regret._base.errors import RunError
 from regret._base.progress import Progress
 from regret._base.record import Record
 from regret._environments.probe import probe
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.fit import Budget
-from regret._learning.heads import HeadPlan
 from regret._learning.train import train_agent
-from regret._method.outcomes import Assessed, Denoised, Played, Retrained, Trained
+from regret._method.outcomes import Assessed, Denoised, Played, Trained
 from regret._runs.job import JobKind
-from regret._searches.search import HeadSearch, Problem
 from regret._values.denoising import denoising_factor
 from regret._values.evaluation import random_returns
 from regret._values.exact.planning import uniform_value
@@ -44,28 +41,6 @@ def assess(progress: Progress, subject: Subject, trained: Trained | None, arena:
         return Assessed(scores, judge.bounds(), judge.why_sampled)
 
 
-def retrain(
-    progress: Progress,
-    subject: Subject,
-    trained: Trained | None,
-    arena: Arena,
-    assessed: Assessed | None,
-    heads: HeadPlan,
-    search: HeadSearch,
-    steps: int,
-) -> Retrained:
-    """Freeze ρ and look for the best head (equation 11), in one way."""
-    agent = frozen(subject, trained, arena.task.device)
-    before, bounds = agent.recognition.digests(), assessed.bounds if assessed else None
-    with Judge(arena, agent.recognition) as judge:
-        problem = Problem(agent=agent, judge=judge, heads=heads, steps=steps, bounds=bounds)
-        if (found := search.run(problem, progress)) is None:
-            return Retrained()
-        scores = judge.scores(found.decision)
-    _verify_frozen(agent, before)
-    return Retrained(scores, found.curve, found.attainable, found.decision.state_dict())
-
-
 def play_at_random(progress: Progress, arena: Arena) -> Played:
     if arena.model is not None:
         return Played(np.array([uniform_value(arena.model, arena.task.discount)]))
@@ -84,22 +59,12 @@ def denoise(
 
 TRAIN = JobKind("train", train, Trained)
 ASSESS = JobKind("assess", assess, Assessed)
-RETRAIN = JobKind("retrain", retrain, Retrained)
 PLAY = JobKind("play_at_random", play_at_random, Played)
 DENOISE = JobKind("denoise", denoise, Denoised)
 
 
 def frozen(subject: Subject, trained: Trained | None, device: str = "cpu") -> Agent:
     return subject.frozen(trained.weights if trained else None, device)
-
-
-def _verify_frozen(agent: Agent, before: dict[str, str]) -> None:
-    after = agent.recognition.digests()
-    if changed := [name for name in before if after.get(name) != before[name]]:
-        raise RunError(
-            f"The frozen encoder changed while its head was retrained ({', '.join(changed[:3])}), "
-            "so the split would be wrong. Make it update its state only when `self.training`."
-        )
 
 
 @torch.no_grad()

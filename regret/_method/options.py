@@ -133,8 +133,8 @@ class Options:
         if self.actions is not None:
             check_choice("--actions", self.actions, ("sample", "greedy"))
         try:
-            torch.zeros(1, device=self.device).cpu()
-        except Exception as error:
+            torch.device(self.device)  # A cluster may have a device that this machine lacks.
+        except (RuntimeError, TypeError) as error:
             raise InputError(
                 f"--device {self.device} is not available ({describe(error).splitlines()[0]}). "
                 "Use cpu, or a device that this build of torch supports."

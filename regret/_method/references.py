@@ -3,24 +3,39 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from regret._base.estimates import Scale, standard_error
-from regret._method.outcomes import Played
+from regret._base.estimates import Returns, Scale, standard_error
+from regret._base.types import Json
+from regret._method.outcomes import Chosen, Played
 from regret._method.plan import Plan
-from regret._method.values import SeedValues
+from regret._method.values import Group
 from regret._runs.job import Job
 from regret._runs.schedule import Outcomes
 
 _CLEARLY = 0.02  # A share of the scale.
 
 
-class Level(NamedTuple):
-    value: float
+@dataclass(frozen=True)
+class Level:
+    returns: Returns
+    """Of each scoring episode, or an exact value alone."""
     source: str
-    error: float = 0.0
+    by: str | None = None
+    """The search or the whole agent that reached it."""
+
+    @classmethod
+    def known(cls, value: float, source: str) -> "Level":
+        return cls(np.array([value], float), source)
+
+    @property
+    def value(self) -> float:
+        return float(self.returns.mean())
+
+    @property
+    def error(self) -> float:
+        return standard_error(self.returns)
 
 
 @dataclass(frozen=True)
@@ -42,7 +57,7 @@ class Reference:
         scale = Scale(self.best.value, self.worst.value, error)
         return None if scale.within_noise else scale
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> Json:
         return {
             "value": self.best and self.best.value,
             "worst": self.worst and self.worst.value,
@@ -50,59 +65,96 @@ class Reference:
             "worst_source": self.worst and self.worst.source,
             "random": self.random and self.random.value,
             "weak": self.beaten is not None,
+            "by": self.best and self.best.by,
         }
 
 
-def in_test(plan: Plan, seeds: Sequence[SeedValues], outcomes: Outcomes) -> Reference:
+def in_test(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Reference:
     random = _random_level((jobs.random_test for jobs in plan.seeds), outcomes)
-    worst = random if plan.worst is None else Level(*plan.worst)
-    heads = ("V_test", "V_retrained", "V_retrained_paper")
-    achieved = _highest((seed.returns[key] for seed in seeds for key in heads), "trained")
+    worst = random if plan.worst is None else Level.known(*plan.worst)
+    if not plan.tight:
+        return _as_in_the_paper(plan, groups, outcomes, worst, random)
+    head = _selected(group.head for group in groups)
     if plan.optimum is not None:
-        best = Level(*plan.optimum)
+        best, achieved = Level.known(*plan.optimum), _reached_by(head) if head else None
         return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)
-    rivals = [
-        r.scores for jobs in plan.seeds if (r := outcomes.of(jobs.reference_value)) and r.scores
-    ]
-    if not rivals:
+    if (rival := _selected(group.rival for group in groups)) is None:
         return Reference(None, worst, random)
-    chosen = max(rivals, key=lambda scores: float(np.mean(scores.select)))
-    trained = _level(chosen.score, "trained")
-    if achieved is not None and achieved.value > trained.value:  # No value can exceed V*.
-        return Reference(achieved, worst, random, achieved, trained)
-    return Reference(trained, worst, random, None, trained)
+    trained = _reached_by(rival)
+    # No value can exceed V*. But the highest of the scored values would be too high by its luck.
+    if head is None or head.selected < rival.selected:
+        return Reference(trained, worst, random, None, trained)
+    best = _reached_by(head)
+    return Reference(best, worst, random, best if _beats(best, trained, worst) else None, trained)
 
 
-def in_training(plan: Plan, seeds: Sequence[SeedValues], outcomes: Outcomes) -> Reference:
-    options, place = plan.options, plan.bare_train
+def in_training(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Reference:
+    ends, given = plan.ends, plan.options
     random = _random_level((jobs.random_train for jobs in plan.seeds), outcomes)
-    worst = random if place.declared_worst is None else Level(place.declared_worst, "declared")
-    if options.worst is not None:
-        worst = Level(options.worst, "given")
-    achieved = _highest((seed.returns["V_train"] for seed in seeds), "best seed")
-    given, same_task = options.optimal, place.probe.pays_like(plan.bare_test.probe)
-    if options.train_optimal is not None:
-        best = Level(options.train_optimal, "given")
-    elif place.known_optimum is not None:
-        best = Level(*place.known_optimum)
-    elif same_task and given is not None and not _beats(achieved, Level(given, ""), worst):
-        best = Level(given, "given")
+    worst = random
+    if ends.train_worst is not None:
+        worst = Level.known(ends.train_worst, "declared" if given.worst is None else "given")
+    achieved = _best_seed(groups, by_selection=plan.tight)
+    if given.train_optimal is not None:
+        best = Level.known(given.train_optimal, "given")
+    elif plan.bare_train.known_optimum is not None:
+        best = Level.known(*plan.bare_train.known_optimum)
+    elif ends.same_task and given.optimal is not None:
+        if _beats(achieved, best := Level.known(given.optimal, "given"), worst):
+            return Reference(achieved, worst, random)
     else:
         return Reference(achieved, worst, random)
     return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)
 
 
-def _level(returns: Any, source: str) -> Level:
-    return Level(float(np.mean(returns)), source, standard_error(returns))
+def _as_in_the_paper(
+    plan: Plan,
+    groups: Sequence[Group],
+    outcomes: Outcomes,
+    worst: Level | None,
+    random: Level | None,
+) -> Reference:
+    """One agent is trained from nothing, and V* rises to any higher score."""
+    scored = [
+        seed.returns[k] for g in groups for seed in g.seeds for k in ("V_test", "V_retrained")
+    ]
+    achieved = _highest(Level(each, "trained") for each in scored if each is not None)
+    if plan.optimum is not None:
+        best = Level.known(*plan.optimum)
+        return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)
+    assessed = [outcomes.of(jobs.reference_value) for jobs in plan.seeds]
+    if not (rivals := [each.scores for each in assessed if each and each.scores]):
+        return Reference(None, worst, random)
+    trained = Level(max(rivals, key=lambda scores: float(scores.select.mean())).score, "trained")
+    if achieved is not None and achieved.value > trained.value:
+        return Reference(achieved, worst, random, achieved, trained)
+    return Reference(trained, worst, random, None, trained)
 
 
-def _highest(samples: Iterable[Any], source: str) -> Level | None:
-    return max((_level(each, source) for each in samples if each is not None), default=None)
+def _best_seed(groups: Sequence[Group], *, by_selection: bool) -> Level | None:
+    found = []
+    for group in groups:
+        if scores := [seed.train.scores for seed in group.seeds if seed.train.scores]:
+            level = Level(np.concatenate([each.score for each in scores]), "best seed")
+            found.append((float(scores[0].select.mean()) if by_selection else level.value, level))
+    return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _selected(among: Iterable[Chosen | None]) -> Chosen | None:
+    return max(filter(None, among), key=lambda chosen: chosen.selected, default=None)
+
+
+def _reached_by(chosen: Chosen) -> Level:
+    return Level(np.concatenate(chosen.returns), "trained", chosen.name)
+
+
+def _highest(levels: Iterable[Level]) -> Level | None:
+    return max(levels, key=lambda level: level.value, default=None)
 
 
 def _random_level(jobs: Iterable[Job[Played]], outcomes: Outcomes) -> Level | None:
-    returns = [value for job in jobs if (r := outcomes.of(job)) for value in r.score]
-    return _level(returns, "random") if returns else None
+    returns = [played.score for job in jobs if (played := outcomes.of(job))]
+    return Level(np.concatenate(returns), "random") if returns else None
 
 
 def _beats(achieved: Level | None, best: Level, worst: Level | None) -> bool:

@@ -3,8 +3,9 @@
 import dataclasses
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeGuard
 
 import safetensors
 
@@ -17,10 +18,12 @@ from regret._base.record import Record, Tensors
 from regret._base.seeding import seeded
 from regret._base.settings import PPO, SAC, Network
 from regret._base.storage import read_record
+from regret._base.types import Json, PathLike
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
 from regret._learning.learners import LEARNERS, learner_of
-from regret._searches import SEARCHES
+from regret._method.known import ORIGINAL
+from regret._searches import rebuilt
 from regret._spaces.actions import actions_from
 from regret.objectives import Objective
 
@@ -28,7 +31,7 @@ _SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight
 """The switches of an objective that shape the network; the rest only shape its training."""
 
 
-def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
+def agent_record(subject: Subject, trained: Record, prefilter: object) -> Record:
     """An agent that was trained here. `prefilter` is as the user gave it."""
     blueprint = subject.source
     part = f"isolated {subject.isolated}" if subject.isolated else "agent"
@@ -54,11 +57,17 @@ def agent_record(subject: Subject, trained: Record, prefilter: Any) -> Record:
 
 
 def head_record(
-    agent: Record, recognition: Recognition, heads: HeadPlan, candidate: str, weights: Tensors
+    agent: Record,
+    recognition: Recognition,
+    heads: HeadPlan,
+    lineage: Sequence[str],
+    weights: Tensors,
 ) -> Record:
     """A retrained head, with the agent's own record where there is one."""
     facts = {
-        "candidate": candidate,
+        "candidate": lineage[-1] if lineage else ORIGINAL,
+        "lineage": lineage,
+        "observation": heads.observation,
         "width": heads.width,
         "hidden": heads.hidden,
         "actions": heads.actions.facts(),
@@ -70,7 +79,7 @@ def head_record(
     return record
 
 
-def is_saved(source: Any) -> bool:
+def is_saved(source: object) -> TypeGuard[PathLike]:
     """Whether this names a file that regret wrote."""
     if not (isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".safetensors")):
         return False
@@ -81,7 +90,7 @@ def is_saved(source: Any) -> bool:
         return False
 
 
-def load_saved(path: Any, prefilter: Any = None) -> Agent:
+def load_saved(path: PathLike, prefilter: object = None) -> Agent:
     """The agent in a run folder's `agents/` or `heads/` file."""
     record = read_record(Path(path))
     if "agent" not in record.facts:
@@ -135,29 +144,30 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
             "statistics of the run that saved it."
         )
     decision: Decision | None = agent.decision
-    if facts["candidate"] != "original":
+    if facts["candidate"] != ORIGINAL:
         heads = HeadPlan(
             width=facts["width"],
             hidden=tuple(facts["hidden"]),
             actions=actions_from(facts["actions"]),
             learner=_learner(facts["learner"]),
+            observation=tuple(facts.get("observation", ())),
         )
+        lineage = facts.get("lineage", [facts["candidate"]])  # Format 1 built on no other head.
         with seeded(0, "load"):
-            decision = SEARCHES[facts["candidate"]].blank(agent, heads)
-        decision.load_state_dict(record.group("head"))
+            decision = rebuilt(agent, heads, lineage, record.group("head"))
     return Agent(agent.recognition, decision).eval()
 
 
-def learner_facts(learner: PPO | SAC) -> dict[str, Any]:
+def learner_facts(learner: PPO | SAC) -> Json:
     return {"name": learner_of(learner).name, **dataclasses.asdict(learner)}
 
 
-def _learner(facts: dict[str, Any]) -> PPO | SAC:
+def _learner(facts: Json) -> PPO | SAC:
     settings = {key: value for key, value in facts.items() if key != "name"}
     return LEARNERS[facts["name"]].settings_type(**settings)
 
 
-def _prefilter_facts(given: Any) -> dict[str, Any]:
+def _prefilter_facts(given: object) -> Json:
     """Only a built-in name is looked up on loading, since importing another could run anything."""
     known = known_prefilters()
     if isinstance(given, str):

@@ -1,25 +1,28 @@
 """Equations 2 to 12: from each seed's values to regrets, their intervals and a verdict."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from regret._base.estimates import (
-    Interval,
-    Returns,
-    Scale,
-    encoder_verdict,
-    interval,
-    verdict,
-)
+from regret._base.estimates import Interval, Returns, encoder_verdict, verdict
+from regret._base.ratios import ONE, Sum, difference, fieller
+from regret._base.types import Json
 from regret._method import references
 from regret._method.plan import Plan
-from regret._method.values import SeedValues, finished_seeds
+from regret._method.references import Level, Reference
+from regret._method.values import SeedValues, finished_groups
 from regret._runs.schedule import Outcomes
 
-Terms = dict[str, Returns | None]
-"""Each quantity of one seed, episode by episode, or as one exact value."""
+_BEST, _CEILING = "V*", "ceiling"
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    """A weighted sum of values; with a reference, as a share of its scale."""
+
+    weights: dict[str, float]
+    reference: Reference | None = None
 
 
 class Split:
@@ -27,27 +30,34 @@ class Split:
 
     def __init__(self, plan: Plan, outcomes: Outcomes, table: Sequence[Plan] = ()) -> None:
         """Rows of a `table` that share a trained reference share its rise too, so they compare."""
-        self.plan, self.name, self.seeds = plan, plan.split, finished_seeds(plan, outcomes)
-        peers = [other for other in table if plan.shares_reference(other)]
-        seen = [*self.seeds, *(seed for peer in peers for seed in finished_seeds(peer, outcomes))]
+        self.plan, self.name, self.groups = plan, plan.split, finished_groups(plan, outcomes)
+        self.seeds = [seed for group in self.groups for seed in group.seeds]
+        peers = [other for other in table if other is not plan and plan.shares_reference(other)]
+        seen = [*self.groups, *(g for peer in peers for g in finished_groups(peer, outcomes))]
         self.reference = self.train_reference = references.in_test(plan, seen, outcomes)
         if self.name == "GR":
-            self.train_reference = references.in_training(plan, self.seeds, outcomes)
-        self.terms = [self._terms(seed) for seed in self.seeds]
+            self.train_reference = references.in_training(plan, self.groups, outcomes)
+        self._values = [self._values_of(seed) for seed in self.seeds]
+        self._quantities = self._define()
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Json]:
         return [
             {"seed": seed.seed}
-            | {key: None if term is None else float(term.mean()) for key, term in terms.items()}
+            | {key: self._of_seed(each, place) for key, each in self._quantities.items()}
             | {"winner": seed.winner}
-            for seed, terms in zip(self.seeds, self.terms, strict=True)
+            for place, seed in enumerate(self.seeds)
         ]
 
+    def episodes(self) -> list[dict[str, Returns]]:
+        """For each seed, the returns behind each raw value that the result states."""
+        raw = [key for key, each in self._quantities.items() if each and key.startswith("V_")]
+        return [{key: values[key] for key in raw if key in values} for values in self._values]
+
     def estimate(self, key: str) -> Interval | None:
-        return _over_seeds([terms[key] for terms in self.terms])
+        return self._interval(self._quantities.get(key))
 
     def summary(self) -> dict[str, dict[str, float | None]]:
-        estimates = {key: self.estimate(key) for key in (self.terms[0] if self.terms else ())}
+        estimates = {key: self.estimate(key) for key in (self._quantities if self.seeds else ())}
         missing = dict.fromkeys(Interval._fields)
         return {key: e._asdict() if e else dict(missing) for key, e in estimates.items()}
 
@@ -59,45 +69,73 @@ class Split:
             return "inconclusive"
         if total is None or dec is None:
             return encoder_verdict(rec, self.plan.options.threshold)
-        paired = _over_seeds([np.subtract(t[keys[2]], t[keys[1]]) for t in self.terms])  # type: ignore[arg-type]
-        assert paired is not None
-        return verdict(total, rec, dec, paired, self.plan.options.threshold)
+        dec_minus_rec = {f"V_retrained{suffix}": 2.0, "V_test": -1.0, _BEST: -1.0}
+        lead = self._interval(_Quantity(dec_minus_rec, self.reference))
+        assert lead is not None
+        return verdict(total, rec, dec, lead, self.plan.options.threshold)
 
-    def _terms(self, seed: SeedValues) -> Terms:
-        values, name = seed.returns, self.name
-        scale, train_scale = self.reference.scale, self.train_reference.scale
-        train, test = values["V_train"], values["V_test"]
-        terms = values | {"R": _regret(train_scale, train)}
+    def _define(self) -> dict[str, _Quantity | None]:
+        name, test = self.name, self.reference
+
+        def gap(higher: str, lower: str, reference: Reference = test) -> _Quantity:
+            return _Quantity({higher: 1, lower: -1}, reference)
+
+        raw = ("V_train", "V_test", "V_retrained", "V_retrained_paper")
+        defined: dict[str, _Quantity | None] = {key: _Quantity({key: 1}) for key in raw}
+        defined["R"] = gap(_BEST, "V_train", self.train_reference)  # Equation 2.
         if name == "GR":
-            terms |= {"GE": _gap(scale, train, test), "GR": _regret(scale, test)}
+            defined["GE"] = gap("V_train", "V_test")  # Equation 10.
+            defined["GR"] = gap(_BEST, "V_test")  # Equations 8 and 9.
         else:
-            terms |= dict.fromkeys(("V_test", "GE", "GR", "GR_rec", "GR_dec"))
-        for suffix in ("", "_paper"):
-            retrained = values[f"V_retrained{suffix}"]
-            terms[f"{name}_rec{suffix}"] = _regret(scale, retrained)
-            terms[f"{name}_dec{suffix}"] = _gap(scale, retrained, test)
-        floor = _regret(scale, seed.ceiling)
+            defined |= dict.fromkeys(("V_test", "GE", "GR", "GR_rec", "GR_dec"))
+        for suffix in ("", "_paper"):  # Equation 12; in training, equations 4 and 5.
+            defined[f"{name}_rec{suffix}"] = gap(_BEST, f"V_retrained{suffix}")
+            defined[f"{name}_dec{suffix}"] = gap(f"V_retrained{suffix}", "V_test")
+        defined[f"{name}_rec_floor"] = gap(_BEST, _CEILING)
+        return defined | {key: _Quantity({key: 1}) for key in self.plan.seeds[0].denoising}
+
+    def _values_of(self, seed: SeedValues) -> dict[str, Returns]:
+        ceiling, reference = seed.ceiling, self.reference
         # A trained reference may lie below the ceiling, which makes no regret negative.
-        trained = self.reference.trained is not None
-        terms[f"{name}_rec_floor"] = floor.clip(min=0) if trained and floor is not None else floor
-        for key in self.plan.seeds[0].denoising:
-            terms[key] = np.array([seed.denoising[key]]) if key in seed.denoising else None
-        return terms
+        if ceiling is not None and reference.trained and reference.best:
+            ceiling = ceiling.clip(max=reference.best.value)
+        factors = {key: np.array([factor]) for key, factor in seed.denoising.items()}
+        values = {**seed.returns, _CEILING: ceiling, **factors}
+        return {key: each for key, each in values.items() if each is not None}
 
+    def _of_seed(self, quantity: _Quantity | None, place: int) -> float | None:
+        values = self._values[place]
+        if quantity is None or not quantity.weights.keys() <= {*values, _BEST}:
+            return None
+        means = {key: float(values[key].mean()) for key in quantity.weights if key != _BEST}
+        if quantity.reference is None:
+            return sum(means.values())
+        if (scale := quantity.reference.scale) is None:
+            return None
+        means[_BEST] = scale.best
+        return sum(weight * means[key] for key, weight in quantity.weights.items()) / scale.size
 
-def _regret(scale: Scale | None, value: Returns | None) -> Returns | None:
-    return None if scale is None or value is None else scale.regret(value)
+    def _interval(self, quantity: _Quantity | None) -> Interval | None:
+        by_seed = [self._of_seed(quantity, place) for place in range(len(self.seeds))]
+        if quantity is None or not by_seed or None in by_seed:
+            return None
+        samples, scale = self._samples(quantity), ONE
+        if (reference := quantity.reference) is not None:
+            samples[_BEST] = self._noise_of(reference.best)
+            scale = difference(samples[_BEST], self._noise_of(reference.worst))
+        total: Sum = [(weight, samples[key]) for key, weight in quantity.weights.items()]
+        spread = float(np.std(np.array(by_seed), ddof=1)) if len(by_seed) > 1 else None
+        return fieller(total, scale)._replace(std=spread)
 
+    def _samples(self, quantity: _Quantity) -> dict[str, Returns]:
+        """One policy's value varies by episode. Where each seed has its own, it varies by seed."""
+        keys = [key for key in quantity.weights if key != _BEST]
+        shared = len(self.groups) == 1 and "V_retrained_paper" not in keys
+        if shared or len(self.seeds) == 1:
+            return {key: np.concatenate([values[key] for values in self._values]) for key in keys}
+        return {key: np.array([values[key].mean() for values in self._values]) for key in keys}
 
-def _gap(scale: Scale | None, higher: Returns | None, lower: Returns | None) -> Returns | None:
-    return None if scale is None or higher is None or lower is None else scale.gap(higher, lower)
-
-
-def _over_seeds(terms: Sequence[Returns | None]) -> Interval | None:
-    """With one seed the interval is over its episodes, which all heads share."""
-    known = [term for term in terms if term is not None]
-    if not known or len(known) < len(terms):
-        return None
-    if len(known) == 1:
-        return interval(known[0])._replace(std=None)
-    return interval([float(term.mean()) for term in known])
+    def _noise_of(self, end: Level | None) -> Returns:
+        """The paper's protocol takes the ends of the scale as known."""
+        assert end is not None
+        return end.returns if self.plan.tight else np.array([end.value])

@@ -1,10 +1,33 @@
 """The ways to look for a better head on a frozen encoder (equation 11)."""
 
-from regret._searches.exact import Exact
-from regret._searches.retraining import Fresh, Paper
-from regret._searches.search import HeadSearch
+from collections.abc import Sequence
 
-_IN_ORDER: tuple[HeadSearch, ...] = (Paper(), Fresh(), Exact())
+from regret._agent import Agent, Decision
+from regret._base.record import Tensors
+from regret._learning.heads import HeadPlan
+from regret._searches.exact import Exact
+from regret._searches.off_policy import OffPolicy
+from regret._searches.refine import Refine
+from regret._searches.retraining import Fresh, Paper
+from regret._searches.rewiring import MatchEffects, Relabel
+from regret._searches.search import HeadSearch
+from regret._searches.taught import Decode, Imitate, Invert, Realign
+
+_IN_ORDER: tuple[HeadSearch, ...] = (
+    *(Paper(), MatchEffects(), Realign(), Decode(), Invert(), Imitate(), Relabel()),
+    *(Refine(), Fresh(), Exact(), OffPolicy()),
+)
 
 SEARCHES = {search.name: search for search in _IN_ORDER}
-"""A tie goes to the earlier."""
+"""Those of one stage run in this order, and a tie goes to the earlier."""
+
+
+def rebuilt(agent: Agent, heads: HeadPlan, lineage: Sequence[str], weights: Tensors) -> Decision:
+    """A stored head. Each search of its lineage built on the head of the one before."""
+    decision = agent.decision
+    for name in lineage:
+        decision = SEARCHES[name].blank(Agent(agent.recognition, decision), heads)
+    assert decision is not None
+    if lineage:
+        decision.load_state_dict(weights)
+    return decision.eval()

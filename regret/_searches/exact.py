@@ -5,15 +5,19 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from regret._agent import Agent, Decision, as_batch
 from regret._base.progress import Progress
 from regret._base.record import weights_of
 from regret._base.seeding import generator
+from regret._base.types import Json
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
-from regret._searches.search import Case, Found, Problem
+from regret._searches.examination import Examined
+from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.sharpen import sharpen
+from regret._searches.standing import Standing
 from regret._values.exact.best_head import best_memoryless
 from regret._values.exact.history import merge_close
 from regret._values.exact.model import FiniteModel, Floats
@@ -24,14 +28,20 @@ RESTARTS = 3
 _DISTILLATION_ROUNDS = 12
 _ROUND = 25
 _ASCENT_STEPS = 100
+_ASCENT: Json = {"lr": 1e-2, "beta1": 0.9, "beta2": 0.999, "eps": 1e-20, "maximize": True}
+_ASCENT |= {"weight_decay": 0, "amsgrad": False}
 _WORK = 2_000_000  # Table entries per gradient, above which fewer steps are taken.
 
 
 class Exact:
-    name = "exact"
+    name, title = "exact", "a new head, fitted with the exact policy gradient"
+    repeats, optional = True, False
 
-    def applies(self, case: Case) -> bool:
-        return case.tight and case.finite
+    def stage(self, case: Case) -> Stage | None:
+        return Stage.ALWAYS if case.tight and case.finite else None
+
+    def wanted(self, standing: Standing, examined: Examined) -> bool:
+        return True
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return heads.new(self.name).decision
@@ -87,21 +97,27 @@ def _fit_exactly(problem: Problem, bounds: Bounds, progress: Progress) -> Found:
     return Found(best, curve, value)
 
 
+class _LBFGS(torch.optim.LBFGS):
+    def add_param_group(self, param_group: Json) -> None:
+        """torch's own method imports its compiler, which takes seconds."""
+        self.param_groups.append(self.defaults | param_group)
+
+
 def _distillation(
     decision: Decision, features: Tensor, table: Floats, visits: Floats
 ) -> Callable[[], int]:
     """A round of L-BFGS on the cross-entropy to the table, where the table's policy goes."""
     weights = visits / visits.sum()
     target = as_batch(table * (weights + 1e-3 * weights.mean())[:, None], features.device)
-    optimizer = torch.optim.LBFGS(
+    optimizer: torch.optim.Optimizer = _LBFGS(
         decision.parameters(), max_iter=_ROUND, history_size=20, line_search_fn="strong_wolfe"
     )
 
-    def cross_entropy() -> Tensor:
-        optimizer.zero_grad()
+    def cross_entropy() -> float:
+        decision.zero_grad()
         loss = -(target * decision.log_probabilities(features)).sum()
         loss.backward()
-        return loss.detach()
+        return loss.item()
 
     def one_round() -> int:
         optimizer.step(cross_entropy)
@@ -114,7 +130,9 @@ def _ascent(
     decision: Decision, features: Tensor, model: FiniteModel, discount: float
 ) -> Callable[[], int]:
     """A round of Adam on V(ρ, π), through dV/dθ = Σ dV/dπ(a | z) · dπ(a | z)/dθ."""
-    optimizer = torch.optim.Adam(decision.parameters(), lr=1e-2, eps=1e-20, maximize=True)
+    weights: list[Tensor] = list(decision.parameters())
+    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
     work = len(model.weights(discount)) * model.successor.size
     steps = int(np.clip(_ROUND * _WORK // work, 1, _ROUND))
 
@@ -122,9 +140,9 @@ def _ascent(
         for _ in range(steps):
             policy = decision.probabilities(features, greedy=False)
             gradient = policy_gradients(model, policy.detach().numpy()[None], discount)[1][0]
-            optimizer.zero_grad()
-            policy.backward(torch.from_numpy(gradient))
-            optimizer.step()
+            slopes = list(torch.autograd.grad(policy, weights, torch.from_numpy(gradient)))
+            with torch.no_grad():
+                adam(weights, slopes, means, squares, [], counts, **_ASCENT)
         return steps
 
     return one_round

@@ -3,15 +3,21 @@
 from regret._agent import Agent, Decision
 from regret._base.progress import Progress
 from regret._learning.heads import HeadPlan
-from regret._searches.search import Case, Found, Problem
+from regret._searches.examination import Examined
+from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.sharpen import sharpen
+from regret._searches.standing import Standing
 
 
 class Paper:
-    name = "paper"
+    name, title = "paper", "the agent's own head, trained further as in the paper"
+    repeats, optional = False, False
 
-    def applies(self, case: Case) -> bool:
-        return case.trainable
+    def stage(self, case: Case) -> Stage | None:
+        return Stage.ALWAYS if case.trainable else None
+
+    def wanted(self, standing: Standing, examined: Examined) -> bool:
+        return True
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return heads.continued(self.name, agent).decision
@@ -22,11 +28,18 @@ class Paper:
 
 
 class Fresh:
-    name = "fresh"
+    name, title = "fresh", "a new head, trained from nothing"
+    repeats, optional = True, False
 
-    def applies(self, case: Case) -> bool:
-        """It also stands in where the paper's head cannot be trained."""
-        return case.tight or not case.trainable
+    def stage(self, case: Case) -> Stage | None:
+        """It also stands in where the agent has a head that the paper's search cannot train."""
+        if not case.tight:
+            return None if case.trainable else Stage.ALWAYS
+        stands_in = case.own_head and not case.trainable
+        return Stage.ALWAYS if case.finite or stands_in else Stage.COSTLY
+
+    def wanted(self, standing: Standing, examined: Examined) -> bool:
+        return not standing.reached
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return heads.new(self.name).decision
@@ -34,5 +47,5 @@ class Fresh:
     def run(self, problem: Problem, progress: Progress) -> Found:
         head = problem.heads.new(self.name)
         curve = problem.train(head, progress)
-        sharpen(head.decision, problem.judge)
+        sharpen(head.decision, problem.judge, max(curve.values))
         return Found(head.decision, curve)

@@ -1,5 +1,6 @@
 """The value of an agent in one environment: exact where that is possible, else sampled."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Self
@@ -31,14 +32,15 @@ class Arena:
     episodes: int
 
     def seeds(self, purpose: str) -> list[int]:
-        """Three separate sets of episodes, so that no choice flatters what is reported.
+        """Separate sets of episodes, so that no choice flatters what is reported.
 
-        `validate` chooses a training's checkpoint, `select` chooses among trainings, and `score`
-        is reported.
+        `validate` chooses a training's checkpoint, `select` chooses among one seed's trainings,
+        `pool` among seeds, and `score` is reported.
         """
         count = {
             "validate": max(self.episodes // 4, min(self.episodes // 2, 8), 1),
             "select": max(self.episodes // 2, min(self.episodes, 8)),
+            "pool": self.episodes,
             "score": self.episodes,
         }[purpose]
         return episode_seeds(self.task.seed, count, purpose)
@@ -85,13 +87,15 @@ class Judge(ExitStack):
         return self
 
     def returns(self, decision: Decision, purpose: str) -> Returns:
-        """One return for each episode, or the exact value alone."""
+        return self.play(decision, self.arena.seeds(purpose))
+
+    def play(self, decision: Decision, seeds: Sequence[int]) -> Returns:
+        """One return for each reset seed, or the exact value alone."""
         task = self.arena.task
         if self.seen is not None and not self.recognition.frozen:
             with suppress(NotFinite):
                 self._look()
         if self.seen is None:
-            seeds = self.arena.seeds(purpose)
             if not self._envs:
                 count = min(_SIDE_BY_SIDE, self.arena.episodes)
                 self._envs = self.enter_context(task.open(count, self.recognition.wrap))

@@ -1,46 +1,54 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import regret
 from regret._base.estimates import standard_error
-from regret.studies.calibration import STUDY, _Calibration, _Score
+from regret.studies._calibration_problems import problems
+from regret.studies.calibration import _declare, _Score
 
+KNOWN = problems()
 PROBLEMS = (
-    "sort: aliased",
-    "bet: noisy",
-    "lock: cue only",
-    "route: near even",
-    "corridor: aliased",
+    "sort 6×3: aliased",
+    "bet 5×4: noisy",
+    "lock 3×3: cue only",
+    "route 3×2: near even",
+    "corridor 20: aliased",
 )
 
 
-def test_there_are_35_problems_with_splits_of_every_kind():
+def test_there_are_105_problems_with_splits_of_every_kind():
     rec, total = np.array(
-        [(each.regret(each.retrained), each.regret(each.own)) for each in STUDY.problems.values()]
+        [(each.regret(each.retrained), each.regret(each.own)) for each in KNOWN.values()]
     ).T
-    assert len(rec) == 35
+    assert len(rec) == 105
     assert ((rec > -1e-9) & (rec <= total)).all()
     near_even = np.isclose(abs(total - 2 * rec), 0.06, atol=0.005)
-    assert min((total < 0.1).sum(), near_even.sum(), (rec > total / 2).sum()) >= 5
+    assert min((total < 0.1).sum(), near_even.sum(), (rec > total / 2).sum()) >= 12
 
 
 @pytest.mark.parametrize(
     ("name", "retrained"),
-    [("sort: aliased", 4 / 6), ("lock: aliased", (2 / 3) ** 3), ("sort: noisy", 0.6 + 0.4 / 3)],
+    [
+        ("sort 6×3: aliased", 4 / 6),
+        ("lock 3×3: aliased", (2 / 3) ** 3),
+        ("sort 6×3: noisy", 0.6 + 0.4 / 3),
+    ],
 )
 def test_enumeration_agrees_with_reasoning(name, retrained):
-    assert STUDY.problems[name].retrained == pytest.approx(retrained)
+    assert KNOWN[name].retrained == pytest.approx(retrained)
 
 
 def test_the_best_head_in_the_aliased_corridor_is_a_random_one():
-    problem = STUDY.problems["corridor: aliased"]
+    problem = KNOWN["corridor 20: aliased"]
     deterministic = problem.task.values(np.eye(2)[[[0, 0, 0], [1, 1, 0]]])
     assert deterministic.max() == -20 < -8 < problem.retrained
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_true_value_is_what_episodes_give(name):
-    problem = STUDY.problems[name]
+    problem = KNOWN[name]
     returns = regret.evaluate(problem.agent, problem.options()["test"], episodes=500, num_envs=64)
     assert abs(returns.mean() - problem.own) < 4 * standard_error(returns)
 
@@ -48,23 +56,22 @@ def test_the_true_value_is_what_episodes_give(name):
 @pytest.mark.parametrize(
     ("name", "verdict", "outcome"),
     [
-        ("sort: permuted", "over-specific", "right"),
-        ("sort: permuted", "under-specific", "wrong half"),
-        ("sort: permuted", "mixed", "otherwise wrong"),
-        ("sort: aliased", "over-specific", "wrong half"),
-        ("sort: aliased", "inconclusive", "inconclusive"),
-        ("sort: near even", "mixed", "right"),
-        ("sort: near even", "under-specific", "wrong half"),
+        ("sort 6×3: permuted", "over-specific", "right"),
+        ("sort 6×3: permuted", "under-specific", "wrong half"),
+        ("sort 6×3: permuted", "mixed", "otherwise wrong"),
+        ("sort 6×3: aliased", "over-specific", "wrong half"),
+        ("sort 6×3: aliased", "inconclusive", "inconclusive"),
+        ("sort 6×3: near even", "mixed", "right"),
+        ("sort 6×3: near even", "under-specific", "wrong half"),
     ],
 )
 def test_verdicts_are_marked_against_the_truth(name, verdict, outcome):
-    data = {"verdict": verdict, "settings": {"threshold": 0.1}}
-    assert _Score(STUDY.problems[name], data, "").outcome == outcome
+    result = SimpleNamespace(to_dict=lambda: {"verdict": verdict})
+    assert _Score(KNOWN[name], result, "").outcome == outcome
 
 
 def test_a_stuck_head_misleads_the_papers_protocol_and_not_the_tight_one():
-    study = _Calibration(**STUDY._options)
-    study.problems = {"sort: permuted": STUDY.problems["sort: permuted"]}
+    study = _declare("standard", {"sort 6×3: permuted": KNOWN["sort 6×3: permuted"]})
     results = study.run(seeds=1, steps=2048, head_steps=2048, episodes=64, workers=1)
     measures = {name: values for name, *values in results._exhibits["calibration"].rows}
     tight, paper = measures["GR_rec: mean absolute error"]

@@ -1,6 +1,7 @@
 """From made-up returns to verdicts and warnings: a real plan, with the training left out."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from exact.toys import Groups, head_with, random_pair
 import regret
 from regret._base.record import Record
 from regret._method.findings import findings
+from regret._method.outcomes import Retrained
 from regret._method.places import Places
-from regret._method.plan import plans
+from regret._method.plan import Plan, plans
 from regret._method.split import Split
 from regret._runs.schedule import Outcomes
+from regret._searches.examination import Examined
 
 PAIR = random_pair(0)
 NOISE = np.tile([-0.02, 0.02], 8)
@@ -21,27 +24,47 @@ RISING = np.linspace(0, 1, 11)
 
 @cache
 def plan_of(**options):
+    """Each seed stands for an encoder of its own, so that all its values can be made up."""
     agent = regret.Agent(Groups((0,) * 8), head_with([[0, 0]]))
     given = {"train": PAIR[0], "test": PAIR[1], "agent": agent, "sampled": True, "seeds": 3}
-    return plans(given | {"optimal": 1, "worst": 0} | options, Places())[0]
+    with mock.patch.object(Plan, "pools_seeds", False):
+        return plans(given | {"optimal": 1, "worst": 0} | options, Places())[0]
 
 
 def returns(value, *, select=None, curve=None, **more):
     values = [value] * 11 if curve is None else list(value * curve)
     return {
+        **Retrained(lineage=("fresh",)).to_record().facts,
         "score": list(value + NOISE),
         "select": [value if select is None else select],
         "curve": {"steps": list(range(11)), "values": values, "errors": [0] * 11},
-        "table": None,
         "why_sampled": None,
         **more,
     }
 
 
-def result(train=1.0, test=0.1, paper=0.1, fresh=1.0, random=0.0, reference=1.0, **options):
+def result(
+    train=1.0,
+    test=0.1,
+    paper=0.1,
+    fresh=1.0,
+    random=0.0,
+    reference=1.0,
+    *,
+    at_home=1.0,
+    tuned=None,
+    adapter=None,
+    features=None,
+    **options,
+):
     """Each value is a number, its job's facts, or a list with one of those for each seed."""
     plan, outcomes = plan_of(**options), Outcomes()
-    for place, jobs in enumerate(plan.seeds):
+    for place, (jobs, group) in enumerate(zip(plan.seeds, plan.groups, strict=True)):
+        for job in (*jobs.heads.values(), *jobs.rivals.values()):
+            outcomes.records[job.identity] = Retrained().to_record()
+        if jobs.examined:
+            outcomes.records[jobs.examined.identity] = Examined(**features or {}).to_record()
+        rivals = jobs.rivals | group.rivals
         made_up = [
             (jobs.train, train),
             (jobs.test, test),
@@ -50,14 +73,20 @@ def result(train=1.0, test=0.1, paper=0.1, fresh=1.0, random=0.0, reference=1.0,
             (jobs.heads.get("exact"), fresh),
             (jobs.random_train, random),
             (jobs.random_test, random),
-            (jobs.reference_value, reference),
+            (jobs.reference_value or jobs.rivals.get("from-nothing"), reference),
+            (group.repeats.get("fresh"), at_home),
+            (rivals.get("fine-tuned") or group.rivals.get("from-nothing"), tuned),
+            (rivals.get("input-adapter"), adapter),
         ]
         for job, given in made_up:
             value = given[place] if isinstance(given, list) else given
             if job is not None and value is not None:
                 facts = value if isinstance(value, dict) else returns(value)
                 outcomes.records[job.identity] = Record(facts)
-    return findings(Split(plan, outcomes), outcomes).data
+            elif job is not None:
+                outcomes.records.pop(job.identity, None)
+    with mock.patch.object(Plan, "pools_seeds", False):
+        return findings(Split(plan, outcomes), outcomes).data
 
 
 def mean(data, key):
@@ -128,6 +157,67 @@ def test_the_head_is_blamed_even_while_it_is_improving():
     data = result(fresh=returns(0.8, curve=RISING))
     assert data["verdict"] == "over-specific"
     assert warned(data, "still improving")
+
+
+def test_a_failed_search_that_passes_its_control_blames_the_encoder():
+    data = result(fresh=0.2, at_home=0.95)
+    assert (data["verdict"], data["evidence"]) == ("under-specific", ["fresh-in-training"])
+    assert not data["at_most"]
+    assert [control["value"] for control in data["controls"]] == pytest.approx([0.95] * 3)
+
+
+def test_a_search_that_fails_in_training_too_proves_nothing():
+    data = result(fresh=0.2, at_home=0.3)
+    assert (data["verdict"], data["evidence"], data["at_most"]) == ("inconclusive", [], True)
+    assert warned(data, "only an upper bound")
+    assert "0.80" in data["explanation"]
+    assert "--head-steps 320000" in data["next_step"]
+    assert data["verdict_paper"] == "under-specific"
+
+
+def test_matching_a_poor_agent_in_training_is_not_passing_the_control():
+    assert result(train=0.3, fresh=0.3, at_home=0.3)["verdict"] == "inconclusive"
+
+
+def test_a_whole_agent_that_does_what_no_head_could_is_evidence():
+    assert result(fresh=0.2, at_home=0.3, tuned=0.9)["verdict"] == "under-specific"
+    assert result(fresh=0.2, at_home=0.3, tuned=0.4)["verdict"] == "inconclusive"
+
+
+def test_a_weak_reference_that_beats_weaker_heads_is_no_evidence():
+    data = result(test=0.1, fresh=0.1, at_home=0.2, optimal=None, reference=0.3)
+    assert (mean(data, "GR_rec"), data["verdict"]) == (pytest.approx(2 / 3), "inconclusive")
+
+
+def test_constant_features_are_evidence_however_the_head_trains():
+    data = result(fresh=returns(0.3, curve=RISING), at_home=None, features={"constant": True})
+    assert (data["verdict"], data["evidence"]) == ("under-specific", ["features"])
+
+
+def test_a_high_recognition_regret_is_flagged_even_where_the_head_is_blamed():
+    data = result(fresh=0.75, at_home=0.3)
+    assert (data["verdict"], data["at_most"]) == ("over-specific", True)
+
+
+def test_the_papers_protocol_needs_no_evidence():
+    data = result(paper=0.2, protocol="paper")
+    assert (data["verdict"], data["controls"], data["at_most"]) == ("under-specific", [], False)
+
+
+def test_a_reference_is_not_raised_to_a_lucky_score():
+    lucky = returns(0.9, select=0.7)
+    data = result(optimal=None, reference=0.8, fresh=[0.7, lucky, 0.7])
+    assert (data["reference"]["value"], data["reference"]["weak"]) == (pytest.approx(0.8), False)
+    as_published = result(optimal=None, reference=0.8, paper=[0.7, lucky, 0.7], protocol="paper")
+    assert as_published["reference"]["value"] == pytest.approx(0.9)
+
+
+def test_intervals_carry_the_noise_of_a_trained_reference():
+    known, trained = result(fresh=0.5), result(fresh=0.5, optimal=None, reference=1.0)
+    assert known["summary"]["GR_rec"]["high"] == pytest.approx(0.5)
+    # ∂GR_rec/∂V* = 0.5, and V* has 16 episodes with a deviation of 0.02.
+    margin = 0.5 * 2.131 * 0.02 / 15**0.5
+    assert trained["summary"]["GR_rec"]["high"] == pytest.approx(0.5 + margin, abs=1e-4)
 
 
 def test_a_floor_proves_the_encoders_fault_however_the_head_trains():

@@ -131,11 +131,11 @@ def test_a_second_command_is_kept_out(copied):
 def test_a_newer_format_is_left_alone(copied):
     for name in ("format.json", "result.json"):
         data = json.loads((copied / name).read_text())
-        (copied / name).write_text(json.dumps(data | {"format": 2}))
+        (copied / name).write_text(json.dumps(data | {"format": 3}))
     before = contents(copied)
     for refused in (command(*DECOMPOSE, "--out", copied), command("report", copied)):
         assert refused.exit_code == 2
-        assert "has format 2" in refused.stderr
+        assert "has format 3" in refused.stderr
     assert contents(copied) == before
 
 

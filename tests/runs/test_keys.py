@@ -75,9 +75,16 @@ def test_what_cannot_be_keyed_is_never_reused(tmp_path):
     assert any("never reused" in note for note in result.to_dict()["notes"])
 
 
-def test_a_label_a_threshold_and_a_scale_retrain_nothing(copied):
-    decompose(copied, label="Mine", threshold=0.5, optimal=6)
+def test_a_label_and_a_threshold_retrain_nothing(copied):
+    decompose(copied, label="Mine", threshold=0.5)
     assert jobs_run(copied) == []
+
+
+def test_another_optimum_repeats_only_the_searches_that_stop_at_it(copied):
+    decompose(copied, optimal=6)
+    assert jobs_run(copied, "Train the fresh")
+    for kept in ("Train PPO", "Train the paper", "Evaluate", "Play"):
+        assert jobs_run(copied, kept) == []
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regret._method import jobs
+from regret._method import jobs, search_jobs
 from regret._runs.job import Job
 from regret._runs.pace import Pace
 
@@ -12,7 +12,7 @@ def planned(kind, count):
 
 
 def test_heads_are_timed_apart_from_agents():
-    (agent,), heads = planned(jobs.TRAIN, 1), planned(jobs.RETRAIN, 3)
+    (agent,), heads = planned(jobs.TRAIN, 1), planned(search_jobs.RETRAIN, 3)
     pace = Pace([agent, *heads])
     pace.start(agent, 5, resumed=False)
     assert pace.seconds_left() is None

@@ -35,7 +35,7 @@ def test_each_seeds_agent_and_head_repeat_its_values(finished, undisturbed):
     [
         {"train": Signs, "recognition": Objective(normalisation="max-norm", transition_weight=0)},
         {"train": Signs, "recognition": "simsr", "random_actions": 0.3},
-        {"train": Signs, "masking": 0.5},
+        {"train": Signs, "masking": 0.5, "search": "fresh"},
         {"train": "FrozenLake-v1", "optimal": 1, "sampled": True, "train_arg": LAKE},
         SHORT_PENDULUM,
         {**SHORT_PENDULUM, **SAC, "steps": 12, "head_steps": 12, "recognition": "mico"},

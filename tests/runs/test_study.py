@@ -78,8 +78,11 @@ def test_a_dry_run_lists_what_is_left_and_writes_nothing(study):
     before = contents(out)
     planned = json.loads(command(*arguments, "--seeds=2", "--dry-run", "--json").stdout)
     assert {(job["seed"], job["done"]) for job in planned["jobs"]} == {(0, True), (1, False)}
-    assert all(job["seconds"] > 0 for job in planned["jobs"] if job["steps"] and not job["done"])
-    assert "0 of 19 jobs to run" in command(*arguments, "--dry-run").stdout
+    trainings = [job for job in planned["jobs"] if "the paper head" in job["job"]]
+    assert [job["seconds"] > 0 for job in trainings] == [not job["done"] for job in trainings]
+    assert (
+        f"0 of {len(planned['jobs']) // 2} jobs to run" in command(*arguments, "--dry-run").stdout
+    )
     assert contents(out) == before
 
 

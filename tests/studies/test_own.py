@@ -28,7 +28,6 @@ def test_studies_import_public_names_and_each_other():
         for path in STUDIES.glob("*.py")
         for name in imported(path)
         if name.startswith("regret.") and "._" in name and not name.startswith("regret.studies.")
-        if "calibration" not in path.name
     ]
     assert private == []
 

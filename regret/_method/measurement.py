@@ -1,0 +1,148 @@
+"""One agent in one pair of environments, checked. All mistakes in the input surface here."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from gymnasium import spaces
+
+from regret._agent.untrained import untrained_copy
+from regret._base.errors import InputError, unknown
+from regret._base.settings import check_choice
+from regret._learning.blueprint import Blueprint
+from regret._learning.heads import HeadPlan
+from regret._learning.train import can_fine_tune
+from regret._method.checks import acts_greedily, checked_width
+from regret._method.known import Ends
+from regret._method.options import Options, flag
+from regret._method.places import Places
+from regret._method.search_jobs import size_of
+from regret._method.subjects import Entry
+from regret._runs.devices import or_cpu
+from regret._runs.job import Keyed
+from regret._searches import SEARCHES
+from regret._searches.search import Case, HeadSearch, Stage
+from regret._spaces.actions import actions_of
+
+UNTRAINED, NO_CONTROLS = "untrained", "none"
+_GROWTH = 4
+_LARGEST_TUNED = 5_000_000  # Weights. A larger encoder would take far longer than all the rest.
+
+
+class Measurement:
+    def __init__(self, options: Options, entry: Entry, places: Places) -> None:
+        self.options, self.entry, self.preset = options, entry, entry.preset
+        self.bare_train, self.bare_test = places.pair(options)
+        self.device, self.tight = str(options.device), options.protocol == "tight"
+        here = or_cpu(self.device)  # The device may be a scheduler's.
+        agent = entry.subject.frozen(None, here)
+        self.train, self.test = (
+            places.behind(place, agent.recognition) for place in (self.bare_train, self.bare_test)
+        )
+        actions = actions_of(self.train.probe.action_space)
+        width, _ = (checked_width(agent, p.probe, here) for p in (self.train, self.test))
+        self.greedy = acts_greedily(agent.decision, actions.space, options.actions)
+        self.headless, self.head_size = agent.decision is None, size_of(agent.decision)
+        self.heads = HeadPlan(
+            width=width,
+            hidden=self.preset.network.head,
+            actions=actions,
+            learner=self.preset.learner,
+            observation=self.test.probe.observations.shape[1:],
+        )
+        self.heads.check(agent)
+        self.continues = self.heads.can_continue(agent)
+        weights = sum(weight.numel() for weight in agent.parameters())
+        self.tunable = can_fine_tune(agent, self.heads) and weights <= _LARGEST_TUNED
+        self.case = Case(
+            tight=self.tight,
+            heads=self.heads,
+            finite=self.test.model is not None,
+            shifted=options.has_test and not self.headless,
+            own_head=not self.headless,
+            trainable=self.continues,
+            recurrent=agent.recognition.recurrent,
+            real_observations=isinstance(self.test.probe.observation_space, spaces.Box),
+        )
+        self._check_searches()
+        if UNTRAINED in options.control:
+            untrained_copy(agent.recognition)
+        self.optimum, self.worst = self._ends()
+        self.subject, self.keyed_heads = Keyed.of(entry.subject), Keyed.of(self.heads)
+        source = entry.subject.source
+        self.blueprint = Keyed.of(source) if isinstance(source, Blueprint) else None
+
+    @property
+    def split(self) -> str:
+        return "GR" if self.options.has_test else "R"
+
+    @property
+    def pools_seeds(self) -> bool:
+        """Whether all seeds meet one encoder in one environment, and so one true split."""
+        by_seed = any(hasattr(kind, "seed_run") for kind in self.test.probe.classes)
+        return self.tight and self.blueprint is None and not by_seed
+
+    @property
+    def head_limit(self) -> int:
+        """A budget that the user chose grows only if the user says so."""
+        steps, given = self.preset.head_steps, self.options
+        return given.max_head_steps or (steps if given.head_steps else _GROWTH * steps)
+
+    @property
+    def head_steps(self) -> int:
+        return min(self.preset.head_steps, self.head_limit)
+
+    @cached_property
+    def ends(self) -> Ends:
+        given, train = self.options, self.bare_train
+        best, worst = self.optimum and self.optimum[0], self.worst and self.worst[0]
+        train_best = train.known_optimum and train.known_optimum[0]
+        return Ends(
+            best=best,
+            worst=worst,
+            train_best=train_best if given.train_optimal is None else given.train_optimal,
+            train_worst=train.declared_worst if given.worst is None else given.worst,
+            same_task=train.probe.pays_like(self.bare_test.probe),
+        )
+
+    def searches(self, stage: Stage, *, untrained: bool = False) -> list[HeadSearch]:
+        """With `untrained`, those for an encoder that the agent's head was not made for."""
+        case = replace(self.case, own_head=False, trainable=False) if untrained else self.case
+        named = self.options.search or SEARCHES
+        return [s for s in SEARCHES.values() if s.name in named and s.stage(case) is stage]
+
+    def _check_searches(self) -> None:
+        given = self.options
+        for name in ("search", "max_head_steps") if not self.tight else ():
+            if getattr(given, name):
+                raise InputError(
+                    f"--protocol paper has one search with a fixed budget, so {flag(name)} cannot "
+                    "apply. Leave out one of the two."
+                )
+        for name in given.control:
+            check_choice("--control", name, [UNTRAINED, NO_CONTROLS])
+        fitting = [name for name, search in SEARCHES.items() if search.stage(self.case)]
+        for name in given.search:
+            if name not in SEARCHES:
+                raise unknown("search", name, SEARCHES)
+            if name not in fitting:
+                raise InputError(
+                    f"The search {name} does not apply to this agent in these environments. "
+                    f"Choose from {', '.join(fitting)}."
+                )
+
+    def _ends(self) -> tuple[tuple[float, str] | None, tuple[float, str] | None]:
+        """V* and V_worst in the test environment, where they take no episodes to know."""
+        given, declared = self.options, self.bare_test.declared_worst
+        optimal = given.optimal
+        if not given.has_test and given.train_optimal is not None:
+            optimal = given.train_optimal
+        best = self.bare_test.known_optimum if optimal is None else (optimal, "given")
+        worst = None if declared is None else (declared, "declared")
+        if given.worst is not None:
+            worst = given.worst, "given"
+        if best and worst and best[0] <= worst[0] and "given" in (best[1], worst[1]):
+            raise InputError(
+                f"The best value, {best[0]:g} ({best[1]}), must be above the worst, {worst[0]:g} "
+                f"({worst[1]}). Correct --optimal or --worst."
+            )
+        return best, worst

@@ -1,0 +1,186 @@
+"""Heads taught by the agent itself, where it can be shown the clean observation.
+
+Each is a memoryless function of the frozen features, so equation 11 allows it, though some hold a
+copy of the whole old agent.
+"""
+
+import math
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from regret._agent import Agent, Decision
+from regret._base.modules import private_copy
+from regret._base.progress import Progress
+from regret._base.seeding import generator
+from regret._learning.fit import Curve
+from regret._learning.heads import HeadPlan
+from regret._searches.adapted import adapted
+from regret._searches.examination import Examined
+from regret._searches.inversion import Inversion
+from regret._searches.regression import Regression, spread_of
+from regret._searches.search import Case, Found, Problem, Stage
+from regret._searches.standing import Standing
+from regret._searches.twins import LARGEST_VECTOR, Lessons, Twins
+
+_WIDEST = 2048
+_LARGEST_INVERTED = 64
+_ROUNDS, _PATIENCE = 6, 2
+_STEPS_PER_UPDATE = 160
+_LEAST_LIKELY = -6.0  # log π
+
+
+class Taught(ABC):
+    """DAgger (Ross et al., 2011): the teacher plays first, and then corrects the student's play."""
+
+    name: str
+    repeats, optional = False, True
+
+    def stage(self, case: Case) -> Stage | None:
+        fits = case.beyond_ppo and case.shifted and case.heads.width <= _WIDEST
+        return Stage.CHEAP if fits else None
+
+    def wanted(self, standing: Standing, examined: Examined) -> bool:
+        return examined.paired and not examined.constant and not standing.is_restored
+
+    @abstractmethod
+    def blank(self, agent: Agent, heads: HeadPlan) -> Decision: ...
+
+    @abstractmethod
+    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None: ...
+
+    def promising(self, lessons: Lessons) -> bool:
+        return True
+
+    def run(self, problem: Problem, progress: Progress) -> Found | None:
+        task, judge, length = problem.task, problem.judge, problem.examined.episode_length
+        # Enough for a few whole episodes, and for a regression on this many features.
+        steps = min(max(round(4 * length), 8 * problem.heads.width, 2000), problem.steps // 8)
+        count, rng = min(max(round(steps / length), 2), 16), generator(task.seed, self.name)
+        curve, heads, parts = Curve(), list[Decision](), list[Lessons]()
+        with Twins(problem.agent, judge.recognition, task, problem.home, count, rng) as twins:
+            while not _is_over(curve, problem.standing):
+                parts.append(twins.play(heads[-1] if heads else None, steps))
+                if not heads and not self.promising(parts[0]):
+                    return None
+                # Ridge regression alone comes first, since it is instant and often enough.
+                updates = min(max(problem.steps // _STEPS_PER_UPDATE, 100), 2000) if heads else 0
+                heads.append(self.blank(problem.agent, problem.heads).to(task.device))
+                self.learn(heads[-1], Lessons.joined(parts), problem, updates)
+                curve.add(twins.steps, judge.returns(heads[-1], "validate"))
+                progress.report(twins.steps)
+        best = max(reversed(range(len(heads))), key=curve.values.__getitem__)
+        return problem.finish(heads[best], curve)
+
+
+class Realign(Taught):
+    name, title = "realign", "the old head, behind a map from the new features to the old"
+
+    def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
+        return adapted(agent.decision, heads.actions, before=Regression(heads.width, heads.width))
+
+    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
+        _regressions(head)[0].fit(lessons.features, lessons.known, updates)
+
+
+class Decode(Taught):
+    name, title = (
+        "decode",
+        "the old agent, given the clean observation as decoded from the features",
+    )
+    largest = LARGEST_VECTOR
+
+    def stage(self, case: Case) -> Stage | None:
+        small = math.prod(case.heads.observation) <= self.largest
+        return (
+            super().stage(case) if case.real_observations and small and not case.recurrent else None
+        )
+
+    def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
+        decoder = Regression(heads.width, math.prod(heads.observation))
+        before = nn.Sequential(decoder, _on_flat(agent, heads))
+        return adapted(agent.decision, heads.actions, before=before)
+
+    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
+        _regressions(head)[0].fit(lessons.features, lessons.clean, updates)
+
+
+class Invert(Decode):
+    name, title = "invert", "the old agent, given the clean observation by inverting the encoder"
+    largest = _LARGEST_INVERTED
+
+    def stage(self, case: Case) -> Stage | None:
+        return super().stage(case) if case.own_head else None
+
+    def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
+        size, recognition = math.prod(heads.observation), _on_flat(agent, heads)
+        inversion = Inversion(recognition, heads.width, size)
+        before = nn.Sequential(inversion, Regression(size, size), recognition)
+        return adapted(agent.decision, heads.actions, before=before)
+
+    def promising(self, lessons: Lessons) -> bool:
+        """Under noise, say, the observation itself decodes no better than its features."""
+        return 2 * _error(lessons.shown, lessons.clean) < _error(lessons.features, lessons.clean)
+
+    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
+        guess, undo = _regressions(head)
+        guess.fit(lessons.features, lessons.shown, updates)
+        undo.fit(lessons.shown, lessons.clean, updates)
+        head.get_buffer("head.before.0.spread").copy_(spread_of(lessons.shown))
+
+
+class Imitate(Taught):
+    name, title = "imitate", "a new head that imitates what the agent does on clean observations"
+
+    def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
+        """Real actions are the teacher's greedy ones, in either action mode."""
+        return adapted(Decision(Regression(heads.width, heads.actions.outputs)), heads.actions)
+
+    @torch.no_grad()
+    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
+        teacher, actions = problem.agent.decision, problem.heads.actions
+        assert teacher is not None
+        student, wanted = _regressions(head)[0], actions.parameters(teacher, lessons.known)
+        if not actions.choices:
+            ends = [torch.as_tensor(end).to(wanted) for end in actions.bounds or ()]
+            return student.fit(lessons.features, wanted.clamp(*ends) if ends else wanted, updates)
+
+        def by_part(logits: Tensor) -> Tensor:
+            return torch.cat([p.log_softmax(-1) for p in logits.split(actions.choices, -1)], -1)
+
+        # Q-values, and any head that is played greedily, say only which action comes first.
+        log_policy = by_part(wanted * 1e4 if problem.task.greedy else wanted)
+        policy = log_policy.exp()
+        return student.fit(
+            lessons.features,
+            log_policy.clamp(min=_LEAST_LIKELY),
+            updates,
+            lambda logits, rows: -policy[rows] * by_part(logits),
+        )
+
+
+def _is_over(curve: Curve, standing: Standing) -> bool:
+    values = curve.values
+    stalled = len(values) > _PATIENCE and max(values[-_PATIENCE:]) <= max(values[:-_PATIENCE])
+    restored = bool(values) and values[-1] >= standing.restored
+    return len(values) == _ROUNDS or stalled or restored
+
+
+def _on_flat(agent: Agent, heads: HeadPlan) -> nn.Module:
+    shape = heads.observation
+    unflatten = nn.Unflatten(1, shape) if shape else nn.Flatten(0)
+    return nn.Sequential(unflatten, private_copy(agent.recognition))
+
+
+def _regressions(head: Decision) -> list[Regression]:
+    """In the order that they run. Those of a head that was itself found by a search come last."""
+    return [part for part in head.modules() if isinstance(part, Regression)]
+
+
+@torch.no_grad()
+def _error(inputs: Tensor, targets: Tensor) -> float:
+    """What ridge regression leaves unexplained."""
+    regression = Regression(inputs.shape[1], targets.shape[1]).to(inputs.device)
+    regression.fit(inputs, targets, 0)
+    return float(((regression(inputs) - targets) / spread_of(targets)).square().mean())

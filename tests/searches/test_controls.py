@@ -1,0 +1,79 @@
+"""Blaming the encoder, the reference of a supplied agent, and seeds as tries at one answer."""
+
+import numpy as np
+import pytest
+from searches.toys import SMALL, Homing, Showing, best_agent, linear, rotated
+from torch import nn
+
+import regret
+
+
+def clipping_agent():
+    return regret.Agent(nn.Hardtanh(-3, 3), linear(-np.eye(3)))
+
+
+def shown(change):
+    return lambda: Showing(Homing(), change)
+
+
+def split(test, agent, **options):
+    return regret.decompose(Homing, test, agent=agent, **SMALL | options).to_dict()
+
+
+def test_constant_features_are_the_encoders_fault():
+    data = split(shown(lambda place: place / 10 + 8), clipping_agent(), optimal=0)
+    assert (data["verdict"], data["evidence"]) == ("under-specific", ["features"])
+
+
+def test_an_adapter_is_evidence_where_the_encoder_ignores_an_entry():
+    hide_two = shown(lambda place: place / [1, 10, 10] + [0, 8, 8])
+    data = split(hide_two, clipping_agent(), optimal=0, search=["decode", "imitate"])
+    assert data["evidence"] == ["input-adapter"]
+    [adapter] = [control for control in data["controls"] if control["name"] == "input-adapter"]
+    assert adapter["value"] == pytest.approx(0, abs=0.01)
+    assert data["summary"]["GR_rec"]["mean"] > 0.4
+
+
+def test_an_adapter_alone_is_no_evidence_against_features_that_hold_everything():
+    data = split(shown(rotated), best_agent(), optimal=0, search="paper", steps=256, head_steps=512)
+    [adapter] = [control for control in data["controls"] if control["name"] == "input-adapter"]
+    assert (adapter["value"], adapter["evidence"]) == (pytest.approx(0, abs=0.01), False)
+    assert data["verdict"] == "inconclusive"
+
+
+def test_the_reference_starts_from_the_agent_and_needs_no_optimal():
+    data = split(shown(lambda place: place / 10 + 8), clipping_agent(), steps=512)
+    assert (data["reference"]["by"], data["verdict"]) == ("input-adapter", "under-specific")
+    assert data["reference"]["value"] == pytest.approx(0, abs=0.01)
+
+
+def test_seeds_of_one_agent_share_one_head_and_pool_their_episodes(tmp_path):
+    test, options = shown(lambda place: place * [1, 1, 0]), {"steps": 512, "head_steps": 512}
+    one = split(test, best_agent(), optimal=0, control="none", **options)
+    data = split(test, best_agent(), seeds=3, out=tmp_path, **options)
+    assert len({row["winner"] for row in data["seeds"]}) == 1
+    returns = []
+    for row in data["seeds"]:
+        file = tmp_path / f"heads/seed-{row['seed']}.safetensors"
+        stored = regret.load_agent(best_agent(), head=file)
+        returns += list(
+            regret.evaluate(stored, test, episodes=32, seed=row["seed"], actions="greedy")
+        )
+        assert np.mean(returns[-32:]) == pytest.approx(row["V_retrained"], abs=1e-5)
+    pooled, alone = data["summary"]["V_retrained"], one["summary"]["V_retrained"]
+    margin = 1.985 * np.std(returns, ddof=1) / 96**0.5
+    assert pooled["high"] - pooled["mean"] == pytest.approx(margin, rel=1e-3)
+    assert pooled["high"] - pooled["low"] < alone["high"] - alone["low"]
+
+
+def test_a_wide_untrained_encoder_carries_a_good_head_and_a_narrow_one_does_not():
+    def untrained(agent):
+        options = {"optimal": 0, "search": "decode", "control": ["untrained", "none"]}
+        data = split(shown(rotated), agent, **options)
+        assert data["winner"]["name"] == "decode"
+        return next(c["value"] for c in data["controls"] if c["name"] == "untrained")
+
+    wide = regret.Agent(linear(np.eye(16, 3)), linear(-np.eye(3, 16)))
+    narrow = regret.Agent(linear([[1, 0, 0]]), linear([[-1], [0], [0]]))
+    assert untrained(wide) == pytest.approx(0, abs=0.01)
+    assert untrained(narrow) < -0.3
