@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+LOWEST ?= .venv/lowest
+PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench lowest
 
 demo: .venv/.core
 	$(BIN)/regret decompose --train KeyDoorTrain --test KeyDoorTest
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest $(PARALLEL) $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -23,6 +25,17 @@ docs: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py
+
+# Every direct dependency at its lower bound. Use the oldest Python.
+lowest: | $(LOWEST)/bin/uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps \
+		--extra test pyproject.toml > $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/bounds.txt --editable .
+	$(LOWEST)/bin/pytest $(PARALLEL) $(TESTS)
+
+$(LOWEST)/bin/uv:
+	test -d $(LOWEST) || $(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check uv
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,9 +2,13 @@
 
 import difflib
 import importlib
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
+
+_LAST_PYTHON = {"dm_control": (3, 12), "Box2D": (3, 13)}
+"""On a later Python, the markers in pyproject.toml leave these out of their extras."""
 
 
 class InputError(ValueError):
@@ -36,6 +40,12 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package = module.partition(".")[0]
+        if (last := _LAST_PYTHON.get(package)) and sys.version_info[:2] > last:
+            raise InputError(
+                f"{purpose} needs {package} ({error}), which the {extra!r} extra can install only "
+                f"up to Python {last[0]}.{last[1]}. Use that Python, or see docs/install.md."
+            ) from error
         raise InputError(
             f"{purpose} needs the {extra!r} extra ({error}). "
             f'In your clone of regret, run: pip install ".[{extra}]"'

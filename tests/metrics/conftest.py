@@ -2,33 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from regret._base.errors import InputError
 from regret._base.seeding import seeded
-from regret.envs import Control
 
 
 @pytest.fixture(autouse=True)
 def _one_seeded_thread():
     with seeded(0, "test"), torch.enable_grad():
         yield
-
-
-def _skip_unless_it_runs(**arguments):
-    try:
-        with Control("cartpole", "balance", **arguments) as env:
-            env.reset(seed=0)
-    except InputError as error:
-        pytest.skip(str(error))
-
-
-@pytest.fixture(scope="session")
-def dm_control():
-    _skip_unless_it_runs()
-
-
-@pytest.fixture(scope="session")
-def renderer():
-    _skip_unless_it_runs(pixels=True)
 
 
 @pytest.fixture(scope="session")

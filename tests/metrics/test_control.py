@@ -3,12 +3,14 @@ import os
 import subprocess
 import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 import regret
+from regret._base import errors
 from regret._base.errors import InputError
 from regret._environments.traits import traits_of
 from regret.envs import Control, _control
@@ -104,10 +106,15 @@ def test_mistakes():
         Control("cartpole", "balance", action_repeat=0)
 
 
-def test_a_missing_extra_gives_the_install_command(monkeypatch):
+@pytest.mark.parametrize(
+    ("python", "way_out"),
+    [((3, 12, 9), r'pip install "\.\[dmc\]"'), ((3, 13, 0), "only up to Python 3.12")],
+)
+def test_a_missing_extra_gives_the_way_out(monkeypatch, python, way_out):
+    monkeypatch.setattr(errors, "sys", SimpleNamespace(version_info=python))
     monkeypatch.setitem(sys.modules, "dm_control.suite", None)
     _control._suite.cache_clear()
-    with pytest.raises(InputError, match=r'pip install "\.\[dmc\]"'):
+    with pytest.raises(InputError, match=way_out):
         _control.find("dmc/cartpole-balance")
 
 
