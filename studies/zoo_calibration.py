@@ -76,8 +76,8 @@ _CASES = {
     "QR-DQN pole, permuted": _Case("qrdqn/CartPole-v1_1", "CartPole-v1", None, "head", _PERMUTED),
     "DDPG pendulum, negated": _Case("ddpg/Pendulum-v1_1", "Pendulum-v1", None, "head", _NEGATED),
     "TQC pendulum, rewired": _Case("tqc/Pendulum-v1_1", "Pendulum-v1", None, "head", _Rewired),
-    "ARS hopper, rewired": _Case("ars/Hopper-v3_1", "Hopper-v4", 3344.0, "head", _Rewired),
-    "ARS hopper, offset": _Case("ars/Hopper-v3_1", "Hopper-v4", 3344.0, "encoder", _PAST_THE_CLIP),
+    "ARS hopper, rewired": _Case("ars/Hopper-v3_1", "Hopper-v4", 3200.0, "head", _Rewired),
+    "ARS hopper, offset": _Case("ars/Hopper-v3_1", "Hopper-v4", 3200.0, "encoder", _PAST_THE_CLIP),
 }
 
 

@@ -15,6 +15,7 @@ from regret._method.split import Split
 from regret._method.values import SeedValues
 from regret._searches import SEARCHES
 from regret._searches.search import Stage
+from regret._searches.standing import HANGS
 
 SMALL = 0.02
 """A share of the scale that is not worth a warning."""
@@ -66,9 +67,15 @@ class Diagnosis:
         """What speaks against the encoder: a floor, or controls in most of the encoders."""
         groups = self.split.groups
         names = [[s.name for s in shown_by(group.known) if s.evidence] for group in groups]
-        in_most = 2 * sum(map(bool, names)) > len(groups) and not self.in_sight
+        in_most = 2 * sum(map(bool, names)) > len(groups) and not (self.in_sight or self.unpooled)
         controls = dict.fromkeys(name for each in names for name in each if in_most)
         return ["floor"] * self.has_floor + [*controls]
+
+    @property
+    def unpooled(self) -> bool:
+        """A failure left seeds of one agent with their own heads, not with the best of all."""
+        later = [seed for seed in self.split.seeds if seed.known.first is not None]
+        return bool(later) and all(group.known.pooled is None for group in self.split.groups)
 
     @cached_property
     def in_sight(self) -> bool:
@@ -174,6 +181,8 @@ class Diagnosis:
             longer = f"--head-steps {4 * preset.head_steps}"
             if self.in_sight:
                 return f"Run the same command with {longer}."
+            if self.rec.mean <= HANGS:
+                return f"Raise --threshold: controls run only for a regret above {HANGS}."
             return (
                 f"Give the searches and their controls more: {longer} --steps {4 * preset.steps}."
             )
@@ -192,6 +201,11 @@ class Diagnosis:
             yield (
                 "The agent never learned: in its training environment it is near a random policy, "
                 "so it is untrained, not overfitted."
+            )
+        if self.unpooled:
+            yield (
+                f"After a failure, the seeds could not share their best head, so {self.name}_rec "
+                "is too high. The first seed's, which ran every search, is the best guide."
             )
         if self.unsettled:
             yield (
@@ -283,7 +297,8 @@ def _about_reference(reference: Reference, where: str) -> Iterator[str]:
         yield (
             f"The reference is weak: the best agent trained for it reached "
             f"{reference.trained.value:.4g}, so it was raised to the best value seen, "
-            f"{beaten.value:.4g}. If you know what can be reached there, give it with --optimal."
+            f"{beaten.value:.4g}. A better encoder may reach more. If you know what can be reached "
+            "there, give it with --optimal."
         )
     elif beaten and best:
         yield (

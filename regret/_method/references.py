@@ -13,6 +13,7 @@ from regret._method.plan import Plan
 from regret._method.values import Group
 from regret._runs.job import Job
 from regret._runs.schedule import Outcomes
+from regret._searches.rivals import InputAdapter
 
 _CLEARLY = 0.02  # A share of the scale.
 
@@ -46,7 +47,7 @@ class Reference:
     beaten: Level | None = None
     """The best value achieved, where it is above the reference."""
     trained: Level | None = None
-    """The trained reference, before any rise."""
+    """Where V* is unknown, the best agent with an encoder of its own."""
 
     @property
     def scale(self) -> Scale | None:
@@ -80,12 +81,13 @@ def in_test(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Referenc
         return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)
     if (rival := _selected(group.rival for group in groups)) is None:
         return Reference(None, worst, random)
-    trained = _reached_by(rival)
     # No value can exceed V*. But the highest of the scored values would be too high by its luck.
-    if head is None or head.selected < rival.selected:
-        return Reference(trained, worst, random, None, trained)
-    best = _reached_by(head)
-    return Reference(best, worst, random, best if _beats(best, trained, worst) else None, trained)
+    best = _reached_by(head if head and head.selected >= rival.selected else rival)
+    # A head or an adapter keeps the old encoder, so it cannot show what a better one would reach.
+    others = [r for g in groups for n, r in g.known.rivals.items() if n != InputAdapter.name]
+    trained = _highest(Level(each.returns, "trained") for each in others if each and each.scores)
+    weak = trained is not None and _beats(best, trained, worst)
+    return Reference(best, worst, random, best if weak else None, trained or best)
 
 
 def in_training(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Reference:

@@ -50,8 +50,10 @@ def candidates(diagnosis: Diagnosis) -> Iterator[Json]:
 
 
 def controls(split: Split, outcomes: Outcomes) -> Iterator[Json]:
+    counted = Diagnosis(split).evidence
     for group in split.groups if split.plan.tight else ():
-        yield from map(dataclasses.asdict, shown_by(group.known))
+        for shown in shown_by(group.known):
+            yield dataclasses.asdict(shown) | {"evidence": shown.evidence and shown.name in counted}
     for jobs in split.plan.seeds:
         heads = {name: outcomes.of(job) for name, job in jobs.untrained.items()}
         if (name := best_of(heads)) and (head := heads[name]):

@@ -15,7 +15,7 @@ from regret._base.seeding import episode_seeds, seeded
 from regret._environments.task import Task
 from regret._learning.blueprint import Subject
 from regret._learning.heads import HeadPlan
-from regret._method.evidence import needs_evidence
+from regret._method.evidence import needs_evidence, passed_in_training
 from regret._method.jobs import frozen
 from regret._method.known import ORIGINAL, Earlier, Known
 from regret._method.outcomes import Chosen, Pooled, Retrained, Trained
@@ -109,11 +109,13 @@ def repeat(
     steps: int,
     limit: int,
 ) -> Retrained:
-    """The same search in the training environment, under the same rules for its budget."""
+    """The same search in the training environment, with no more steps than it took in the test."""
     where, known = Setting(**setting), Known.of(earlier)
     tried = known.heads[search.name]
-    if tried and not (tried.curve and needs_evidence(known)):
+    settled = any(passed_in_training(each, known) for each in known.repeats.values())
+    if tried and (settled or not (tried.curve and needs_evidence(known))):
         return Retrained()
+    limit = max(steps, min(limit, tried.steps if tried else 0))
     home = known.standing_at_home
     anew = Known(test=known.train and replace(known.train, scores=None), examined=known.examined)
     found = _or_excused(lambda: _search(progress, where, anew, search, steps, limit, home))

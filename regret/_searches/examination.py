@@ -67,7 +67,9 @@ def _varies(samples: Tensor) -> bool:
 
 
 def _same(these: Tensor, those: Tensor) -> bool:
-    return bool(((these - those).abs() <= _ROUNDING * those.abs().sum(-1, keepdim=True)).all())
+    """Up to rounding, which differs with a row's place in its batch."""
+    floor = _ROUNDING * those.abs().mean().clamp(max=1) if those.numel() else 0.0
+    return bool(((these - those).abs() <= _ROUNDING * those.abs() + floor).all())
 
 
 @torch.no_grad()

@@ -65,7 +65,7 @@ class InputAdapter:
 
 class FineTuned:
     name: ClassVar[str] = "fine-tuned"
-    title: ClassVar[str] = "the whole agent, fine-tuned"
+    title: ClassVar[str] = "the fine-tuned agent"
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Agent:
         head = heads.continued(self.name, agent).decision

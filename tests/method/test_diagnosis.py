@@ -175,6 +175,18 @@ def test_a_search_that_fails_in_training_too_proves_nothing():
     assert data["verdict_paper"] == "under-specific"
 
 
+def test_a_control_in_an_easier_task_needs_a_whole_agent_beside_it():
+    apart = {"features": {"paired": False}, "fresh": 0.2}
+    assert result(**apart, tuned=0.2)["verdict"] == "inconclusive"
+    assert result(**apart, tuned=0.4)["evidence"] == ["fresh-in-training"]
+
+
+def test_a_whole_agent_that_needed_more_steps_than_the_heads_had_is_no_evidence():
+    slow = returns(0.9)
+    slow["curve"] |= {"steps": list(range(0, 33, 3)), "values": list(0.9 * RISING)}
+    assert result(fresh=0.2, at_home=0.3, tuned=slow)["verdict"] == "inconclusive"
+
+
 def test_matching_a_poor_agent_in_training_is_not_passing_the_control():
     assert result(train=0.3, fresh=0.3, at_home=0.3)["verdict"] == "inconclusive"
 

@@ -47,6 +47,18 @@ def test_the_reference_starts_from_the_agent_and_needs_no_optimal():
     assert data["reference"]["value"] == pytest.approx(0, abs=0.01)
 
 
+def test_a_reference_that_only_the_old_encoder_reaches_is_called_weak():
+    lossy = regret.Agent(linear(np.eye(2, 3)), linear(-np.eye(3, 2)))
+    data = split(shown(np.negative), lossy, steps=256, search="decode")
+    assert any("reference is weak" in warning for warning in data["warnings"])
+
+
+def test_one_large_feature_does_not_make_the_others_constant():
+    agent = regret.Agent(lambda x: nn.functional.pad(x, (0, 1), value=3e6), linear(-np.eye(3, 4)))
+    data = split(shown(np.negative), agent, optimal=0, search="decode")
+    assert data["verdict"] == "over-specific"
+
+
 def test_seeds_of_one_agent_share_one_head_and_pool_their_episodes(tmp_path):
     test, options = shown(lambda place: place * [1, 1, 0]), {"steps": 512, "head_steps": 512}
     one = split(test, best_agent(), optimal=0, control="none", **options)
