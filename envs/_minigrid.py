@@ -2,14 +2,17 @@
 
 import itertools
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
+from io import StringIO
 from typing import Any
 
 import numpy as np
 from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 from minigrid.core.grid import Grid
 from minigrid.core.world_object import WorldObj
+from minigrid.envs.babyai.core.roomgrid_level import RoomGridLevel
 from minigrid.envs.distshift import DistShiftEnv
 from minigrid.envs.doorkey import DoorKeyEnv
 from minigrid.envs.empty import EmptyEnv
@@ -77,6 +80,8 @@ def adapt(env: Any) -> None:
     unchanged = all(getattr(type(env), name) is getattr(MiniGridEnv, name) for name in own_sight)
     if unchanged and type(env).__module__.startswith(("minigrid.", "regret.")):
         env.gen_obs = partial(_remembered_observation, env)
+    if type(env).__module__.startswith("minigrid.") and isinstance(env, RoomGridLevel):
+        vars(env)["_gen_grid"] = partial(_generate_quietly, env)
     if hasattr(env, "regret_traits"):
         return
     finite = type(env) in _FINITE
@@ -124,6 +129,12 @@ def _remembered_observation(env: MiniGridEnv) -> Json:
             _VIEWS.clear()
         _VIEWS[key] = MiniGridEnv.gen_obs(env)["image"]
     return {"image": _VIEWS[key].copy(), "direction": env.agent_dir, "mission": env.mission}
+
+
+def _generate_quietly(env: RoomGridLevel, width: int, height: int) -> None:
+    """BabyAI prints a line for each layout that it rejects, which is thousands in a training."""
+    with redirect_stdout(StringIO()):
+        type(env)._gen_grid(env, width, height)
 
 
 def _place_in_one_draw(

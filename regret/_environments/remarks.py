@@ -1,5 +1,6 @@
 """What a reader of the result must know about an environment, besides its name."""
 
+import json
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,10 +18,11 @@ _WIDE, _UNBOUNDED = 1e4, 1e6
 def facts_of(env: Env, steps_per_action: int) -> Json:
     """Plain values. Frame skip and sticky actions are there only where they apply."""
     spec, layout = env.unwrapped.spec, layout_of(env)
-    arguments = spec.kwargs.items() if spec else ()
+    given = spec.kwargs if spec else {}
+    arguments = {key: value for key, value in given.items() if _is_plain(value)}
     facts: Json = {
         "id": spec and spec.id,
-        "arguments": {key: value for key, value in arguments if _is_plain(value)},
+        "arguments": json.loads(json.dumps(arguments)),  # As they will be read back.
         "wrappers": [type(each).__name__ for each in layers(env) if not is_bookkeeping(each)][
             -2::-1
         ],
@@ -86,5 +88,9 @@ def _widest_action(env: Env) -> float:
 
 
 def _is_plain(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_plain(each) for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
     finite = not isinstance(value, float) or np.isfinite(value)
     return isinstance(value, str | int | float | None) and bool(finite)

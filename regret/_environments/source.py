@@ -24,6 +24,7 @@ from regret._base.names import (
 from regret._base.types import Json
 from regret._base.written import as_declared
 from regret._environments.entries import as_array, as_written
+from regret._environments.packages import mend_robotics, register_package
 from regret._environments.shift import Shift, resolve_shift
 from regret._environments.traits import Env, Wrap, layers
 
@@ -82,6 +83,7 @@ class Source:
         arguments = dict(self.arguments)
         own_limit = isinstance(self.factory, _Registered) or _takes(self.factory, _LIMIT)
         limit = None if own_limit else arguments.pop(_LIMIT, None)
+        mend_robotics()
         env = self.factory(**arguments)
         if not isinstance(env, gym.Env):
             raise InputError(
@@ -141,9 +143,10 @@ def _find(name: str) -> object:
         return factory
     if name in gym.registry:  # Most commands are spared the import of Minigrid.
         return _Registered(portable(gym.registry[name]))
-    known = registered_ids()
     location, _, short = name.rpartition(":")
-    if location and (hasattr(load_module(location), short.split(".")[0]) or not _match(short)):
+    if location and (
+        hasattr(load_module(location), short.split(".")[0]) or not _registered_as(short)
+    ):
         try:
             return load_attribute(name)
         except InputError:
@@ -151,13 +154,20 @@ def _find(name: str) -> object:
                 raise
     found = _match(short)
     if found is None:
-        names = [each.removeprefix("regret/") for each in known]
+        names = [each.removeprefix("regret/") for each in registered_ids()]
         hint = "Your own is named module:Id, module:factory or file.py:factory."
         raise unknown("environment", short, names, hint)
     return _Registered(portable(gym.registry[found]))
 
 
 def _match(name: str) -> str | None:
+    """Among the ids so far, and then among those of the package that the name suggests."""
+    if (found := _registered_as(name)) is None:
+        register_package(name)
+    return found or _registered_as(name)
+
+
+def _registered_as(name: str) -> str | None:
     """The id itself; else the newest version, in any letter case, with no need for `regret/`."""
     if name in registered_ids():
         return name

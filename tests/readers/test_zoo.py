@@ -56,6 +56,8 @@ def warnings_of(source, make_env=cartpole, **options):
     ],
 )
 def test_a_retired_id_means_its_successor(name, label, width, zeros, tmp_path, monkeypatch):
+    if "Lunar" in name:
+        pytest.importorskip("Box2D")
     monkeypatch.chdir(tmp_path)  # MuJoCo leaves a log.
     run_folder(tmp_path, name)
     source = own_env(tmp_path)
@@ -224,6 +226,8 @@ def test_the_ball_is_served_after_each_lost_life(tmp_path):
     ],
 )
 def test_zoo_agents_earn_their_published_returns(folder, episodes, mean_return, within):
+    if "Lunar" in folder or "Bipedal" in folder:
+        pytest.importorskip("Box2D")
     if "Fetch" in folder and importlib.util.find_spec("gymnasium_robotics") is None:
         pytest.skip("Gymnasium-Robotics is not installed.")
     agent = load_agent(ZOO / folder, make_env=own_env(ZOO / folder).make)
