@@ -13,7 +13,7 @@ from gymnasium import spaces, wrappers
 from torch import nn
 
 from regret._base.errors import InputError, describe
-from regret._base.types import Array, Json
+from regret._base.types import Json
 from regret._environments.entries import by_entry, layout_of
 from regret._environments.traits import Env, layers
 from regret._readers.formats.sb3 import zoo_wrappers as zoo
@@ -23,7 +23,8 @@ _LIBRARIES = {"utils", "rl_zoo3", "sb3_contrib", "stable_baselines3"}
 _LIBRARIES |= {"gym", "gymnasium", "minigrid", "gym_minigrid"}
 
 
-class _Resized(wrappers.ResizeObservation[Array, object]):
+# Its type parameters differ between the versions of Gymnasium.
+class _Resized(wrappers.ResizeObservation):  # type: ignore[type-arg]
     def __init__(self, env: Env, shape: int | Sequence[int]) -> None:
         height, width = (shape, shape) if isinstance(shape, int) else shape
         super().__init__(env, (height, width))
