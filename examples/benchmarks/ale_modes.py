@@ -1,0 +1,20 @@
+"""Atari's Freeway in another game mode and difficulty, seen through the console's memory."""
+
+import regret
+
+STUDY = regret.Study(
+    train="ALE/Freeway-v5",
+    # A quarter of a game, with long actions so that random play sometimes crosses the road.
+    train_arg={"obs_type": "ram", "frameskip": 16, "max_num_frames_per_episode": 2048},
+    test={"mode 1, difficulty 1": {"test_arg": {"mode": 1, "difficulty": 1}}},
+    learner="ppo:envs=4,rollout=64,discount=0.9",
+    seeds=1,
+    steps=4096,
+    head_steps=2048,
+    episodes=8,
+    search=["paper"],
+    control="none",
+)
+
+if __name__ == "__main__":
+    print(STUDY.run())
