@@ -34,11 +34,14 @@ plugins:
 # A page that is not named here joins "Background".
 nav:
   - index.md
+  - install.md
   - tutorial.md
   - How to:
       - Load your agent: agents.md
       - Use your environment: environments.md
       - Shift it: shifts.md
+      - Profile and compare: profiles.md
+      - Export the repaired agent: export.md
       - Run many agents and seeds: studies.md
       - Make tables and figures: reports.md
       - Check a result before publishing: publishing.md
@@ -48,6 +51,7 @@ nav:
       - run-folder.md
   - Background:
       - method.md
+      - searches.md
       - learners.md
       - exact.md
       - metric-learning.md

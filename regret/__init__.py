@@ -16,11 +16,13 @@ if _typing.TYPE_CHECKING:
     from regret import studies as studies
     from regret._agent import Agent
     from regret._agent.recurrent import Recurrent
+    from regret._api.exports import export
     from regret._api.look import denoising_factor, evaluate, load_agent
     from regret._api.measure import decompose, recognition_regret
     from regret._api.metrics import exact_metric
     from regret._api.result import Result, Results, load_result
     from regret._api.study import Study
+    from regret._api.sweeps import sweep
     from regret._environments.traits import Traits
 
 __version__ = _VERSION
@@ -41,14 +43,17 @@ __all__ = [
     "denoising_factor",
     "evaluate",
     "exact_metric",
+    "export",
     "load_agent",
     "load_result",
     "recognition_regret",
+    "sweep",
 ]
 
 # Imported on first use, so that `regret --help` and `regret report` do not wait for torch.
 _LAZY = {
     "_agent": ("Agent",),
+    "_api.exports": ("export",),
     "_api.look": ("denoising_factor", "evaluate", "load_agent"),
     "_api.measure": ("decompose", "recognition_regret"),
     "_environments.traits": ("Traits",),
@@ -56,6 +61,7 @@ _LAZY = {
     "_agent.recurrent": ("Recurrent",),
     "_api.result": ("Result", "Results", "load_result"),
     "_api.study": ("Study",),
+    "_api.sweeps": ("sweep",),
 }
 _PACKAGES = ("envs", "exhibits", "objectives", "prefilters", "shifts", "studies")
 

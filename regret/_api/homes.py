@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from regret._method.checkpoints import of_checkpoints
 from regret._method.loading import environment_of
 from regret._method.options import parsed
 from regret._method.places import Places
@@ -18,6 +19,10 @@ def at_home(given: Mapping[str, object], source: object) -> tuple[dict[str, obje
 
 def plans_at_home(given: Mapping[str, object], places: Places, source: object = None) -> list[Plan]:
     """`source` is whose environment to take, if not that of the agent or encoder being measured."""
+    return of_checkpoints(given, lambda one: _plans_at_home(one, places, source))
+
+
+def _plans_at_home(given: Mapping[str, object], places: Places, source: object) -> list[Plan]:
     candidates = (source, given.get("agent"), given.get("encoder"))
     options, notes = at_home(given, next((each for each in candidates if each is not None), None))
     found = plans(options, places)

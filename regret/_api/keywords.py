@@ -20,12 +20,15 @@ Count: TypeAlias = SupportsFloat | str
 Names: TypeAlias = str | Sequence[str]
 
 
-class _Source(TypedDict, total=False):
+class _Files(TypedDict, total=False):
     weights: object
     obs_stats: object
-    head: PathLike | None
     trust_pickle: bool | None
     prefilter: Prefilters | None
+
+
+class _Source(_Files, total=False):
+    head: PathLike | None
 
 
 class _Cut(TypedDict, total=False):
@@ -52,7 +55,7 @@ class _Acting(TypedDict, total=False):
     device: str | torch.device | None
 
 
-class _Measuring(_Source, _Key, _Train, _Test, _Acting, total=False):
+class _Measuring(_Source, _Key, _Train, _Acting, total=False):
     learner: str | PPO | SAC | Mapping[str, object] | None
     network: str | Network | Mapping[str, object] | None
     masking: SupportsFloat | None
@@ -77,6 +80,7 @@ class _Measuring(_Source, _Key, _Train, _Test, _Acting, total=False):
     scheduler: str | None
     progress: bool | None
     tensorboard: bool | None
+    video: bool | None
 
 
 class EnvironmentOptions(_Key, total=False):
@@ -88,6 +92,11 @@ class LoadOptions(_Source, _Cut):
     pass
 
 
+class ExportOptions(_Files, _Cut, total=False):
+    agent: object
+    env: Environment | None
+
+
 class EvaluateOptions(LoadOptions, EnvironmentOptions, _Acting):
     pass
 
@@ -96,13 +105,20 @@ class DenoisingOptions(EvaluateOptions, _Test, total=False):
     test: Environment | None
 
 
-class RowOptions(_Measuring, total=False):
-    """Those of `decompose` that never make it return several rows."""
-
+class _Agent(TypedDict, total=False):
     agent: object
-    encoder: object
     recognition: str | Objective | None
     random_actions: SupportsFloat | None
+
+
+class RowOptions(_Measuring, _Test, _Agent, total=False):
+    """Those of `decompose` that never make it return several rows."""
+
+    encoder: object
+
+
+class SweepOptions(_Measuring, _Agent, _Cut, total=False):
+    env_arg: Arguments | None
 
 
 class DecomposeOptions(RowOptions, _Cut, total=False):
@@ -114,7 +130,7 @@ class RunOptions(DecomposeOptions, total=False):
     test: Environment | None
 
 
-class EncoderOptions(_Measuring, EnvironmentOptions, total=False):
+class EncoderOptions(_Measuring, _Test, EnvironmentOptions, total=False):
     """Those of `recognition_regret` that never make it return several rows."""
 
     test: Environment | None

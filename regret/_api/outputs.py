@@ -7,12 +7,14 @@ import safetensors.numpy
 
 from regret import _report
 from regret._agent import Agent
+from regret._api.video import video
 from regret._base.findings import Findings
 from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.storage import encode, to_json
 from regret._method.jobs import frozen
+from regret._method.recipe import recipe
 from regret._method.saved import agent_record, head_record, with_head
 from regret._method.split import Split
 from regret._runs.schedule import Outcomes
@@ -34,11 +36,21 @@ class Networks:
         for seed in self._winners:
             if (own := self._agent(seed)).facts:
                 yield f"agents/seed-{seed}.safetensors", encode(own)
-            yield f"heads/seed-{seed}.safetensors", encode(self._head(seed, self._frozen(seed)))
+            agent = self._frozen(seed)
+            head, more = self._head(seed, agent), recipe(self._plan.member(seed), agent)
+            whole = Record(head.facts | more.facts, head.tensors | more.tensors)
+            yield f"heads/seed-{seed}.safetensors", encode(whole)
+
+    def video(self) -> bytes | None:
+        """Of the first seed that finished."""
+        if (seed := next(iter(self._winners), None)) is None:
+            return None
+        return video(self._plan.member(seed), seed, self._frozen(seed), self.retrained(seed))
 
     def _frozen(self, seed: int) -> Agent:
+        subject = self._plan.member(seed).entry.subject
         with seeded(seed, "load"):
-            return frozen(self._plan.entry.subject, self._outcomes.of(self._jobs[seed].agent))
+            return frozen(subject, self._outcomes.of(self._jobs[seed].agent))
 
     def _agent(self, seed: int) -> Record:
         trained, plan = self._outcomes.of(self._jobs[seed].agent), self._plan
@@ -50,7 +62,7 @@ class Networks:
 
     def _head(self, seed: int, agent: Agent) -> Record:
         head = self._winners[seed]
-        own, heads = self._agent(seed), self._plan.heads
+        own, heads = self._agent(seed), self._plan.member(seed).heads
         return head_record(own, agent.recognition, heads, head.lineage, head.head)
 
 

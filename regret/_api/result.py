@@ -36,17 +36,18 @@ class _Reportable:
         """A row for each seed of each measurement."""
         return _report.to_frame(self._findings)
 
-    def plot(self, kind: str = "split") -> "Figure":
+    def plot(self, kind: str | None = None) -> "Figure":
         """A matplotlib figure.
 
         Args:
             kind: `split` stacks recognition and decision regret, with intervals and single seeds.
-                `curves` shows each training, and `views` what the agent sees.
+                `profile` stacks them against severity; it is the default for a sweep, and `split`
+                for all else. `curves` shows each training, and `views` what the agent sees.
         """
-        if kind == "split":
+        if kind is None:
             return _report.plot(self._findings)
-        if kind not in (figures := _report.figures(self._findings)):
-            raise unknown("figure of this result,", kind, figures)
+        if not (figures := _report.figures(self._findings, kind)):
+            raise unknown("figure of this result,", kind, _report.figures(self._findings))
         return figures[kind]
 
     def table(self, format: str = "text") -> str:
@@ -98,7 +99,7 @@ class Result(_Reportable):
 
 
 class Results(_Reportable, Sequence[Result]):
-    """The rows of a study, of a sweep over cuts, or of a ranking of encoders."""
+    """The rows of a study, of a sweep over shifts or cuts, or of a ranking of encoders."""
 
     _own_rows: list[Json] | None = None
     """What a study reports instead of its splits."""

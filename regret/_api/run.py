@@ -2,15 +2,16 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
 from regret import _report
 from regret._api import outputs
 from regret._api.result import Result, Results
-from regret._api.store import Files, store
+from regret._api.store import VIDEO, Files, store
+from regret._api.video import cameras
 from regret._base.errors import RunError
 from regret._base.findings import Findings
 from regret._base.seeding import seeded
@@ -44,6 +45,9 @@ class Row:
 
     plan: Plan
     test: str | None = None
+    labels: Json = field(default_factory=dict)
+    """Its place in a sweep."""
+    notes: Sequence[str] = ()
 
 
 def run_one(plan: Plan, how: Execution) -> Result:
@@ -55,6 +59,7 @@ def run_one(plan: Plan, how: Execution) -> Result:
             found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
             result = Result(found, networks.retrained)
             store(outputs.files(split, found, networks), result, folder, outcomes, how, started)
+            _film({"": networks}, how, folder)
     return _unless_failed(result, outcomes, folder)
 
 
@@ -67,7 +72,7 @@ def run_many(
     """`order` sorts the results, and `exhibits` makes a study's own tables and figures."""
     started, plans = time.time(), [row.plan for row in rows]
     how = _for_devices(how, plans)
-    results, parts = list[Result](), list[tuple[str, Files]]()
+    results, parts, filmed = list[Result](), list[tuple[str, Files]](), {}
     with claimed(how.folder) as folder:
         outcomes = _execute(plans, how, folder)
         with seeded(0, "findings"):
@@ -75,13 +80,17 @@ def run_many(
                 split = Split(row.plan, outcomes, plans)
                 found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
                 labels = {"agent": found.label, "test": _test_label(row), "label": label}
-                found = Findings(found.data | labels | {"folder": name}, label, found.views)
+                labels |= row.labels | {"folder": name}
+                notes = {"notes": [*found.data["notes"], *row.notes]}
+                found = Findings(found.data | notes | labels, label, found.views)
                 results.append(Result(found, networks.retrained))
                 parts.append((name, outputs.files(split, found, networks)))
+                filmed[f"{name}/"] = networks
             whole = Results(sorted(results, key=order) if order else results)
             if exhibits is not None and not outcomes.failures:
                 whole._exhibits = exhibits(whole)
             store(_study_files(whole, parts), whole, folder, outcomes, how, started)
+            _film(filmed, how, folder)
     return _unless_failed(whole, outcomes, folder)
 
 
@@ -97,7 +106,16 @@ def dry_run(plans: Sequence[Plan], how: Execution) -> Json:
     return {"format": FORMAT, "jobs": jobs, "workers": how.processes, "seconds": round(estimate, 1)}
 
 
+def _film(parts: Mapping[str, outputs.Networks], how: Execution, folder: Folder) -> None:
+    """After all else is stored, which a renderer that fails must not cost."""
+    for place, networks in parts.items() if how.video else ():
+        if (content := networks.video()) is not None:
+            folder.write(f"{place}{VIDEO}", content)
+
+
 def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
+    for plan in plans if how.video else ():
+        cameras(plan)
     schedule = Schedule((job for plan in plans for job in plan.jobs()), folder)
     display = Display(how.progress)
     return schedule.run(partial(_pool, how, schedule.waiting, display), display)
@@ -128,10 +146,13 @@ def _test_label(row: Row) -> str | None:
 def _names(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
     """A label and a subfolder for each row, each different from the others'."""
     agents, tests = [row.plan.entry.label for row in rows], list(map(_test_label, rows))
+    swept = any(row.labels for row in rows)
     labels = [
-        agent if len(set(tests)) == 1 or test is None else f"{agent}, {test}"
+        agent if (len(set(tests)) == 1 and not swept) or test is None else f"{agent}, {test}"
         for agent, test in zip(agents, tests, strict=True)
     ]
+    if swept and len(set(agents)) == 1:
+        labels = list(map(str, tests))
     slugs = [re.sub(r"[^\w.]+", "-", label.lower())[:60].strip("-.") or "row" for label in labels]
     return _numbered(labels, "{} ({})"), [f"rows/{slug}" for slug in _numbered(slugs, "{}+{}")]
 
@@ -148,7 +169,7 @@ def _study_files(results: Results, parts: Sequence[tuple[str, Files]]) -> Files:
         yield from ((f"{folder}/{name}", content) for name, content in files)
     yield "seeds.csv", _report.seeds_csv(*results._findings)
     yield "report.html", results.table("html")
-    yield from exhibit_files(results._exhibits)
+    yield from exhibit_files({**_report.profile_exhibits(results._findings), **results._exhibits})
     yield "result.json", to_json(results.to_dict())
 
 

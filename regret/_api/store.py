@@ -21,10 +21,11 @@ from regret._runs.schedule import Outcomes
 
 Files = Iterable[tuple[str, bytes | str]]
 
+VIDEO = "video.gif"
 _NAME_LENGTH = 12
 _LOGGED = 20  # Of the files that were read.
 _NETWORKS = ("agents", "heads")
-_KEPT = (*(f"{kind}/*.safetensors" for kind in _NETWORKS), "views.safetensors", "*.csv")
+_KEPT = (*(f"{kind}/*.safetensors" for kind in _NETWORKS), "views.safetensors", "*.csv", VIDEO)
 
 
 def store(
@@ -43,6 +44,8 @@ def store(
         folder.write(name, content)
         written.add(name)
     for part in {Path(name).parent for name in written if Path(name).name == "result.json"}:
+        if result._earlier and not folder.unsaved() and (folder.path / part / VIDEO).exists():
+            folder.remove((part / VIDEO).as_posix())  # It shows the earlier result's head.
         # Of seeds that this result lacks, once earlier/ has them.
         for path in (folder.path / part).glob("*/seed-*.safetensors"):
             name = path.relative_to(folder.path).as_posix()
@@ -86,7 +89,7 @@ def _keep_earlier(path: Path, new: str, folder: Folder) -> str | None:
         name = f"{place}/{file.relative_to(path).as_posix()}"
         if not (path / name).exists():  # An interrupted command may have replaced the original.
             with suppress(OSError):  # What cannot be read must not cost the new result.
-                if file.suffix == ".safetensors":
+                if file.suffix in (".safetensors", ".gif"):
                     folder.link(name, file)
                 else:  # A user may edit a table in place.
                     folder.write(name, file.read_bytes())

@@ -59,6 +59,7 @@ def _regret(
     ```
     regret decompose --train KeyDoorTrain --test KeyDoorTest
     regret decompose --agent ppo.zip --train CartPole-v1 --test-shift noise
+    regret sweep --agent zoo/ppo/LunarLander-v2_1
     regret recognition --encoder hf:facebook/dinov2-small --env my_env.py:make
     regret study table1 --out runs/table1
     ```
@@ -67,7 +68,7 @@ def _regret(
 
 @app.command()
 @takes(
-    "train test train_arg test_arg train_shift test_shift obs_key agent head",
+    "train test train_arg test_arg train_shift test_shift obs_key agents head",
     "recognition random_actions masking isolated train_optimal label dry_run",
     *(LOADING, BUDGETS, MEASURING, RUNNING),
 )
@@ -96,6 +97,38 @@ def decompose(options: Json) -> None:
 
     resumable = not options.get("dry_run")
     perform(partial(unless_finished, work, options), _show, as_json=as_json, resumable=resumable)
+
+
+@app.command()
+@takes(
+    "env env_arg train_shift obs_key swept severities vary values agents head",
+    "recognition random_actions masking train_optimal label dry_run",
+    *(LOADING, BUDGETS, MEASURING, RUNNING),
+)
+def sweep(options: Json) -> None:
+    """Profile an agent: its split under several shifts at several severities.
+
+    Its defaults are leaner than those of decompose. Examples:
+
+    ```
+    regret sweep --agent zoo/ppo/LunarLander-v2_1
+    regret sweep --agent ppo.zip --env CartPole-v1 --shift noise --severities 0.25 --severities 1
+    regret sweep --agent ppo.zip --env Pendulum-v1 --vary g --values 5 --values 15
+    ```
+    """
+    named = {k: v for k, v in options.items() if k not in ("shift", "severities", "values")}
+    options.setdefault("out", default_folder(["sweep", *map(options.get, ("env", "agent"))], named))
+    options, as_json = _for_a_run(options)
+    rehearse = options.get("dry_run", False)
+
+    def work() -> "Outcome":
+        from regret._api.sweeps import Sweep
+
+        options.pop("dry_run", None)
+        declared = Sweep(options.pop("env", None), options)
+        return declared._dry_run({}) if rehearse else declared.run()
+
+    perform(partial(unless_finished, work, options), _show, as_json=as_json, resumable=not rehearse)
 
 
 @app.command()
@@ -210,6 +243,7 @@ def study(
 
 
 app.command()(chores.report)
+app.command()(chores.export)
 app.command()(chores.prune)
 app.command("list")(chores.list_names)
 

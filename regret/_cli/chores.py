@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from regret._base.types import Json
-from regret._cli.options import takes
+from regret._cli.options import LOADING, takes
 from regret._cli.terminal import console, perform, say
 
 
@@ -35,6 +35,36 @@ def report(
     from regret._cli.report import print_document, report
 
     perform(partial(report, folders, format, out), print_document, as_json=False)
+
+
+@takes("agent env", LOADING)
+def export(
+    folder: Annotated[str, typer.Argument(help="A run folder.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="It ends in .onnx or .pt2.")],
+    seed: Annotated[
+        int | None, typer.Option(metavar="S", help="Whose agent. Default: the first seed's.")
+    ] = None,
+    *,
+    options: Json,
+) -> None:
+    """Write the frozen encoder with its best head as one file that runs without regret.
+
+    --agent and its options are needed only for what the folder cannot bring back. Example:
+
+    ```
+    regret export runs/a --out repaired.onnx
+    ```
+    """
+
+    def work() -> Path:
+        from regret._api.exports import write_export
+
+        path, remarks = write_export(folder, out, options | {"seed": seed})
+        for remark in remarks:
+            say(f"Note: {remark}")
+        return path
+
+    perform(work, print, as_json=False)
 
 
 def prune(

@@ -18,6 +18,8 @@ class _Option(NamedTuple):
     metavar: str | None
     help: str
     aliases: tuple[str, ...] = ()
+    keyword: str | None = None
+    """Its name, where another command has an option of that name with another meaning."""
 
 
 _NAMES = "a Gymnasium id, module:Id, module:factory or file.py:factory"
@@ -44,8 +46,25 @@ _PANELS = {
             "Entries of a dictionary observation: KEY, a.b, KEY,KEY, or all as one vector.",
         ),
     },
+    "The sweep": {
+        "swept": _Option(
+            _MANY, "SHIFT", "A shift to sweep. Default: the standard suite.", keyword="shift"
+        ),
+        "severities": _Option(_MANY, "X", "From 0 (no shift) to 1. Default: 0, 0.25, 0.5 and 1."),
+        "vary": _Option(
+            _ONE, "NAME", "Sweep this argument of the shift; with no --shift, of the environment."
+        ),
+        "values": _Option(_MANY, "V", "A value of that argument."),
+    },
     "A trained agent": {
         "agent": _Option(_ONE, "SOURCE", "A checkpoint, an RL Zoo folder or file.py:Class."),
+        "agents": _Option(
+            _MANY,
+            "SOURCE",
+            "A checkpoint, an RL Zoo folder or file.py:Class. Several, or a quoted glob, are the "
+            "runs of one method.",
+            keyword="agent",
+        ),
         "encoder": _Option(_MANY, "SOURCE", "An encoder: a file, hf:NAME or file.py:name."),
         "weights": _Option(
             _ONE, "FILE", "The state dict of a class; FILE:NAME picks one of several."
@@ -75,7 +94,7 @@ _PANELS = {
     "Measuring": {
         "protocol": _Option(str, "NAME", "tight (the default) or paper."),
         "search": _Option(_MANY, "NAME", "Run only these head searches."),
-        "control": _Option(_MANY, "NAME", "Also run this control, such as untrained."),
+        "control": _Option(_MANY, "NAME", "untrained adds that control; none leaves out all."),
         "episodes": _Option(str, "N", "Episodes behind each value."),
         "actions": _Option(str, "MODE", "sample or greedy, for every term."),
         "discount": _Option(float, "G", "Discount the returns. Default: 1."),
@@ -94,6 +113,7 @@ _PANELS = {
         "scheduler": _Option(str, "ADDRESS", "A Dask scheduler to run on instead."),
         "device": _Option(str, "D", "A torch device. Default: cpu."),
         "tensorboard": _Option(bool, None, "Also write TensorBoard events into the run folder."),
+        "video": _Option(bool, None, "Also film one episode, before and after retraining."),
         "dry_run": _Option(bool, None, "List the jobs and estimate the time; train nothing."),
         "json": _Option(bool, None, "Print only the result, as JSON."),
     },
@@ -103,13 +123,18 @@ LOADING = "weights cut obs_stats trust_pickle prefilter"
 ONE_ENVIRONMENT = "env env_arg shift obs_key"
 BUDGETS = "preset steps head_steps max_head_steps seeds seed learner network"
 MEASURING = "protocol search control episodes actions discount optimal worst threshold sampled"
-RUNNING = "out workers scheduler device tensorboard json"
+RUNNING = "out workers scheduler device tensorboard video json"
 
 
 def takes(*groups: str) -> Callable[[Command], Command]:
     """Add the named options to a command. Its last parameter receives those that were given."""
     wanted = " ".join(groups).split()
-    found = [(n, o, panel) for panel in _PANELS for n, o in _PANELS[panel].items() if n in wanted]
+    found = [
+        (option.keyword or name, option, panel)
+        for panel, options in _PANELS.items()
+        for name, option in options.items()
+        if name in wanted
+    ]
 
     def add(command: Command) -> Command:
         @wraps(command)
@@ -129,6 +154,8 @@ def takes(*groups: str) -> Callable[[Command], Command]:
 def _read(name: str, option: _Option, typed: object) -> object:
     if typed is None or typed is False or typed == []:
         return None
+    if name == "agent" and isinstance(typed, list) and len(typed) == 1:
+        return typed[0]
     if option.kind == _ONE and isinstance(typed, list):
         if len(set(typed)) > 1:
             raise typer.BadParameter(

@@ -20,7 +20,7 @@ def report(folders: list[str], format: str | None, out: Path | None) -> str:
     format = format or _BY_ENDING.get(out.suffix[1:].lower() if out else "", "text")
     if format not in (formats := (*_report.FORMATS, *_IN_A_FOLDER)):
         raise unknown("format", format, formats)
-    runs = _distinctly_labelled(folders)
+    runs = _compared(folders)
     if out is None and format not in _IN_A_FOLDER:
         return _report.render(runs, format)
     out = out or Path(folders[0], "tensorboard" if format == "tensorboard" else "figures")
@@ -38,20 +38,61 @@ def print_document(text: str) -> None:
     sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
 
 
-def _distinctly_labelled(folders: list[str]) -> list[Findings]:
+def _compared(folders: list[str]) -> list[Findings]:
+    groups = _distinctly_labelled(folders)
+    if len(groups) == 1:
+        return groups[0]
+    from regret._api.comparison import Stored, with_differences  # It takes SciPy.
+
+    places = [Path(folder).expanduser() for folder in folders]
+    roots = [place.parent if place.is_file() else place for place in places]
+    return with_differences(
+        [
+            [Stored(run, root / run.data.get("folder", "")) for run in runs]
+            for root, runs in zip(roots, groups, strict=True)
+        ]
+    )
+
+
+def _distinctly_labelled(folders: list[str]) -> list[list[Findings]]:
     """Runs with the same label are told apart by their test environments, or else their folders."""
-    found = [(name, run) for name in folders for run in load_result(name)._findings]
-    labels = Counter(run.label for _, run in found)
-    pairs = Counter((run.label, _test(run)) for _, run in found)
+    groups = [load_result(name)._findings for name in folders]
+    if len(groups) > 1 and all("shift" in run.data for runs in groups for run in runs):
+        return _as_methods(folders, groups)
+    labels = Counter(run.label for runs in groups for run in runs)
+    pairs = Counter((run.label, _test(run)) for runs in groups for run in runs)
 
     def label(folder: str, run: Findings) -> str:
         if labels[run.label] == 1:
             return run.label
         if (test := _test(run)) and pairs[run.label, test] == 1:
             return f"{run.label}, {test}"
-        return f"{run.label} ({Path(folder).resolve().name})"
+        return f"{run.label} ({_name(folder, folders)})"
 
-    return [replace(run, label=label(folder, run)) for folder, run in found]
+    return [
+        [replace(run, label=label(folder, run)) for run in runs]
+        for folder, runs in zip(folders, groups, strict=True)
+    ]
+
+
+def _as_methods(folders: list[str], sweeps: list[list[Findings]]) -> list[list[Findings]]:
+    """Each sweep is a line of its own in the profile, even if another has its agent's name."""
+    agents = Counter(agent for runs in sweeps for agent in {run.data["agent"] for run in runs})
+
+    def named(folder: str, run: Findings) -> Findings:
+        agent = run.data["agent"]
+        method = agent if agents[agent] == 1 else f"{agent} ({_name(folder, folders)})"
+        return Findings(run.data | {"method": method}, f"{method}, {run.data['test']}", run.views)
+
+    return [
+        [named(folder, run) for run in runs] for folder, runs in zip(folders, sweeps, strict=True)
+    ]
+
+
+def _name(folder: str, folders: list[str]) -> str:
+    names = [Path(each).resolve().name for each in folders]
+    name = names[folders.index(folder)]
+    return name if names.count(name) == 1 else folder
 
 
 def _test(run: Findings) -> str | None:

@@ -34,7 +34,7 @@ MISTAKE, FAILURE, INTERRUPT = 2, 1, 130
 _NOT_IN_NAME = {
     *("seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run", "label", "threshold"),
     *("optimal", "train_optimal", "worst", "head_steps", "max_head_steps"),
-    *("protocol", "search", "control"),
+    *("protocol", "search", "control", "video"),
 }
 
 
@@ -87,7 +87,8 @@ def say(text: str) -> None:
 def default_folder(parts: list[object], options: Mapping[str, object]) -> str:
     """Named after the command, so that repeating it, or adding seeds, resumes it."""
     words = [
-        re.sub(r"\W+", "-", Path(str(part)).name.lower())[:30].strip("-") for part in parts if part
+        re.sub(r"\W+", "-", Path(str(part)).name.lower())[:30].strip("-")
+        for part in (each[0] if isinstance(each, list) else each for each in parts if each)
     ]
     deciding = sorted((name, value) for name, value in options.items() if name not in _NOT_IN_NAME)
     digest = hashlib.sha256(repr((parts, deciding)).encode()).hexdigest()[:6]

@@ -156,3 +156,6 @@ class _OnlyChecked(partial[Env]):
     def __call__(self, /, *arguments: Env, **more: object) -> Env:
         super().__call__(*arguments, **more)
         return arguments[0]
+
+    def regret_key(self) -> None:
+        """All are the same environment, so a sweep measures it once."""

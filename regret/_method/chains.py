@@ -13,6 +13,7 @@ from regret._method.places import Place
 from regret._method.subjects import plain_blueprint
 from regret._runs.job import AnyJob, Job, JobKind, Keyed, Outcome
 from regret._searches import SEARCHES
+from regret._searches.exact import Exact
 from regret._searches.examination import Examined
 from regret._searches.rivals import FineTuned, FromNothing, InputAdapter, Rival
 from regret._searches.search import Stage
@@ -184,7 +185,8 @@ class Chains:
         if rivals and isinstance(rivals[0], InputAdapter):
             add(rivals.pop(0))
         repeated = [name for name in SEARCHES if name in first.heads and SEARCHES[name].repeats]
-        for name in sorted(repeated, key="exact".__ne__) if of.options.has_test else ():
+        repeated.sort(key=lambda name: name != Exact.name)  # Planning is cheapest.
+        for name in repeated if of.options.has_test else ():
             group.repeats[name] = self._job(
                 search_jobs.REPEAT,
                 f"Run the {name}-in-training control of {self._name}",
@@ -236,6 +238,9 @@ class Chains:
                 if shared
                 else f"Make the {rival.name} reference of {self._name}"
             )
+        steps = self._of.preset.steps
+        if control or not (isinstance(rival, FromNothing) or self._of.options.steps):
+            steps = min(steps, self._of.head_limit)  # As a control it counts only within that.
         return self._job(
             search_jobs.RIVAL,
             title,
@@ -243,7 +248,7 @@ class Chains:
             setting=self._rival_setting(rival, seed),
             earlier=earlier,
             rival=rival,
-            steps=self._of.preset.steps,
+            steps=steps,
             control=control,
         )
 

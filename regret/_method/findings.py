@@ -40,7 +40,8 @@ def findings(split: Split, outcomes: Outcomes) -> Findings:
         "train_reference": split.train_reference.facts(),
         "interval": _coverage(split),
         "summary": split.summary(),
-        "seeds": split.rows(),
+        "seeds": [row | _checkpoint(plan, row["seed"]) for row in split.rows()],
+        "policies": len(split.groups),
         "warnings": [*_limits(split, outcomes), *diagnosis.warnings()],
         "notes": [*diagnosis.notes(), *dict.fromkeys(_notes(split))],
         "failures": _failures(plan, outcomes),
@@ -56,6 +57,10 @@ def findings(split: Split, outcomes: Outcomes) -> Findings:
     }
     # Through JSON, so that a result is the same before and after it is stored.
     return Findings(json.loads(json.dumps(data, default=_plain)), plan.entry.label, views_of(plan))
+
+
+def _checkpoint(plan: Plan, seed: int) -> Json:
+    return {"checkpoint": plan.checkpoints[seed]} if plan.checkpoints else {}
 
 
 def _plain(value: object) -> object:
@@ -84,10 +89,12 @@ def _coverage(split: Split) -> str:
         return (
             f"one seed, so they cover {'episode noise only' if episodes else 'no variation'}{scale}"
         )
-    trainings = ["the agent's training"] * bool(split.plan.blueprint) + ["the head's retraining"]
+    retrained = bool(split.plan.blueprint or split.plan.members)
+    trainings = ["the agent's training"] * retrained + ["the head's retraining"]
     *first, last = trainings + episodes
     covered = f"{', '.join(first)} and {last}" if first else last
-    return f"95% over seeds, which vary {covered}{'' if split.plan.blueprint else ' only'}{scale}"
+    runs = "checkpoints" if split.plan.members else "seeds"
+    return f"95% over {runs}, which vary {covered}{'' if retrained else ' only'}{scale}"
 
 
 def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
@@ -101,12 +108,8 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
     if plan.options.preset == "quick":
         yield "The quick preset only shows that this runs. Do not draw conclusions from it."
     yield from plan.entry.origin.get("warnings", ())
-    own = [seed.train.scores.score for seed in split.seeds if seed.train.scores]
-    if own and plan.options.discount == 1 and not plan.options.train_shift:
-        returns = np.concatenate(own)
-        yield from return_warnings(
-            plan.entry.origin, float(returns.mean()), standard_error(returns)
-        )
+    if plan.options.discount == 1 and not plan.options.train_shift:
+        yield from _shortfalls(split)
     if plan.blueprint is None:
         yield from preset_warnings(plan.options, plan.train.source, "--train-arg")
     places = {place.source.label: place for place in (plan.train, plan.test)}
@@ -120,6 +123,19 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
             "The representation collapsed: different observations get all but the same features. "
             "A metric loss does that when rewards never differ."
         )
+
+
+def _shortfalls(split: Split) -> Iterator[str]:
+    """Against the return that each checkpoint recorded."""
+    plan = split.plan
+    for member in plan.members.values() or [plan]:
+        own = [s for s in split.seeds if plan.member(s.seed) is member]
+        if scores := [seed.train.scores.score for seed in own if seed.train.scores]:
+            returns, name = np.concatenate(scores), plan.checkpoints.get(own[0].seed)
+            said = return_warnings(
+                member.entry.origin, float(returns.mean()), standard_error(returns)
+            )
+            yield from (f"{name}: {text}" if name else text for text in said)
 
 
 def _notes(split: Split) -> Iterator[str]:
@@ -167,6 +183,7 @@ def _curves(plan: Plan, outcomes: Outcomes) -> Iterator[Json]:
 def _settings(split: Split) -> Json:
     plan, options, preset = split.plan, split.plan.options, split.plan.preset
     as_given = ("protocol", "preset", "discount", "threshold", "random_actions", "masking")
+    controlled = any(group.rivals for group in plan.groups)
     return {
         "agent": plan.entry.label,
         "train": plan.train.source.label,
@@ -178,7 +195,7 @@ def _settings(split: Split) -> Json:
         "actions": "greedy" if plan.greedy else "sample",
         "values": "exact" if _is_exact(split) else "sampled",
         "episodes": preset.episodes,
-        "steps": preset.steps if plan.blueprint or plan.optimum is None else None,
+        "steps": preset.steps if plan.blueprint or plan.optimum is None or controlled else None,
         "head_steps": plan.head_steps,
         "max_head_steps": plan.head_limit if plan.tight else None,
         "search": options.search,

@@ -175,6 +175,7 @@ class Execution:
     progress: bool | None = None
     """By default, only in a terminal or a notebook."""
     tensorboard: bool = False
+    video: bool = False
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -183,6 +184,8 @@ class Execution:
             raise InputError(f"out must be the path of a folder, not {self.out!r}.")
         if self.tensorboard and self.out is None:
             raise InputError("TensorBoard's events go into the run folder. Name one with out=.")
+        if self.video and self.out is None:
+            raise InputError("The video goes into the run folder. Name one with out=.")
 
     @property
     def folder(self) -> Path | None:
@@ -242,7 +245,7 @@ _PARSERS: dict[str, Callable[[str, object], object]] = {
     **dict.fromkeys(["steps", "head_steps", "max_head_steps", "episodes"], parse_count),
     **dict.fromkeys(["optimal", "train_optimal", "worst", "threshold", "discount"], parse_number),
     **dict.fromkeys(["random_actions", "masking", "seed", "workers"], parse_number),
-    **dict.fromkeys(["trust_pickle", "sampled", "progress", "tensorboard"], parse_switch),
+    **dict.fromkeys(["trust_pickle", "sampled", "progress", "tensorboard", "video"], parse_switch),
     **dict.fromkeys(["train_arg", "test_arg"], _arguments),
     **dict.fromkeys(["search", "control"], _names),
     "seeds": _seeds,

@@ -18,10 +18,21 @@ class Plan(Measurement):
 
     def __init__(self, options: Options, entry: Entry, places: Places) -> None:
         super().__init__(options, entry, places)
+        self.members: dict[int, Plan] = {}
+        """By seed, where each has a checkpoint of its own."""
+        self.checkpoints: dict[int, str] = {}
         self.chains, seeds = Chains(self), options.run_seeds
         together = [seeds] if self.pools_seeds else [[seed] for seed in seeds]
         self.groups = [self.chains.group(each) for each in together]
         self.seeds = [seed for group in self.groups for seed in group.seeds]
+
+    @property
+    def pools_seeds(self) -> bool:
+        return super().pools_seeds and not self.members
+
+    def member(self, seed: int) -> "Plan":
+        """The plan that knows this seed's agent."""
+        return self.members.get(seed, self)
 
     def jobs(self) -> list[AnyJob]:
         return [job for jobs in (*self.seeds, *self.groups) for job in jobs]

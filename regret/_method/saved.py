@@ -38,7 +38,10 @@ def agent_record(subject: Subject, trained: Record, prefilter: object) -> Record
     assert isinstance(blueprint, Blueprint)
     categories = blueprint.categories
     facts = {
-        "prefilters": [_prefilter_facts(given) for given in one_or_many(prefilter)],
+        "prefilters": [
+            {"label": label_of(given), "name": built_in_name(given)}
+            for given in one_or_many(prefilter)
+        ],
         "shape": blueprint.shape,
         "categories": categories and [categories.start, categories.stop],
         "pictures": blueprint.pictures,
@@ -100,7 +103,7 @@ def load_saved(path: PathLike, prefilter: object = None) -> Agent:
             f"regret.load_agent(your_agent, head={os.fspath(path)!r})."
         )
     facts = record.facts["agent"]
-    if custom := [each["label"] for each in facts["prefilters"] if each["name"] is None]:
+    if custom := [each["label"] for each in facts["prefilters"] if not built_in_name(each["name"])]:
         if not one_or_many(prefilter):
             raise InputError(
                 f"{path} was trained behind {', '.join(custom)}, and a saved file never brings "
@@ -167,17 +170,16 @@ def _learner(facts: Json) -> PPO | SAC:
     return LEARNERS[facts["name"]].settings_type(**settings)
 
 
-def _prefilter_facts(given: object) -> Json:
+def built_in_name(prefilter: object) -> str | None:
     """Only a built-in name is looked up on loading, since importing another could run anything."""
     known = known_prefilters()
-    if isinstance(given, str):
-        built_in = parse_call(given)[0].lower() in map(str.lower, known)
-        return {"label": given, "name": given if built_in else None}
-    kind = given if isinstance(given, type) else type(given)
-    arguments = {} if kind is given else getattr(given, "__dict__", {})
+    if isinstance(prefilter, str):
+        return prefilter if parse_call(prefilter)[0].lower() in map(str.lower, known) else None
+    kind = prefilter if isinstance(prefilter, type) else type(prefilter)
+    arguments = {} if kind is prefilter else getattr(prefilter, "__dict__", {})
     own = ",".join(f"{k}={v!r}" for k, v in arguments.items() if k[0] != "_" and k != "training")
     name = f"{kind.__name__}:{own}" if own else kind.__name__
-    return {"label": label_of(given), "name": name if kind in known.values() else None}
+    return name if kind in known.values() else None
 
 
 def _digest(recognition: Recognition) -> str:

@@ -6,7 +6,7 @@ Nothing here knows an agent or imports torch, and matplotlib and pandas load on 
 from regret._report import palette
 from regret._report.cells import plus_minus
 from regret._report.documents import read_through, render
-from regret._report.drawing import figures, plot
+from regret._report.drawing import figures, plot, profile_exhibits
 from regret._report.events import event_files
 from regret._report.style import (
     FIGURE_FORMATS,
@@ -31,6 +31,7 @@ __all__ = [
     "palette",
     "plot",
     "plus_minus",
+    "profile_exhibits",
     "read_through",
     "render",
     "seeds_csv",

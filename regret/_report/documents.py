@@ -19,6 +19,8 @@ from regret._report.tables import (
 from regret._report.terminal import layout
 from regret._report.tidy import summary_csv
 
+_TO_FIT = r"With \usepackage{graphicx}, a table that is too wide shrinks to fit."
+
 
 def render(runs: Sequence[Findings], format: str = "text", exhibits: Exhibits | None = None) -> str:
     """One run in full, or several side by side. Only the HTML page shows the `exhibits`."""
@@ -90,5 +92,5 @@ def _latex(runs: Sequence[Run]) -> str:
         remarks = [("Verdict", verdict), *run.control_findings(), *run.facts().items()]
         remarks += run.remarks()
     comments = "".join(f"% {kind}: {as_latex(text)}\n" for kind, text in remarks)
-    preface = f"% Needs \\usepackage{{booktabs}}.\n{comments}"
+    preface = f"% Needs \\usepackage{{booktabs}}.\n% {_TO_FIT}\n{comments}"
     return preface + "\n".join(table.render("latex") for table in tables if table.rows)

@@ -21,6 +21,7 @@ from regret._report.cells import number
 from regret._report.charts import Span
 from regret._report.exhibits import Exhibits
 from regret._report.pictures import View, views_of
+from regret._report.profiles import Level, profile_chart
 from regret._report.run import Run, shared_remarks
 from regret._report.style import figure_bytes
 from regret._report.table import Table
@@ -37,6 +38,7 @@ def page(runs: Sequence[Run], exhibits: Exhibits) -> str:
     view_count = sum(len(run.views) for run in runs)
     return _template().render(
         runs=runs,
+        profile=profile_chart(runs),
         own_tables=[each for each in exhibits.values() if isinstance(each, Table)],
         own_figures={
             name: _png_url(figure_bytes(each, "png"))
@@ -66,6 +68,7 @@ def _template() -> jinja2.Template:
         ticks=_ticks,
         short_count=charts.short_count,
         polyline=_polyline,
+        outline=_outline,
         bars_path=_bars_path,
         data_url=_data_url,
     )
@@ -102,6 +105,14 @@ def _polyline(line: Sequence[tuple[float, float]], steps: Span, values: Span, mo
     return " ".join(
         f"{CURVE_UNITS * _fraction(step, steps):.0f},{CURVE_UNITS * (1 - _fraction(y, values)):.0f}"
         for step, y in (line[index] for index in kept)
+    )
+
+
+def _outline(levels: Sequence[Level], height: str, xs: Span, regrets: Span) -> str:
+    """SVG points through one field of each level, in a box of 100 by 100."""
+    return " ".join(
+        f"{_percent(each.x, xs):g},{100 - _percent(getattr(each, height), regrets):.2f}"
+        for each in levels
     )
 
 

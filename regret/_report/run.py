@@ -77,10 +77,25 @@ class Run:
         self.verdict: str = data.get("verdict") or "inconclusive"
         self.agent: str | None = data.get("agent", self.settings.get("agent"))
         self.test: str | None = data.get("test", self.settings.get("test"))
+        self.method = one_line(data.get("method") or self.agent or self.label)
         self.reference: Json = data.get("reference") or {}
 
     def estimate(self, key: str) -> Estimate:
         entry = (self.data.get("summary") or {}).get(key) or {}
+        return Estimate(*(finite(entry.get(name)) for name in Estimate._fields))
+
+    def return_lost(self) -> float | None:
+        """V_train − V_test on the training environment's scale, which no shift moves."""
+        ends = self.data.get("train_reference") or {}
+        best, worst = finite(ends.get("value")), finite(ends.get("worst"))
+        before, after = self.estimate("V_train").mean, self.estimate("V_test").mean
+        if best is None or worst is None or before is None or after is None:
+            return None
+        return None if self.estimate("R").mean is None else (before - after) / (best - worst)
+
+    def difference(self, key: str) -> Estimate:
+        """From the run that it is compared with, if it is."""
+        entry = self.data.get("difference", {}).get("summary", {}).get(key, {})
         return Estimate(*(finite(entry.get(name)) for name in Estimate._fields))
 
     def per_seed(self, key: str) -> list[float]:

@@ -18,6 +18,12 @@ FORMATS = ("text", "markdown", "csv", "latex", "html")
 TEXT_WIDTH = 80
 COLUMN_GAP = 2
 NARROWEST_TEXT = 14
+LATEX_FITTED = (
+    r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
+    "\n"
+    r"\usebox0"
+)
+"""Only LaTeX knows the width of the page. A document without graphicx still compiles."""
 
 
 def check_format(format: str) -> None:
@@ -94,13 +100,15 @@ class Table:
             r"\begin{table}[htbp]",
             r"\centering\small",
             *([rf"\caption{{{as_latex(self.caption)}}}\smallskip"] if self.caption else []),
+            r"\sbox0{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             header,
             r"\midrule",
             *rows,
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}}",
+            LATEX_FITTED,
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"

@@ -7,6 +7,7 @@ from functools import partial
 
 from regret._base.types import Json
 from regret._report.cells import Cell, Numeral, Symbol, finite
+from regret._report.profiles import breaking_points, is_profile
 from regret._report.run import Run, in_display_order, split_labels, split_names
 from regret._report.table import Table
 
@@ -33,10 +34,15 @@ def seeds_table(run: Run, keys: Sequence[str] | None = None) -> Table:
         split = run.split
         keys = ["V_train", "V_test", "V_retrained", split, f"{split}_rec", f"{split}_dec"]
     rows = [
-        [seed.get("seed"), *(_cell(run, key, seed.get(key)) for key in keys), seed.get("winner")]
+        [
+            seed.get("seed"),
+            *(_cell(run, key, seed.get(key)) for key in keys),
+            seed.get("winner"),
+            seed.get("checkpoint"),
+        ]
         for seed in run.seeds
     ]
-    header = ["Seed", *map(Symbol, keys), "Best head"]
+    header = ["Seed", *map(Symbol, keys), "Best head", "Checkpoint"]
     return Table(header, rows, "The values of each seed.").without_empty_columns()
 
 
@@ -107,7 +113,9 @@ def _flattened(mapping: Mapping[str, object], prefix: str = "") -> Iterator[list
 def comparison_tables(runs: Sequence[Run]) -> list[Table]:
     """The split, the estimates that qualify it, and the raw values: one row per run in each."""
     tables = [
+        *([breaking_points(runs)] if is_profile(runs) else []),
         _split_table(runs),
+        *_difference_tables([run for run in runs if "difference" in run.data]),
         _estimates_table(runs),
         _values_table(runs),
         _controls_table(runs),
@@ -132,6 +140,30 @@ def _split_table(runs: Sequence[Run]) -> Table:
 def _brief(run: Run, key: str) -> Numeral:
     estimate = run.estimate(key)
     return Numeral("≤ " * (run.is_bound(key) and estimate.mean is not None) + estimate.brief())
+
+
+def _difference_tables(runs: Sequence[Run]) -> list[Table]:
+    bases = dict.fromkeys(run.data["difference"]["from"] for run in runs)
+    base = next(iter(bases)) if len(bases) == 1 else "the same row of the first folder"
+
+    def table(keys: list[str], caption: str, *, basis: bool) -> Table:
+        rows: list[list[Cell]] = [
+            [
+                run.label,
+                *(None if (d := run.difference(k)).mean is None else d.brief() for k in keys),
+                run.data["difference"]["basis"] if basis else None,
+            ]
+            for run in runs
+        ]
+        return Table(["Run", *map(Symbol, keys), "Over"], rows, caption).without_empty_columns()
+
+    splits = sorted({run.split for run in runs})
+    regrets = [split + term for split in splits for term in ("", "_rec", "_dec")]
+    said = f"Difference from {base}: mean ± its 95% margin"
+    return [
+        table(regrets, f"{said}, in regret on the wider of the two scales.", basis=False),
+        table(["V_train", "V_test", "V_retrained"], f"{said}, in raw return.", basis=True),
+    ]
 
 
 def _estimates_table(runs: Sequence[Run]) -> Table:

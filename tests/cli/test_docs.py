@@ -36,7 +36,9 @@ def test_every_command_has_those_options(line):
 @pytest.mark.parametrize(
     "line", [c for c in COMMANDS if c.startswith("decompose") and not USERS_OWN.search(c)]
 )
-def test_a_split_that_needs_no_file_runs(command, line):
+def test_a_split_that_needs_no_file_runs(command, request, line):
+    if "dmc/" in line:
+        request.getfixturevalue("renderer" if "-pixels" in line else "dm_control")
     short = "" if "dmc/" in line else "--learner ppo:envs=2,rollout=16"
     outcome = command(f"{line} {TINY} {short}")
     assert outcome.exit_code == 0, outcome.stderr

@@ -74,7 +74,7 @@ POLE = "decompose --train CartPole-v1"
         (f"{POLE} --steps 100.000", ["--steps 100.000", "100000 or 100."]),
         (f"{POLE} --optimal 1,000", ["--optimal 1,000", "1000 or 1."]),
         (f"{POLE} --discount high", ["--discount", "high"]),
-        (f"{POLE} --agent a.zip --agent b.zip", ["--agent", "a.zip and b.zip"]),
+        (f"{POLE} --agent a.zip --cut a --cut b", ["--cut", "a and b"]),
         (f"{POLE} --test-shift noise:std=1,std=2", ["std", "twice"]),
         (f"{POLE} --optimal 500 --train-optimal 400", ["--optimal", "--train-optimal"]),
         (f"{POLE} --head-steps 2k --max-head-steps 1k", ["--max-head-steps", "2,000"]),

@@ -35,6 +35,8 @@ def test_every_keyword_may_be_left_out():
     ("command", "call", "only_typed"),
     [
         ("decompose", regret.decompose, {"dry_run"}),
+        ("sweep", regret.sweep, {"dry_run"}),
+        ("export", regret.export, {"folder"}),
         ("recognition", regret.recognition_regret, set()),
         ("inspect", regret.evaluate, {"source"}),
         ("denoising", regret.denoising_factor, {"encoder"}),
@@ -43,6 +45,6 @@ def test_every_keyword_may_be_left_out():
 )
 def test_each_flag_is_a_keyword(command, call, only_typed):
     flags = {each.name for each in typer.main.get_command(app).commands[command].params}
-    assert flags - keywords(call) == only_typed | {"json"}
+    assert flags - keywords(call) - {"json"} == only_typed
     if command == "decompose":
         assert keywords(call) - flags == {"encoder", "progress"}

@@ -1,0 +1,143 @@
+"""The repaired agent as one file that runs without regret."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import SupportsIndex, Unpack
+
+import torch
+from torch import Tensor
+
+from regret._agent import Agent, as_batch
+from regret._api.keywords import ExportOptions, keys
+from regret._api.look import warn
+from regret._api.programs import FORMATS, Greedy, Inputs, proved_program
+from regret._api.result import Results, load_result
+from regret._base.errors import InputError
+from regret._base.modules import private_copy
+from regret._base.record import Record
+from regret._base.seeding import seeded
+from regret._base.storage import read_record, write_atomically
+from regret._base.types import Json, PathLike
+from regret._environments.probe import probe
+from regret._environments.source import resolve
+from regret._method.options import check_names, parsed
+from regret._method.recipe import restored
+from regret._spaces.actions import actions_from
+
+_MOST_TRIED, _MOST_NUMBERS = 256, 500_000
+
+
+def export(
+    run_folder: PathLike,
+    out: PathLike,
+    *,
+    seed: SupportsIndex | None = None,
+    **options: Unpack[ExportOptions],
+) -> Path:
+    """Write a run's frozen encoder, its best head and all preprocessing as one file.
+
+    The file takes a float32 batch of raw observations and gives greedy actions for `env.step`.
+    It is proved to act as the agent does before it is written.
+
+    Args:
+        run_folder: Of one split. A row of a sweep or a study has its own, in `rows/`.
+        out: A file that ends in `.onnx` or `.pt2`.
+        seed: Whose encoder and head. By default, the first seed's.
+        **options: What the folder cannot bring back, such as your own code: `agent`, `env`, and
+            `weights`, `cut`, `obs_stats`, `prefilter` and `trust_pickle`, as for `load_agent`.
+
+    Returns:
+        The path that was written.
+    """
+    check_names(options, keys(ExportOptions))
+    path, remarks = write_export(run_folder, out, {**options, "seed": seed})
+    warn(remarks)
+    return path
+
+
+def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Path, list[str]]:
+    """Also what the file's user must know."""
+    path, given = Path(out).expanduser(), parsed(options)
+    if (ending := path.suffix.lower()) not in FORMATS:
+        raise InputError(f"The name of the file must end in .onnx or .pt2, but it is {out}.")
+    file = _head_file(Path(run_folder).expanduser(), given.pop("seed", None))
+    record = read_record(file)
+    with seeded(0, "export"), warnings.catch_warnings(action="ignore"):
+        agent = private_copy(restored(file, record, given)).cpu().eval().requires_grad_(False)
+        policy = Greedy(agent, actions_from(record.facts["head"]["actions"]))
+        seen = _observations(record, agent, given.get("env"))
+        masked = record.facts.get("recipe", {}).get("masked", False)
+        content = proved_program(policy, _inputs(policy, seen, masked=masked), ending)
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(
+            f"Could not write {path} ({error.strerror}). Choose another --out."
+        ) from error
+    return path, list(_remarks(agent, record.facts.get("recipe", {})))
+
+
+def _head_file(folder: Path, seed: int | None) -> Path:
+    result = load_result(folder)
+    folder = folder.parent if folder.is_file() else folder
+    if isinstance(result, Results):
+        rows = [folder / row._data["folder"] for row in result]
+        if len(rows) > 1:
+            raise InputError(f"{folder} holds {len(rows)} splits. Name one, such as {rows[-1]}.")
+        return _head_file(rows[0], seed)
+    seeds = [row["seed"] for row in result._data["seeds"]]
+    if not seeds or (seed is not None and seed not in seeds):
+        raise InputError(f"{folder} has no such seed. Its finished seeds are {seeds}.")
+    return folder / "heads" / f"seed-{seeds[0] if seed is None else seed}.safetensors"
+
+
+def _observations(record: Record, agent: Agent, env: object) -> Tensor:
+    if samples := record.group("samples"):
+        return samples["seen"]
+    if env is None:
+        raise InputError(
+            "This run folder is of format 1, which keeps no observations to prove the file on. "
+            "Name its environment with --env."
+        )
+    return as_batch(probe(resolve(env), agent.recognition.wrap).observations)
+
+
+@torch.no_grad()
+def _inputs(policy: Greedy, seen: Tensor, *, masked: bool) -> Inputs:
+    """The run's observations, and many more that take each entry from another of them."""
+    count = min(max(_MOST_NUMBERS // seen[0].numel(), 2), _MOST_TRIED)
+    mixed = seen.gather(0, torch.randint(len(seen), (count, *seen.shape[1:])))
+    inputs = {"observations": (tried := torch.cat([seen, mixed]))}
+    if policy.recognition.recurrent:
+        state = torch.zeros_like(policy.recognition.initial_state(len(tried)))
+        inputs["state"] = policy.output(tried.roll(1, 0), state)[1].contiguous()
+    if masked:
+        parts = [torch.rand(len(tried), size) for size in policy.actions.choices]
+        inputs["mask"] = torch.cat([part >= part.amax(-1, True) / 2 for part in parts], -1)
+    return inputs
+
+
+def _remarks(agent: Agent, run: Json) -> Iterator[str]:
+    prefilters = agent.recognition.prefilters
+    if wrapping := [type(each).__name__ for each in prefilters if hasattr(each, "wrap")]:
+        yield (
+            f"No file can hold a wrapper of the environment, so this one takes observations as "
+            f"they come out of {', '.join(wrapping)}. Wrap the environment in the same way."
+        )
+    if isinstance(entries := run.get("entries"), list):
+        yield (
+            f"The file takes the entries {', '.join(entries)} as one flat vector, in this order, "
+            "with Discrete ones one-hot."
+        )
+    elif entries is not None:
+        yield f"The file takes only the entry {entries} of each observation."
+    if agent.recognition.recurrent:
+        yield "Its second input and output is the memory, which starts each episode as zeros."
+    if run.get("masked"):
+        yield "Its last input is the action mask: a batch of booleans, true where allowed."
+    if run.get("greedy") is False:
+        yield (
+            "The file acts greedily, but V_retrained was measured with sampled actions, so their "
+            "returns may differ. Measure with --actions greedy to get the file's."
+        )

@@ -1,0 +1,114 @@
+"""One agent under several shifts at several severities. docs/profiles.md describes it."""
+
+from collections.abc import Iterable, Mapping
+from typing import SupportsFloat, Unpack
+
+from regret._api.homes import at_home, plans_at_home
+from regret._api.keywords import SweepOptions, keys
+from regret._api.measure import one_environment
+from regret._api.result import Results
+from regret._api.run import Row
+from regret._api.scales import SEVERITY, points, scale_of
+from regret._api.study import Study
+from regret._base.errors import InputError
+from regret._base.names import one_or_many
+from regret._base.seeding import seeded
+from regret._environments.shift import standard_suite
+from regret._method.checkpoints import files_of_runs
+from regret._method.options import (
+    Environment,
+    Execution,
+    Options,
+    Stages,
+    check_names,
+    split_options,
+)
+from regret._method.places import Places
+
+_ASK_FOR_TRAINING = ("learner", "network", "recognition", "prefilter", "preset", "steps")
+_LEAN = {"steps": 12_000, "head_steps": 12_000, "episodes": 24}
+_ABOUT_LEAN = (
+    "A sweep's default budgets are lean, so its heads and references may be weak. Confirm the rows "
+    "that matter with --preset standard."
+)
+
+
+def sweep(
+    env: Environment | None = None,
+    *,
+    shift: Stages | None = None,
+    severities: SupportsFloat | Iterable[SupportsFloat] | None = None,
+    vary: str | None = None,
+    values: Iterable[object] | None = None,
+    **options: Unpack[SweepOptions],
+) -> Results:
+    """A robustness profile: the split of one agent under each shift at each severity.
+
+    Args:
+        env: The training environment, as for `decompose`. An RL Zoo folder names its own.
+        shift: One shift or several. By default, the standard suite for the environment.
+        severities: From 0, which is no shift, to 1. By default 0, 0.25, 0.5 and 1.
+        vary: Sweep this argument of each shift instead; with no `shift`, of the environment.
+        values: What that argument is set to.
+        **options: As for `decompose`, with leaner defaults. `env_arg` changes the environment.
+
+    Returns:
+        A row for each shift and severity, with the labels `shift` and `severity`.
+
+    Raises:
+        InputError: A mistake in the input, found before any training.
+        RunError: A failure while running. Its `result` holds what did finish.
+    """
+    check_names(options, keys(SweepOptions))
+    scale = {"shift": shift, "severities": severities, "vary": vary, "values": values}
+    return Sweep(env, {**scale, **options}).run()
+
+
+class Sweep(Study):
+    def __init__(self, env: Environment | None, given: Mapping[str, object]) -> None:
+        super().__init__()
+        options = dict(given)
+        self._shifts = one_or_many(options.pop("shift", None))
+        if given.get("shift") is not None and not self._shifts:
+            raise InputError("The list of shifts is empty. Leave it out for the standard suite.")
+        vary = options.pop("vary", None)
+        self._argument, self._values = scale_of(
+            options.pop("severities", None),
+            None if vary is None else str(vary),
+            options.pop("values", None),
+        )
+        self._options = one_environment(env, options)
+        _check_agent(self._options)
+
+    def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:
+        shared, how = split_options(self._options)
+        places, rows = Places(), list[Row]()
+        lean = _wants_lean(shared)
+        shared = {"seeds": 1, **(_LEAN if lean else {}), **shared}
+        for point in points(self._chosen(shared, places), self._argument, self._values):
+            plans = plans_at_home(shared | point.options, places)
+            rows += (Row(plan, point.title, point.labels, [_ABOUT_LEAN] * lean) for plan in plans)
+        return rows, how
+
+    def _chosen(self, shared: Mapping[str, object], places: Places) -> list[object]:
+        if self._shifts or self._argument != SEVERITY:
+            return self._shifts or [None]
+        first = {**shared, **files_of_runs(shared)[0]}
+        options = Options.of(at_home(first, first.get("agent"))[0])
+        with seeded(0, "plan"):
+            return [*standard_suite(places.pair(options)[0].source.make)]
+
+
+def _check_agent(given: Mapping[str, object]) -> None:
+    """A forgotten --agent must not cost a whole sweep of some other agent."""
+    if all(given.get(name) is None for name in ("agent", *_ASK_FOR_TRAINING)):
+        raise InputError(
+            "A sweep needs an agent. Name a trained one with --agent, or have one trained in "
+            "--env by saying how, as in --learner ppo or --steps 100k."
+        )
+
+
+def _wants_lean(given: Mapping[str, object]) -> bool:
+    """Budgets must keep their proportions, so one of the user's own brings back all the usual."""
+    chosen = ("preset", "steps", "head_steps", "max_head_steps")
+    return "agent" in given and not any(name in given for name in chosen)

@@ -1,0 +1,95 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from profiles.toys import BRIEF, FAST, Naming, namer
+from runs.helpers import command
+from searches.toys import SMALL, Homing, Showing, linear, rotated
+from torch import nn
+
+import regret
+from regret._api import programs
+
+
+def played(act, env, episodes):
+    returns = np.zeros(episodes)
+    for episode in range(episodes):
+        seen, ended = env.reset(seed=episode)[0], False
+        while not ended:
+            action = act(np.float32([seen]))[0]
+            assert env.action_space.contains(action)
+            seen, reward, *ends, _ = env.step(action)
+            returns[episode], ended = returns[episode] + reward, any(ends)
+    return returns.mean()
+
+
+def test_onnxruntime_alone_earns_the_retrained_value(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    pytest.importorskip("onnxscript")
+    agent = regret.Agent(nn.Sequential(linear(3 * np.eye(3)), nn.Tanh()), linear(-np.eye(3) / 2))
+    options = SMALL | {"search": "invert", "control": "none", "optimal": 0, "out": tmp_path}
+    result = regret.decompose(Homing, lambda: Showing(Homing(), rotated), agent=agent, **options)
+    assert result.to_dict()["winner"]["name"] == "invert"  # The hardest head to write.
+    session = onnxruntime.InferenceSession(
+        regret.export(tmp_path, tmp_path / "a.onnx", agent=agent)
+    )
+    earned = played(
+        lambda x: session.run(None, {"observations": x})[0], Showing(Homing(), rotated), 32
+    )
+    retrained = result.summary["V_retrained"]
+    assert result.summary["V_test"]["high"] < retrained["low"] < earned < retrained["high"]
+
+
+def test_a_checkpoint_is_found_again_and_the_file_holds_its_best_head(tmp_path):
+    regret.decompose(Naming, seeds=1, out=tmp_path / "a", **FAST | {"steps": 2048})
+    agent, shift = tmp_path / "a/agents/seed-0.safetensors", "rewire"
+    options = BRIEF | {"seeds": 1, "actions": "greedy", "out": tmp_path / "b"}
+    result = regret.decompose(Naming, test_shift=shift, agent=agent, **options)
+    assert command("export", tmp_path / "b", "--out", tmp_path / "b.pt2").exit_code == 0
+    module = torch.export.load(tmp_path / "b.pt2").module()
+    earned = played(lambda x: module(torch.tensor(x)).numpy(), regret.shifts.Rewire(Naming()), 48)
+    assert result.summary["V_test"]["mean"] < earned == result.summary["V_retrained"]["mean"]
+
+
+class Forbidding(Naming):
+    action_space = gym.spaces.Discrete(3, start=5)
+
+    def action_masks(self):
+        return np.array([True, True, False])
+
+
+def test_a_memory_and_a_mask_are_further_inputs(tmp_path):
+    torch.manual_seed(0)
+    agent = regret.Agent(regret.Recurrent(nn.GRUCell(3, 4)), nn.Linear(4, 3))
+    options = FAST | {"seeds": 1, "actions": "greedy", "out": tmp_path}
+    retrained = regret.decompose(Forbidding, agent=agent, **options).retrained_agent()
+    with pytest.warns(UserWarning, match="memory|mask"):
+        module = torch.export.load(
+            regret.export(tmp_path, tmp_path / "a.pt2", agent=agent)
+        ).module()
+    seen, state = torch.eye(3), torch.zeros(3, 1, 4)
+    actions, after = module(seen, state, torch.eye(3, dtype=torch.bool))
+    assert actions.tolist() == [5, 6, 7]
+    assert torch.allclose(after, retrained.recognition.step(seen, state)[1])
+
+
+def test_what_would_give_another_agent_is_refused(tmp_path, monkeypatch):
+    agent, out = namer(), tmp_path / "a.pt2"
+    regret.decompose(Naming, agent=agent, seeds=1, out=tmp_path, **FAST | {"actions": "greedy"})
+    for options, said in [
+        ({}, "Give --agent again"),
+        ({"agent": namer(2)}, "another encoder"),
+        ({"agent": agent, "prefilter": torch.neg}, "other features"),
+        ({"agent": agent, "seed": 3}, "no such seed"),
+    ]:
+        with pytest.raises(regret.InputError, match=said):
+            regret.export(tmp_path, out, **options)
+    with pytest.raises(regret.InputError, match=r"must end in \.onnx or \.pt2"):
+        regret.export(tmp_path, tmp_path / "a.zip", agent=agent)
+    idle = programs.FORMATS[".pt2"]._replace(
+        open=lambda content: lambda inputs: [np.zeros(len(inputs["observations"]), int)]
+    )
+    monkeypatch.setitem(programs.FORMATS, ".pt2", idle)
+    with pytest.raises(regret.InputError, match="would act otherwise"):
+        regret.export(tmp_path, out, agent=agent)
+    assert not out.exists()
