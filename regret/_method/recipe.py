@@ -108,7 +108,7 @@ def _home(source: object, named: tuple[str, Json] | None) -> MakeEnv | None:
         home = environment_of(source)
     except InputError:  # Most sources load without one.
         return None
-    return home and resolve(home.env).changed(home.arguments, None).make
+    return resolve(home.env).changed(home.arguments, None).make if home else None
 
 
 @torch.no_grad()

@@ -26,10 +26,13 @@ def profile_figure(chart: ProfileChart) -> Figure:
         for place, panel in enumerate(chart.panels):
             axes = figure.add_subplot(lines, across, place + 1)
             _draw_panel(axes, panel, chart)
+            below = chart.panels[place + across :][:1]
+            if below and below[0].argument == panel.argument:
+                axes.set_xlabel("")
             if place % across:
                 axes.tick_params(labelleft=False)
             else:
-                axes.set_ylabel("Regret, of V* − worst")
+                axes.set_ylabel("Share of V* − worst")
         entries = _legend(chart)
         columns = min(len(entries), 2 + (across > 1)) if len(entries) > across + 2 else len(entries)
         figure.legend(handles=entries, loc="outside upper center", ncols=columns)

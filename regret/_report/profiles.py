@@ -108,8 +108,8 @@ def breaking_points(runs: Sequence[Run]) -> Table:
             lost = next((_value(run) for run in fallen), None)
             rows.append([name, *[method] * several, lost, *points, _first_to_break(own)])
     caption = (
-        "Breaking points: where the return lost, and each regret, first exceeds the threshold. "
-        "? marks a regret that may be noise or, for the encoder, only an upper bound."
+        "Breaking points: where the return lost, and each regret, first exceeds the threshold, "
+        "beyond any regret at severity 0. ? marks what may be noise, or only an upper bound."
     )
     keys = map(Symbol, ("GR", "GR_rec", "GR_dec"))
     return Table(["Shift", *["Agent"] * several, "Return", *keys, "Breaks first"], rows, caption)
@@ -152,18 +152,22 @@ def _spelt(value: float | str) -> str:
     return one_line(value) if isinstance(value, str) else f"{value:g}"
 
 
-def _exceeds(run: Run, key: str) -> bool:
-    mean = run.estimate(key).mean
-    return mean is not None and mean > run.settings["threshold"]
+def _break(runs: Sequence[Run], key: str) -> tuple[int, str] | None:
+    """The place of the first run that is broken, and a mark if that is in doubt.
 
-
-def _doubt(run: Run, key: str) -> str:
-    low = run.estimate(key).low
-    return "?" * (low is None or low <= run.settings["threshold"] or run.is_bound(key))
+    What the agent regrets with no shift at all is not the shift's doing.
+    """
+    unshifted = runs[0].estimate(key).mean if runs[0].data["severity"] == 0 else None
+    for place, run in enumerate(runs):
+        limit, regret = max(unshifted or 0, 0) + run.settings["threshold"], run.estimate(key)
+        if regret.mean is not None and regret.mean > limit:
+            return place, "?" * (regret.low is None or regret.low <= limit or run.is_bound(key))
+    return None
 
 
 def _breaking_point(runs: Sequence[Run], key: str) -> Cell:
-    return next((_value(run, _doubt(run, key)) for run in runs if _exceeds(run, key)), None)
+    found = _break(runs, key)
+    return found and _value(runs[found[0]], found[1])
 
 
 def _value(run: Run, mark: str = "") -> Cell:
@@ -175,8 +179,8 @@ def _first_to_break(runs: Sequence[Run]) -> str:
     """A row with no scale shows nothing, so it must not pass for one that held."""
     unscaled = [_spelt(run.data["value"]) for run in runs if run.estimate("GR").mean is None]
     gaps = f" (no scale at {', '.join(unscaled)})" * bool(unscaled)
-    for run in runs:
-        halves = {"encoder": "GR_rec", "head": "GR_dec"}.items()
-        if broken := [half + _doubt(run, key) for half, key in halves if _exceeds(run, key)]:
-            return " and ".join(broken) + gaps
-    return f"neither{gaps}"
+    halves = {"encoder": _break(runs, "GR_rec"), "head": _break(runs, "GR_dec")}
+    broken = {half: found for half, found in halves.items() if found}
+    first = min((place for place, _ in broken.values()), default=None)
+    names = [half + mark for half, (place, mark) in broken.items() if place == first]
+    return (" and ".join(names) or "neither") + gaps

@@ -3,10 +3,12 @@ from functools import partial
 
 import pytest
 from profiles.toys import BRIEF, FAST, Naming, jobs_run, namer
+from report.samples import findings
 from runs.helpers import command, numbers
 
 import regret
 from regret._api.sweeps import Sweep
+from regret._report import render
 from regret.shifts import Noise
 
 NAMING = "profiles.toys:Naming"
@@ -115,3 +117,12 @@ def test_a_mistake_stops_it_before_any_work(tmp_path, options, said):
 def test_budgets_are_lean_until_the_user_sets_one(given, steps):
     rows, _ = Sweep(Naming, {"agent": namer(), "shift": "noise", "severities": 1} | given)._rows({})
     assert (rows[0].plan.preset.steps, bool(rows[0].notes)) == (steps, not given)
+
+
+def test_a_regret_that_needs_no_shift_is_no_breaking_point():
+    def row(severity, rec, dec):
+        labels = {"shift": "fog", "argument": "severity", "severity": severity, "value": severity}
+        return findings(rec=rec, dec=dec, **labels)
+
+    rows = [row(1, 0.5, 0.32), row(0, 0.0, 0.3), row(0.5, 0.12, 0.35)]
+    assert "| fog | 0 | 0.5? | 0.5? | – | encoder? |" in render(rows, "markdown")
