@@ -4,13 +4,13 @@ import regret
 
 STUDY = regret.Study(
     train="ALE/Freeway-v5",
-    # A quarter of a game, with long actions so that random play sometimes crosses the road.
-    train_arg={"obs_type": "ram", "frameskip": 16, "max_num_frames_per_episode": 2048},
+    # An eighth of a game, with long actions so that random play sometimes crosses the road.
+    train_arg={"obs_type": "ram", "frameskip": 16, "max_num_frames_per_episode": 1024},
     test={"mode 1, difficulty 1": {"test_arg": {"mode": 1, "difficulty": 1}}},
-    learner="ppo:envs=4,rollout=64,discount=0.9",
+    learner="ppo:envs=4,rollout=32,minibatches=2,discount=0.9",
     seeds=1,
-    steps=4096,
-    head_steps=2048,
+    steps=3072,
+    head_steps=1024,
     episodes=8,
     search=["paper"],
     control="none",

@@ -13,7 +13,7 @@ STUDY = regret.Study(
     seeds=1,
     steps=1536,
     head_steps=768,
-    episodes=32,
+    episodes=16,
     search=["paper"],
     control="none",
 )

@@ -6,11 +6,12 @@ STUDY = regret.Study(
     train="MinAtar/Breakout-v1",
     test={"no trail": {"test_shift": "mask:indices=[2]"}},
     network="encoder=mlp,width=128",
-    seeds=3,
-    steps="120k",
-    head_steps="40k",
+    seeds=2,
+    steps="80k",
+    head_steps="24k",
     episodes=64,
-    search=["paper", "imitate", "fresh"],
+    search=["paper", "imitate"],
+    control="none",
 )
 
 if __name__ == "__main__":
