@@ -40,6 +40,7 @@ nav:
       - Load your agent: agents.md
       - Use your environment: environments.md
       - Shift it: shifts.md
+      - Run the usual benchmarks: benchmarks.md
       - Profile and compare: profiles.md
       - Export the repaired agent: export.md
       - Run many agents and seeds: studies.md

@@ -175,8 +175,6 @@ class Chains:
         """From the cheapest to the dearest. Each runs only while there is no evidence yet."""
         of, first = self._of, group.seeds[0]
         rivals = [each for each in self._rivals() if each.name not in first.rivals]
-        if of.case.shifted and of.tunable:  # Fine-tuning asks the same question, and sooner.
-            rivals = [each for each in rivals if not isinstance(each, FromNothing)]
 
         def add(rival: Rival) -> None:
             known = self.earlier_in(group)

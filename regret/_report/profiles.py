@@ -106,7 +106,15 @@ def breaking_points(runs: Sequence[Run]) -> Table:
             points = [_breaking_point(own, key) for key in ("GR", "GR_rec", "GR_dec")]
             fallen = (r for r in own if (r.return_lost() or 0) > r.settings["threshold"])
             lost = next((_value(run) for run in fallen), None)
-            rows.append([name, *[method] * several, lost, *points, _first_to_break(own)])
+            rows.append(
+                [
+                    name,
+                    *[method] * several,
+                    lost,
+                    *points,
+                    _first_to_break(own, fell=lost is not None),
+                ]
+            )
     caption = (
         "Breaking points: where the return lost, and each regret, first exceeds the threshold, "
         "beyond any regret at severity 0. ? marks what may be noise, or only an upper bound."
@@ -175,7 +183,7 @@ def _value(run: Run, mark: str = "") -> Cell:
     return text if isinstance(value, str) else Numeral(text)
 
 
-def _first_to_break(runs: Sequence[Run]) -> str:
+def _first_to_break(runs: Sequence[Run], *, fell: bool) -> str:
     """A row with no scale shows nothing, so it must not pass for one that held."""
     unscaled = [_spelt(run.data["value"]) for run in runs if run.estimate("GR").mean is None]
     gaps = f" (no scale at {', '.join(unscaled)})" * bool(unscaled)
@@ -183,4 +191,4 @@ def _first_to_break(runs: Sequence[Run]) -> str:
     broken = {half: found for half, found in halves.items() if found}
     first = min((place for place, _ in broken.values()), default=None)
     names = [half + mark for half, (place, mark) in broken.items() if place == first]
-    return (" and ".join(names) or "neither") + gaps
+    return (" and ".join(names) or ("unclear" if fell else "neither")) + gaps
