@@ -3,6 +3,7 @@
 import regret
 
 # A short road with few cars, since the simulator makes under a hundred steps a second.
+# At this budget the agent does not yet learn.
 ROAD = {"lanes_count": 2, "vehicles_count": 4, "duration": 12}
 
 STUDY = regret.Study(
