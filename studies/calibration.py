@@ -18,8 +18,6 @@ _PROTOCOLS = {"tight": "", "paper": "_paper"}
 """The suffix of each one's keys in a result."""
 _THRESHOLD = 0.1
 _ROUNDING = 1e-6
-_DOUBTS = ("upper bound", "still improving", "reference is weak")
-"""Words of the warnings that put GR_rec in doubt."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +68,6 @@ class _Score:
     def error_on_true_scale(self) -> float:
         """Without the error in the two ends of the scale."""
         return self.problem.regret(self.estimate("V_retrained")["mean"]) - self.truth["GR_rec"]
-
-    @property
-    def warned(self) -> bool:
-        return any(words in warning for words in _DOUBTS for warning in self.result.warnings)
 
     def width(self, key: str) -> float:
         return self.estimate(key)["high"] - self.estimate(key)["low"]
@@ -129,7 +123,9 @@ def _summary(scores: _Scores) -> Table:
             "GR_rec: largest absolute error": abs(errors).max(),
             "GR_rec: mean absolute error, given the true scale": abs(on_true_scale).mean(),
             "GR_rec: errors above 0.1": int((abs(errors) > 0.1).sum()),
-            "GR_rec: those with no warning": sum(abs(s.error) > 0.1 and not s.warned for s in each),
+            "GR_rec: those with no warning": sum(
+                abs(s.error) > 0.1 and not s.result.warnings for s in each
+            ),
             **{f"Verdicts: {kind}": outcomes.count(kind) for kind in kinds},
             "Verdicts: share that is wrong": sum(map(outcomes.count, kinds[2:])) / len(each),
             **{

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Split:
         return [{key: values[key] for key in raw if key in values} for values in self._values]
 
     def estimate(self, key: str) -> Interval | None:
-        return self._interval(self._quantities.get(key))
+        return self._widened(self._quantities.get(key))
 
     def summary(self) -> dict[str, dict[str, float | None]]:
         estimates = {key: self.estimate(key) for key in (self._quantities if self.seeds else ())}
@@ -70,7 +71,7 @@ class Split:
         if total is None or dec is None:
             return encoder_verdict(rec, self.plan.options.threshold)
         dec_minus_rec = {f"V_retrained{suffix}": 2.0, "V_test": -1.0, _BEST: -1.0}
-        lead = self._interval(_Quantity(dec_minus_rec, self.reference))
+        lead = self._widened(_Quantity(dec_minus_rec, self.reference))
         assert lead is not None
         return verdict(total, rec, dec, lead, self.plan.options.threshold)
 
@@ -114,6 +115,27 @@ class Split:
             return None
         means[_BEST] = scale.best
         return sum(weight * means[key] for key, weight in quantity.weights.items()) / scale.size
+
+    def _widened(self, quantity: _Quantity | None) -> Interval | None:
+        """The best head may be better than the one that was found, and is never worse."""
+        found = self._interval(quantity)
+        if found is None or quantity is None or quantity.reference is None:
+            return found
+        reach = quantity.weights.get("V_retrained", 0.0) * self._shortfall
+        return found._replace(low=found.low + min(reach, 0), high=found.high + max(reach, 0))
+
+    @cached_property
+    def _shortfall(self) -> float:
+        """As a share of the scale: how much the tries of the winning search differ among seeds.
+
+        Where every seed has an encoder of its own, their spread holds this already.
+        """
+        tries = [(seed.known.candidates.get(seed.winner), seed) for seed in self.seeds]
+        gaps = [seed.retrained.mean() - each.value for each, seed in tries if each]
+        rec, scale = self._interval(self._quantities[f"{self.name}_rec"]), self.reference.scale
+        if len(self.groups) > 1 or len(gaps) < 2 or rec is None or scale is None:
+            return 0.0
+        return min(float(np.std(gaps, ddof=1)) / scale.size, max(rec.low, 0.0))
 
     def _interval(self, quantity: _Quantity | None) -> Interval | None:
         by_seed = [self._of_seed(quantity, place) for place in range(len(self.seeds))]

@@ -78,6 +78,17 @@ def test_seeds_of_one_agent_share_one_head_and_pool_their_episodes(tmp_path):
     assert pooled["high"] - pooled["low"] < alone["high"] - alone["low"]
 
 
+def test_tries_that_differ_lower_only_the_lower_end_of_the_recognition_regret():
+    options = {"seeds": 3, "optimal": 0, "search": "fresh", "control": "none", "head_steps": 512}
+    data = split(shown(rotated), best_agent(), **options)
+    tries = [head["value"] for head in data["candidates"] if head["candidate"] == "fresh"]
+    gaps = [row["V_retrained"] - value for row, value in zip(data["seeds"], tries, strict=True)]
+    raw, rec = data["summary"]["V_retrained"], data["summary"]["GR_rec"]  # The scale is −1 to 0.
+    assert np.std(gaps) > 0.005
+    assert rec["high"] == pytest.approx(-raw["low"])
+    assert rec["low"] == pytest.approx(-raw["high"] - np.std(gaps, ddof=1))
+
+
 def test_a_wide_untrained_encoder_carries_a_good_head_and_a_narrow_one_does_not():
     def untrained(agent):
         options = {"optimal": 0, "search": "decode", "control": ["untrained", "none"]}
