@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regret import PPO, Result, Results, Study
-from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Table, palette, plus_minus, styled_figure
+from regret.exhibits import (
+    PAGE_WIDTH,
+    Cell,
+    Exhibits,
+    Numeral,
+    Table,
+    number,
+    palette,
+    styled_figure,
+)
 from regret.studies._calibration_problems import Problem, problems
 
 if TYPE_CHECKING:
@@ -154,7 +163,8 @@ def _problems(scores: _Scores) -> Table:
         row: list[Cell] = [name, first.truth["GR"], first.truth["GR_rec"], first.true_verdict]
         for each in scores.values():
             rec = each[name].estimate("GR_rec")
-            row += [plus_minus(rec["mean"], rec["high"] - rec["mean"]), each[name].verdict]
+            mean, low, high = (number(rec[key]) for key in ("mean", "low", "high"))
+            row += [Numeral(f"{mean} [{low}, {high}]"), each[name].verdict]
         rows.append(row)
     return Table(header, rows, "Estimates with 95% intervals.")
 
@@ -168,7 +178,7 @@ def _plot(scores: _Scores) -> "Figure":
             axes.errorbar(
                 [score.truth["GR_rec"] for score in each.values()],
                 [rec["mean"] for rec in found],
-                [rec["high"] - rec["mean"] for rec in found],
+                [[abs(rec[end] - rec["mean"]) for rec in found] for end in ("low", "high")],
                 fmt="o",
                 markersize=3,
                 elinewidth=0.7,

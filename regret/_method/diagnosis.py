@@ -187,6 +187,8 @@ class Diagnosis:
                 f"Give the searches and their controls more: {longer} --steps {4 * preset.steps}."
             )
         more_seeds = f"Run the same command with --seeds {max(2 * seeds, 5)}."
+        if self.plan.members:
+            more_seeds = "Add more checkpoints with --agent."
         by_sac = isinstance(preset.learner, SAC)
         larger = "--learner sac:hidden=512" if by_sac else "--network head=256"
         shift = "--shift" if self.plan.options.encoder is not None else "--test or --test-shift"

@@ -25,6 +25,13 @@ def test_constant_features_are_the_encoders_fault():
     assert (data["verdict"], data["evidence"]) == ("under-specific", ["features"])
 
 
+def test_a_prefilter_that_blinds_the_agent_is_shown_up_by_an_agent_without_it():
+    options = {"train": "KeyDoorTrain", "test": "KeyDoorTest", "seeds": 1, "workers": 1}
+    data = regret.decompose(**options, prefilter="Blind", head_steps="400k", search="exact").to_dict()
+    assert data["summary"]["GR_rec"]["mean"] == pytest.approx(0.139, abs=0.005)
+    assert data["evidence"] == ["from-nothing"]
+
+
 def test_an_adapter_is_evidence_where_the_encoder_ignores_an_entry():
     hide_two = shown(lambda place: place / [1, 10, 10] + [0, 8, 8])
     data = split(hide_two, clipping_agent(), optimal=0, search=["decode", "imitate"])
