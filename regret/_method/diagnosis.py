@@ -101,7 +101,7 @@ class Diagnosis:
     @cached_property
     def unvouched(self) -> bool:
         """The return fell, and GR is small only because V* rose to the agent's own level."""
-        trained, drop = self.split.reference.trained, self.split.estimate("GE")
+        trained, drop = self.split.reference.independent, self.split.estimate("GE")
         if self.split.verdict() != "generalizes" or not (trained and drop and self.scale):
             return False
         return min(drop.mean, self.scale.regret(trained.value)) > self.threshold

@@ -13,7 +13,7 @@ from regret._method.plan import Plan
 from regret._method.values import Group
 from regret._runs.job import Job
 from regret._runs.schedule import Outcomes
-from regret._searches.rivals import InputAdapter
+from regret._searches.rivals import FineTuned, FromNothing
 
 _CLEARLY = 0.02  # A share of the scale.
 
@@ -48,6 +48,8 @@ class Reference:
     """The best value achieved, where it is above the reference."""
     trained: Level | None = None
     """Where V* is unknown, the best agent with an encoder of its own."""
+    independent: Level | None = None
+    """The best that did not start from the agent under study."""
 
     @property
     def scale(self) -> Scale | None:
@@ -84,10 +86,10 @@ def in_test(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Referenc
     # No value can exceed V*. But the highest of the scored values would be too high by its luck.
     best = _reached_by(head if head and head.selected >= rival.selected else rival)
     # A head or an adapter keeps the old encoder, so it cannot show what a better one would reach.
-    others = [r for g in groups for n, r in g.known.rivals.items() if n != InputAdapter.name]
-    trained = _highest(Level(each.returns, "trained") for each in others if each and each.scores)
+    trained = _best_rival(groups, FineTuned.name, FromNothing.name)
     weak = trained is not None and _beats(best, trained, worst)
-    return Reference(best, worst, random, best if weak else None, trained or best)
+    independent = _best_rival(groups, FromNothing.name)
+    return Reference(best, worst, random, best if weak else None, trained or best, independent)
 
 
 def in_training(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Reference:
@@ -129,8 +131,8 @@ def _as_in_the_paper(
         return Reference(None, worst, random)
     trained = Level(max(rivals, key=lambda scores: float(scores.select.mean())).score, "trained")
     if achieved is not None and achieved.value > trained.value:
-        return Reference(achieved, worst, random, achieved, trained)
-    return Reference(trained, worst, random, None, trained)
+        return Reference(achieved, worst, random, achieved, trained, trained)
+    return Reference(trained, worst, random, None, trained, trained)
 
 
 def _best_seed(groups: Sequence[Group], *, by_selection: bool) -> Level | None:
@@ -140,6 +142,11 @@ def _best_seed(groups: Sequence[Group], *, by_selection: bool) -> Level | None:
             level = Level(np.concatenate([each.score for each in scores]), "best seed")
             found.append((float(scores[0].select.mean()) if by_selection else level.value, level))
     return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _best_rival(groups: Sequence[Group], *names: str) -> Level | None:
+    found = (group.known.rivals.get(name) for group in groups for name in names)
+    return _highest(Level(each.returns, "trained") for each in found if each and each.scores)
 
 
 def _selected(among: Iterable[Chosen | None]) -> Chosen | None:

@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from exact.toys import Groups, head_with, random_pair
+from torch import nn
 
 import regret
 from regret._base.record import Record
@@ -26,6 +27,7 @@ RISING = np.linspace(0, 1, 11)
 def plan_of(**options):
     """Each seed stands for an encoder of its own, so that all its values can be made up."""
     agent = regret.Agent(Groups((0,) * 8), head_with([[0, 0]]))
+    agent.recognition.encoder.unused = nn.Linear(1, 1)  # So that it can be fine-tuned.
     given = {"train": PAIR[0], "test": PAIR[1], "agent": agent, "sampled": True, "seeds": 3}
     with mock.patch.object(Plan, "pools_seeds", False):
         return plans(given | {"optimal": 1, "worst": 0} | options, Places())[0]
@@ -270,6 +272,11 @@ def test_a_fall_in_return_is_not_excused_by_a_reference_that_the_agent_beats():
     assert (mean(data, "GR"), data["verdict"]) == (pytest.approx(0), "inconclusive")
     assert data["verdict_paper"] == "inconclusive"
     assert "--steps 480000" in data["next_step"]
+
+
+def test_nor_is_it_excused_by_fine_tuning_that_only_keeps_what_the_agent_had():
+    data = result(test=0.6, paper=0.6, fresh=0.6, optimal=None, reference=0.3, tuned=0.6)
+    assert data["verdict"] == "inconclusive"
 
 
 def test_a_fall_that_the_reference_shares_is_named_beside_the_verdict():

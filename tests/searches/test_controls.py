@@ -27,7 +27,9 @@ def test_constant_features_are_the_encoders_fault():
 
 def test_a_prefilter_that_blinds_the_agent_is_shown_up_by_an_agent_without_it():
     options = {"train": "KeyDoorTrain", "test": "KeyDoorTest", "seeds": 1, "workers": 1}
-    data = regret.decompose(**options, prefilter="Blind", head_steps="400k", search="exact").to_dict()
+    data = regret.decompose(
+        **options, prefilter="Blind", head_steps="400k", search="exact"
+    ).to_dict()
     assert data["summary"]["GR_rec"]["mean"] == pytest.approx(0.139, abs=0.005)
     assert data["evidence"] == ["from-nothing"]
 
