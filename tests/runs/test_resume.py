@@ -117,7 +117,7 @@ def test_an_unrelated_command_keeps_the_networks_that_it_replaces(copied, undist
 
 def test_another_test_environment_trains_only_heads(copied):
     decompose(copied, test=lambda: Signs(flip=2))
-    assert len(jobs_run(copied, "Train the")) == 4
+    assert len(jobs_run(copied, "Train the paper")) == len(jobs_run(copied, "Train the fresh")) == 2
     assert jobs_run(copied, "Train PPO") == []
 
 

@@ -24,7 +24,7 @@ _LIBRARIES |= {"gym", "gymnasium", "minigrid", "gym_minigrid"}
 
 
 # Its type parameters differ between the versions of Gymnasium.
-class _Resized(wrappers.ResizeObservation):  # type: ignore[type-arg]
+class _Resized(wrappers.ResizeObservation):
     def __init__(self, env: Env, shape: int | Sequence[int]) -> None:
         height, width = (shape, shape) if isinstance(shape, int) else shape
         super().__init__(env, (height, width))
