@@ -17,7 +17,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/mypy --strict tests/typed/script.py
-	$(BIN)/mypy --allow-untyped-defs --allow-untyped-calls --allow-any-generics examples/*.py
+	$(BIN)/mypy --allow-untyped-defs --allow-untyped-calls --allow-any-generics --no-warn-unused-ignores examples/*.py
 	$(BIN)/lint-imports
 
 docs: .venv/.dev

@@ -163,6 +163,11 @@ class Diagnosis:
             enough = "A head on these features comes close to the best value."
             unsure = f"The interval of the recognition regret includes {self.threshold:g}."
             return enough if self.verdict == "generalizes" else unsure
+        if self.verdict == "over-specific" and self._reference_fell:
+            return (
+                "A new head wins back most of what any agent found here does. That is well below "
+                "the return in training, so it does not show that the features hold enough."
+            )
         where = "in the test environment" if self.name == "GR" else "in this environment"
         return _EXPLANATIONS[self.verdict].format(where=where)
 
@@ -242,6 +247,14 @@ class Diagnosis:
             return ""
         return f" The best has {size:,} weights; the paper's keeps the agent's shape, with {own:,}."
 
+    @property
+    def _reference_fell(self) -> bool:
+        """A trained V* lies clearly below the return in training."""
+        best, before = self.split.reference.best, self.split.estimate("V_train")
+        if self.name != "GR" or not (best and before and self.scale) or best.source != "trained":
+            return False
+        return self.scale.gap(before.mean, best.value) > self.threshold
+
     def _about_unavoidable_loss(self) -> Iterator[str]:
         """A given V* may be beyond any agent, and a trained one may hide a loss."""
         best, before = self.split.reference.best, self.split.estimate("V_train")
@@ -253,9 +266,7 @@ class Diagnosis:
                 "environment. Whatever the shift destroys for every encoder counts as GR_rec too. "
                 "Without --optimal, V* is planned, declared or trained in that environment."
             )
-        if best.source != "trained" or before is None:
-            return
-        if self.scale.gap(before.mean, best.value) > self.threshold:
+        if before and self._reference_fell:
             yield (
                 f"V*, {best.value:.4g}, is below the return in training, {before.mean:.4g}, and no "
                 "regret counts that gap. Either the test environment allows no more, or the "

@@ -108,13 +108,12 @@ class Split:
         values = self._values[place]
         if quantity is None or not quantity.weights.keys() <= {*values, _BEST}:
             return None
-        means = {key: float(values[key].mean()) for key in quantity.weights if key != _BEST}
-        if quantity.reference is None:
-            return sum(means.values())
-        if (scale := quantity.reference.scale) is None:
-            return None
-        means[_BEST] = scale.best
-        return sum(weight * means[key] for key, weight in quantity.weights.items()) / scale.size
+        size = 1.0
+        if quantity.reference is not None:
+            if (scale := quantity.reference.scale) is None:
+                return None
+            values, size = values | {_BEST: np.array([scale.best])}, scale.size
+        return float(np.mean(sum(w * values[key] for key, w in quantity.weights.items()) / size))
 
     def _widened(self, quantity: _Quantity | None) -> Interval | None:
         """The best head may be better than the one that was found, and is never worse."""

@@ -285,6 +285,12 @@ def test_a_fall_that_the_reference_shares_is_named_beside_the_verdict():
     assert ["below the return in training" in note for note in data["notes"]] == [True]
 
 
+def test_a_head_that_only_matches_a_fallen_reference_does_not_clear_the_features():
+    data = result(fresh=0.4, optimal=None, reference=0.4)
+    assert data["verdict"] == "over-specific"
+    assert "does not show that the features hold enough" in data["explanation"]
+
+
 def test_an_agent_that_keeps_its_return_generalizes_however_weak_the_reference():
     data = result(test=1.0, optimal=None, reference=0.3)
     assert (data["verdict"], data["notes"]) == ("generalizes", [])

@@ -23,7 +23,6 @@ _LIBRARIES = {"utils", "rl_zoo3", "sb3_contrib", "stable_baselines3"}
 _LIBRARIES |= {"gym", "gymnasium", "minigrid", "gym_minigrid"}
 
 
-# Its type parameters differ between the versions of Gymnasium.
 class _Resized(wrappers.ResizeObservation):
     def __init__(self, env: Env, shape: int | Sequence[int]) -> None:
         height, width = (shape, shape) if isinstance(shape, int) else shape
