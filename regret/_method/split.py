@@ -146,7 +146,11 @@ class Split:
             scale = difference(samples[_BEST], self._noise_of(reference.worst))
         total: Sum = [(weight, samples[key]) for key, weight in quantity.weights.items()]
         spread = float(np.std(np.array(by_seed), ddof=1)) if len(by_seed) > 1 else None
-        return fieller(total, scale)._replace(std=spread)
+        found, mean = fieller(total, scale), float(np.mean(np.array(by_seed)))
+        # The two means differ by rounding alone, and the rows' is the one that users can check.
+        return Interval(
+            mean, spread, mean + (found.low - found.mean), mean + (found.high - found.mean)
+        )
 
     def _samples(self, quantity: _Quantity) -> dict[str, Returns]:
         """One policy's value varies by episode. Where each seed has its own, it varies by seed."""

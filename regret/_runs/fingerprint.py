@@ -22,7 +22,7 @@ from regret._runs.bytecode import Global
 from regret._runs.ownership import installed_version, is_users, release
 
 _PLAIN = (type(None), bool, int, float, complex, str, range, slice, type(...), torch.dtype)
-_CLASS_BOOKKEEPING = {"_abc_impl", "_is_protocol", "_is_runtime_protocol"}
+_CLASS_BOOKKEEPING = {"_abc_impl", "_is_protocol", "_is_runtime_protocol", "__annotate_func__"}
 
 Definition = type | types.FunctionType | types.ModuleType
 
