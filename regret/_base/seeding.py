@@ -1,11 +1,13 @@
 """Random streams: one for each run seed and purpose, none shared with the caller."""
 
+import functools
 import hashlib
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+import threadpoolctl
 import torch
 
 from regret._base.types import Json
@@ -69,12 +71,18 @@ def seeded(seed: int, *purpose: object) -> Iterator[None]:
         torch.mps.manual_seed(stream)
     torch.set_num_threads(1)
     try:
-        yield
+        with _blas().limit(limits=1):
+            yield
     finally:
         torch.set_num_threads(threads)
         set_global_state(state)
         if len(state["torch"]) == 1:  # CUDA had not started, so there was no state to keep.
             torch.cuda.manual_seed_all(torch.initial_seed())
+
+
+@functools.cache
+def _blas() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 def _has_mps() -> bool:

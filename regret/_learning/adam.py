@@ -30,12 +30,13 @@ class Group(nn.Module):
             [part.view_as(each) for part, each in zip(row.split(sizes), self.weights, strict=True)]
             for row in self.moments
         )
+        self._one = torch.ones((), device=device)
 
     @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:
         """With torch's defaults for the other settings."""
-        self.steps.add_(1)
-        (self._fused if _can_fuse(self.steps.device) else self._public)(gradients)
+        self.steps.add_(self._one)
+        (self._fused if _can_fuse(self._one.device) else self._public)(gradients)
 
     def _fused(self, gradients: list[Tensor]) -> None:
         torch._fused_adam_(

@@ -6,13 +6,16 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from regret._agent import Agent, Decision
+from regret._agent import Agent, Decision, as_batch
+from regret._agent.by_hand import Layer, view
+from regret._agent.chain import Chain
 from regret._agent.layers import Standardize
 from regret._agent.networks import build_decision
 from regret._base.modules import private_copy
 from regret._base.progress import Progress
 from regret._base.seeding import generator
 from regret._base.settings import PPO
+from regret._base.types import Floats
 from regret._learning.heads import Head, HeadPlan
 from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
@@ -41,6 +44,29 @@ class Residual(nn.Module):
             kept = (self.gain * self.kept(features)).clamp(min=-1e4)
         output: Tensor = kept + self.new(features) - self.get_buffer("centre")
         return output * self.sharpness
+
+    def _by_hand(self) -> Layer:
+        return _Residual(self)
+
+
+class _Residual(Layer):
+    """The kept head takes no gradient, so only the new one needs its slopes."""
+
+    def __init__(self, head: Residual) -> None:
+        self._head, self._new = head, Chain(head.new)
+        self._centre, self._sharpness = view(head.get_buffer("centre")), view(head.sharpness)
+        self.trains = self._new.trains
+
+    def forward(self, inputs: Floats) -> Floats:
+        with torch.no_grad():
+            kept = (self._head.gain * self._head.kept(as_batch(inputs))).clamp(min=-1e4)
+        return (view(kept) + self._new.forward(inputs) - self._centre) * self._sharpness
+
+    def backward(self, slope: Floats) -> Floats:
+        return self._new.backward(slope * self._sharpness)
+
+    def learn(self, slope: Floats) -> None:
+        self._new.propagate(slope * self._sharpness)
 
 
 class Refine:

@@ -4,12 +4,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gradients import assert_like_autograd
 from gymnasium.utils.env_checker import check_env
 from minigrid.wrappers import ImgObsWrapper
 
 import regret
 from regret._agent import Decision, as_batch
-from regret._learning.ppo.patches import on_fixed_inputs, on_rows
+from regret._learning.ppo.patches import on_fixed_inputs
 from regret._learning.ppo.table_collector import TableCollector
 from regret._method.places import Places
 from regret._method.plan import plans
@@ -77,11 +78,6 @@ def test_episodes_drawn_from_the_table_have_its_exact_value():
 def test_distinct_patches_give_the_encoders_features_and_gradients(prefilter, rows):
     table, recognition = maze("KeyDoorTrain", prefilter)
     encoder, scaled = recognition.encoder, recognition.scaler(as_batch(table.observations))
-    rows, direction = np.array(rows), torch.randn(len(rows), 64)
-
-    def outcome(encode):
-        features = encode()
-        return features, torch.autograd.grad(features, [*encoder.parameters()], direction)
-
-    fast, plain = on_fixed_inputs(encoder, scaled)(rows), on_rows(encoder, scaled, rows)
-    torch.testing.assert_close(outcome(fast), outcome(plain), atol=1e-4, rtol=1e-4)
+    encoding = on_fixed_inputs(encoder, scaled)(np.array(rows))
+    assert encoding.chain.by_hand
+    assert_like_autograd(encoding.chain, encoding.inputs, encoder, scaled[list(rows)], 1e-4)

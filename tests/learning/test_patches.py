@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from gradients import assert_like_autograd
 from torch import nn
 
 from regret._agent import as_batch
 from regret._agent.layers import Standardize
 from regret._agent.networks import build_encoder
 from regret._base.settings import Network
-from regret._learning.ppo.patches import on_rollout, on_rows
+from regret._learning.ppo.patches import on_rollout
 from regret.envs import OnePointPong
 from regret.prefilters import JustGameField
 
@@ -32,18 +33,12 @@ def rally():
 def test_sparse_pictures_give_the_encoders_features_and_gradients(encoder, channels_last):
     inputs = JustGameField()(rally()).to(torch.uint8)
     inputs = inputs.movedim(1, -1) if channels_last else inputs
-    body, rows = body_for(inputs, encoder).double(), np.array([0, 3, 4, 21, 39])
-    direction = torch.randn(len(rows), Network().width, dtype=torch.float64)
-
-    def outcome(encode):
-        features = encode()
-        return features, torch.autograd.grad(features, [*body.parameters()], direction)
-
-    select = on_rollout(body, inputs)
-    assert select.func is not on_rows
-    torch.testing.assert_close(outcome(select(rows)), outcome(on_rows(body, inputs, rows)))
+    body, rows = body_for(inputs, encoder), np.array([0, 3, 4, 21, 39])
+    encoding = on_rollout(body, inputs)(rows)
+    assert encoding.chain.by_hand
+    assert_like_autograd(encoding.chain, encoding.inputs, body, inputs[rows].float(), 1e-3)
 
 
 def test_pictures_that_change_everywhere_go_the_plain_way():
-    inputs = rally()
-    assert on_rollout(body_for(inputs, "small-cnn"), inputs).func is on_rows
+    inputs, rows = rally(), np.arange(3)
+    assert not on_rollout(body_for(inputs, "small-cnn"), inputs)(rows).chain.by_hand

@@ -1,5 +1,6 @@
 """PPO as a learner: its networks, and where its experience comes from."""
 
+import functools
 import math
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ import torch
 from torch import nn
 
 from regret._agent import Agent, Decision, Recognition, as_batch
+from regret._agent.chain import Chain
 from regret._agent.layers import AsImage, Standardize
 from regret._agent.networks import (
     Critic,
@@ -31,7 +33,7 @@ from regret._learning.learner import Design, Head, HeadShape
 from regret._learning.ppo.live_collector import LiveCollector
 from regret._learning.ppo.objective import ObjectiveTraining
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
-from regret._learning.ppo.patches import on_fixed_inputs
+from regret._learning.ppo.patches import Encoding, on_fixed_inputs
 from regret._learning.ppo.rollout import Collector
 from regret._learning.ppo.table_collector import TableCollector
 from regret._learning.ppo.trainer import PPOTrainer
@@ -110,7 +112,9 @@ class FastPPO:
         """For a trained head and the judge's ρ together. The scaler of ρ stays as it is."""
         assert head.critic is not None
         scaler, encoder = judge.recognition.scaler, judge.recognition.encoder
-        if not any(isinstance(layer, AsImage) for layer in encoder.children()):
+        if Chain(encoder).by_hand:
+            encoder = nn.Sequential(encoder, nn.Flatten())
+        elif not any(isinstance(layer, AsImage) for layer in encoder.children()):
             encoder = Recognition(encoder, [torch.clone])  # It may work in place, or not flatten.
         if head.scalers:  # A new critic knows nothing yet, so it is kept from moving ρ.
             head.critic.layers.insert(0, Function(torch.detach))
@@ -185,7 +189,15 @@ class FastPPO:
             select = on_fixed_inputs(network.body[1], network.body[0](inputs))
         else:  # The table already holds a frozen ρ's features.
             select = on_fixed_inputs(network.body, inputs)
-        horizon, encode_all = len(table.weights(task.discount)), select(np.arange(len(inputs)))
+        horizon = len(table.weights(task.discount))
+
+        @functools.cache  # Not before the trainer has laid out the weights.
+        def whole() -> Encoding:
+            return select(np.arange(len(inputs)))
+
+        def encode_all() -> torch.Tensor:
+            return torch.from_numpy(whole().features()).to(task.device)
+
         collector = TableCollector(table, horizon, inputs, encode_all, decision, count, rng)
         return self._updater(replace(network, scalers=(), select=select), collector, rng)
 

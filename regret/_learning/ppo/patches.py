@@ -1,30 +1,43 @@
 """A convolutional encoder on a fixed set of observations, run on their distinct patches only."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
-import torch
+import scipy
 from torch import Tensor, nn
 
+from regret._agent.by_hand import Layer, Linear, Reshape
+from regret._agent.chain import Chain
 from regret._agent.layers import AsImage
-from regret._base.types import Indices
+from regret._base.types import Array, Floats, Indices
 from regret._learning.ppo.windows import background, distinct_cells, distinct_windows
-
-Encode = Callable[[], Tensor]
-"""The features of some chosen inputs, under the weights of the moment."""
-Select = Callable[[Indices], Encode]
-Stage = Callable[[Tensor], Tensor]
 
 _SPARSE = 0.03
 """The share of pixels that may differ from the background, for a rollout's patches to pay."""
 _MOST_ELEMENTS = 2**26
 
 
-def on_rows(encoder: nn.Module, inputs: Tensor, rows: Indices) -> Encode:
+class Encoding(NamedTuple):
+    """Some chosen inputs, and the way to their features."""
+
+    inputs: Array
+    chain: Chain
+
+    def features(self) -> Floats:
+        """Under the weights of the moment."""
+        return self.chain.forward(self.inputs.astype(np.float32, copy=False))
+
+
+Select = Callable[[Indices], Encoding]
+
+
+def on_rows(encoder: nn.Module, inputs: Tensor) -> Select:
     """The plain way: `encoder(inputs[rows])`."""
-    chosen = inputs.index_select(0, torch.from_numpy(rows).to(inputs.device))
-    return lambda: encoder(chosen.float())
+    table = inputs.cpu().numpy()
+    chain = cache(partial(Chain, encoder, device=inputs.device))  # Once the weights are laid out.
+    return lambda rows: Encoding(table.take(rows, 0), chain())
 
 
 def on_rollout(body: nn.Module, inputs: Tensor) -> Select:
@@ -35,7 +48,7 @@ def on_rollout(body: nn.Module, inputs: Tensor) -> Select:
         sample = inputs[:: max(1, len(inputs) // 64)]
         if (sample != background(sample)).float().mean() < _SPARSE:
             return on_fixed_inputs(encoder, scaler(inputs.float()))
-    return partial(on_rows, body, inputs)
+    return on_rows(body, inputs)
 
 
 def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select:
@@ -44,43 +57,44 @@ def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select:
     Each layer's output is a table of distinct cells [M, C], and a fixed map [B, H, W] from
     positions to those cells. A convolution is then a matrix product on the distinct windows.
     """
-    if not (isinstance(encoder, nn.Sequential) and isinstance(encoder[0], AsImage)):
-        return partial(on_rows, encoder, scaled)
-    cells, places = distinct_cells(encoder[0](scaled).permute(0, 2, 3, 1).cpu())
-    stages = list[Stage | Indices]()
+    if not (
+        scaled.is_cpu and isinstance(encoder, nn.Sequential) and isinstance(encoder[0], AsImage)
+    ):
+        return on_rows(encoder, scaled)
+    cells, places = distinct_cells(encoder[0](scaled).permute(0, 2, 3, 1))
+    stages = list[tuple[nn.Module, Indices | None]]()
     for layer in list(encoder)[1:]:
+        windows = None
         if isinstance(layer, nn.Conv2d):
             windows, places = distinct_windows(places, layer.kernel_size[0], layer.stride[0])
-            stages += [windows.numpy(), partial(_convolve, layer)]
         elif isinstance(layer, nn.MaxPool2d):
             assert isinstance(layer.kernel_size, int)
             windows, places = distinct_windows(places, layer.kernel_size, layer.kernel_size)
-            stages += [windows.numpy(), _pool]
         elif isinstance(layer, nn.Flatten):
-            stages += [places.flatten(1).numpy(), _flatten]
-        else:
-            stages.append(layer)
-    return partial(_select, cells.to(scaled.device), stages)
+            windows = places.flatten(1)
+        stages.append((layer, None if windows is None else windows.numpy()))
+    return partial(_select, cells.numpy(), stages)
 
 
-def _select(cells: Tensor, stages: list[Stage | Indices], rows: Indices) -> Encode:
+def _select(
+    cells: Floats, stages: list[tuple[nn.Module, Indices | None]], rows: Indices
+) -> Encoding:
     """Work back from the wanted rows, keeping only the windows that they are made of."""
-    kept, needed = list[Stage](), rows
-    for stage in reversed(stages):
-        if isinstance(stage, np.ndarray):
-            needed, windows = _renumbered(stage[needed])
-            index = torch.from_numpy(windows.ravel()).to(cells.device)
-            stage = partial(_gather, index, stage.shape[1])
-        kept.insert(0, stage)
-    patches = kept.pop(0)(cells[needed])  # No weight comes before the first look-up.
-
-    def encode() -> Tensor:
-        table = patches
-        for stage in kept:
-            table = stage(table)
-        return table
-
-    return encode
+    kept, needed = list[nn.Module | Layer](), rows
+    for layer, windows in reversed(stages):
+        if windows is None:
+            kept.insert(0, layer)
+            continue
+        needed, windows = _renumbered(windows[needed])
+        if isinstance(layer, nn.Conv2d):
+            kept[:0] = _Gather(windows), Reshape(), Linear(layer)
+        elif isinstance(layer, nn.MaxPool2d):
+            kept[:0] = _Gather(windows.T), _Largest()
+        else:
+            kept[:0] = _Gather(windows), _ChannelsFirst(), Reshape()
+    first, *rest = kept
+    assert isinstance(first, _Gather)  # No weight comes before the first look-up.
+    return Encoding(first.forward(cells[needed]), Chain(*rest))
 
 
 def _renumbered(index: Indices) -> tuple[Indices, Indices]:
@@ -89,19 +103,42 @@ def _renumbered(index: Indices) -> tuple[Indices, Indices]:
     return np.flatnonzero(used), (used.cumsum() - 1).take(index)
 
 
-def _gather(index: Tensor, size: int, table: Tensor) -> Tensor:
-    """The cells of each window, [M, size, C]."""
-    return table.index_select(0, index).view(-1, size, table.shape[1])
+class _Gather(Layer):
+    """From a table [N, C] to its cells at an index, which names every one of them."""
+
+    def __init__(self, index: Indices) -> None:
+        self._index = np.ascontiguousarray(index)
+
+    def forward(self, inputs: Floats) -> Floats:
+        return inputs.take(self._index, 0)
+
+    def backward(self, slope: Floats) -> Floats:
+        summed: Floats = self._sums @ slope.reshape(self._index.size, -1)
+        return summed
+
+    @cached_property
+    def _sums(self) -> "scipy.sparse.csc_array[np.float32]":
+        ones = np.ones(self._index.size, np.float32)
+        return scipy.sparse.csc_array((ones, self._index.ravel(), np.arange(len(ones) + 1)))
 
 
-def _convolve(layer: nn.Conv2d, patches: Tensor) -> Tensor:
-    weight = layer.weight.permute(0, 2, 3, 1).flatten(1)
-    return nn.functional.linear(patches.flatten(1), weight, layer.bias)
+class _Largest(Layer):
+    """Of [K, M, C], along K. A cell that a window holds twice shares its slope."""
+
+    def forward(self, inputs: Floats) -> Floats:
+        self._inputs = inputs
+        self._outputs: Floats = inputs.max(0)
+        return self._outputs
+
+    def backward(self, slope: Floats) -> Floats:
+        chosen: Floats = (self._inputs == self._outputs).astype(np.float32)
+        chosen *= slope / chosen.sum(0)
+        return chosen
 
 
-def _pool(patches: Tensor) -> Tensor:
-    return patches.max(1).values
+class _ChannelsFirst(Layer):
+    def forward(self, inputs: Floats) -> Floats:
+        return inputs.transpose(0, 2, 1)
 
-
-def _flatten(cells: Tensor) -> Tensor:
-    return cells.transpose(1, 2).flatten(1)
+    def backward(self, slope: Floats) -> Floats:
+        return slope.transpose(0, 2, 1)

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 
 from regret._agent import as_batch
+from regret._agent.chain import Chain, quickened
 from regret._base.record import Record
 from regret._base.settings import PPO
 from regret._learning.adam import Group
-from regret._learning.ppo.heads import SampleHeads, listing_heads
+from regret._learning.ppo.heads import Gaussian, Listing, Policy, Sampling
 from regret._learning.ppo.loss import Minibatch, Samples, kl_estimate, ppo_gradients, summarise
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
-from regret._learning.ppo.patches import Encode, Select, on_rollout
+from regret._learning.ppo.patches import Encoding, Select, on_rollout
 from regret._learning.ppo.rollout import Collector, Rollout, advantages
 from regret._learning.ppo.weights import FlatWeights
 
@@ -26,17 +27,27 @@ class PPOTrainer(OnPolicy):
         super().__init__(network, collector, settings, rng)
         self.weights = FlatWeights(network.parameters())
         self.adam = Group([self.weights.flat], self.rate)
-        heads, frozen = (network.decision, network.critic), not [*network.body.parameters()]
-        self._listing = listing_heads(*heads, frozen=frozen)
-        self._sampling = SampleHeads(*heads, collector.actions, settings.entropy_scale)
+        decision, actions, bonus = network.decision, collector.actions, settings.entropy_scale
+        sloped = any(weight.requires_grad for weight in network.body.parameters())
+        self._value = Chain(network.critic.layers, device=self.device, sloped=sloped)
+        self._listing = Listing(decision, self.device, sloped=sloped)
+        self._sampling: Policy = (
+            Sampling(decision, actions, self.device, bonus, sloped=sloped)
+            if actions.choices
+            else Gaussian(decision, self.device, bonus, sloped=sloped)
+        )
 
     def update(self, rollout: Rollout) -> None:
+        with np.errstate(all="ignore"), quickened(self.network.decision, self.network.critic):
+            self._update(rollout)
+
+    def _update(self, rollout: Rollout) -> None:
         settings, samples = self.settings, self._samples(rollout)
         select = self.network.select or on_rollout(self.network.body, rollout.inputs)
         fixed = None if settings.shuffle else list(self._minibatches(samples, select))
         for _ in range(settings.epochs):
             batches = fixed or self._minibatches(samples, select)
-            divergences = [self._learn(rollout, batch, encode) for batch, encode in batches]
+            divergences = [self._learn(rollout, batch, body) for batch, body in batches]
             if settings.schedule == "kl":
                 self.rate = _adapted(self.rate, float(np.mean(divergences)))
 
@@ -82,19 +93,25 @@ class PPOTrainer(OnPolicy):
             returns=critic.scale(returns).cpu().numpy(),
         )
 
-    def _minibatches(self, samples: Samples, select: Select) -> Iterator[tuple[Minibatch, Encode]]:
+    def _minibatches(
+        self, samples: Samples, select: Select
+    ) -> Iterator[tuple[Minibatch, Encoding]]:
         count = len(samples.rows)
         order = self.rng.permutation(count) if self.settings.shuffle else np.arange(count)
         for chosen in np.array_split(order, self.settings.minibatches):
-            batch = summarise(samples, chosen, self.device)
+            batch = summarise(samples, chosen)
             yield batch, select(batch.rows)
 
-    def _learn(self, rollout: Rollout, batch: Minibatch, encode: Encode) -> float:
+    def _learn(self, rollout: Rollout, batch: Minibatch, body: Encoding) -> float:
         """One gradient step. Returns the estimate of KL, if the learning rate follows it."""
-        settings, heads = self.settings, self._listing if batch.actions is None else self._sampling
-        log_prob, values = heads.forward(encode(), batch)
-        self.weights.gradient.zero_()
-        heads.backward(*ppo_gradients(log_prob, values, batch, settings))
+        settings, policy = self.settings, self._listing if batch.actions is None else self._sampling
+        features = body.features()
+        log_prob, values = policy.forward(features, batch), self._value.forward(features)[:, 0]
+        policy_slope, value_slope = ppo_gradients(log_prob, values, batch, settings)
+        self.weights.clear_gradient()
+        slopes = policy.backward(policy_slope), self._value.propagate(value_slope[:, None])
+        if self._value.sloped:
+            body.chain.propagate(np.add(*slopes))
         self.weights.clip_gradient(settings.max_grad_norm)
         self.adam.rate = self.rate
         self.adam.step([self.weights.gradient])

@@ -15,11 +15,16 @@ class FlatWeights:
         views = zip(self.flat.split(sizes), self.gradient.split(sizes), strict=True)
         for part, (weights, gradient) in zip(parameters, views, strict=True):
             part.data, part.grad = weights.view(part.shape), gradient.view(part.shape)
+        # A call of NumPy costs a fraction of one of torch.
+        self._gradient = self.gradient.numpy() if self.flat.is_cpu else self.gradient
+
+    def clear_gradient(self) -> None:
+        self._gradient[:] = 0
 
     def clip_gradient(self, limit: float) -> None:
         """A limit of 0 means none."""
-        norm = math.sqrt(self.gradient.dot(self.gradient))
+        norm = math.sqrt(self._gradient @ self._gradient)
         if not math.isfinite(norm):
             raise FloatingPointError("The loss was NaN or infinite")
         if 0 < limit < norm:
-            self.gradient.mul_(limit / (norm + 1e-6))
+            self._gradient *= limit / (norm + 1e-6)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 import torch
 from torch import Tensor, nn
 
+from regret._agent.by_hand import Reshape
 from regret._base.seeding import seeded
 from regret._readers.cutting.proof import close
 from regret._readers.cutting.tracing import Call, Trace, first_of, output_of
@@ -55,6 +56,9 @@ class Shaped(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return features.reshape(len(features), *self.shape).clone()
+
+    def _by_hand(self) -> Reshape:
+        return Reshape(self.shape)
 
 
 class Blank(nn.Module):

@@ -1,0 +1,237 @@
+"""The plain layers in NumPy, on the memory of torch's own weights, with their slopes written out.
+
+At these sizes autograd's bookkeeping costs more than the arithmetic, and on AMD processors torch's
+tanh takes seven times as long as NumPy's.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor, nn
+
+from regret._agent import layers
+from regret._base.types import Floats, Shape
+
+
+class Layer:
+    """It remembers what it needs of the last `forward`, whose inputs it leaves as they are."""
+
+    trains = False
+    """It has weights that learn."""
+
+    def forward(self, inputs: Floats) -> Floats:
+        raise NotImplementedError
+
+    def backward(self, slope: Floats) -> Floats:
+        """From the slope in its outputs, which it may overwrite, to that in its inputs."""
+        raise NotImplementedError
+
+    def learn(self, slope: Floats) -> None:
+        """Add to the gradients of its weights."""
+
+    def propagate(self, slope: Floats, further: bool) -> Floats:
+        """`learn`, and then `backward` if the slope is needed further down."""
+        if self.trains:
+            self.learn(slope)
+        return self.backward(slope) if further else slope
+
+
+def view(tensor: Tensor) -> Floats:
+    """It follows changes made in place, as by an optimiser or `load_state_dict`."""
+    return tensor.detach().numpy()
+
+
+class Linear(Layer):
+    """A fully connected layer, or a convolution on windows [M, k² × C]."""
+
+    def __init__(self, layer: nn.Linear | nn.Conv2d) -> None:
+        self._layer, self.trains = layer, any(each.requires_grad for each in layer.parameters())
+        self._axes = (0, *range(2, layer.weight.ndim), 1)
+        self._weight = view(layer.weight).transpose(self._axes)
+        self._bias = None if layer.bias is None else view(layer.bias)
+        self._gradients: list[Floats | None] = []
+
+    def forward(self, inputs: Floats) -> Floats:
+        self._inputs, self._matrix = inputs, self._weight.reshape(len(self._weight), -1)
+        outputs = inputs @ self._matrix.T
+        if self._bias is not None:
+            outputs += self._bias
+        return outputs
+
+    def backward(self, slope: Floats) -> Floats:
+        # With one output, NumPy's product would not use BLAS.
+        return slope * self._matrix if len(self._matrix) == 1 else slope @ self._matrix
+
+    def learn(self, slope: Floats) -> None:
+        if not self._gradients:
+            self._gradients = [_gradient(self._layer.weight), _gradient(self._layer.bias)]
+        (of_weight, of_bias), inputs = self._gradients, self._inputs
+        if slope.ndim != 2:
+            slope, inputs = (each.reshape(-1, each.shape[-1]) for each in (slope, inputs))
+        if of_weight is not None:
+            of_weight = of_weight.transpose(self._axes)
+            of_weight += (slope.T @ inputs).reshape(of_weight.shape)
+        if of_bias is not None:
+            of_bias += column_sums(slope)
+
+
+class Activation(Layer):
+    in_place = False
+    """Set where nothing else reads its inputs."""
+
+
+class Tanh(Activation):
+    def forward(self, inputs: Floats) -> Floats:
+        self._outputs: Floats = np.tanh(inputs, out=inputs if self.in_place else None)
+        return self._outputs
+
+    def backward(self, slope: Floats) -> Floats:
+        steepness = np.square(self._outputs)
+        slope *= np.subtract(1, steepness, out=steepness)
+        return slope
+
+
+class ReLU(Activation):
+    """With a leak between 0 and 1, it is max(x, leak × x)."""
+
+    def __init__(self, leak: float = 0.0) -> None:
+        self._leak = np.float32(leak)
+
+    def forward(self, inputs: Floats) -> Floats:
+        # NumPy is slower against a single zero than against an array.
+        floor = inputs * self._leak if self._leak else np.zeros(inputs.shape, np.float32)
+        self._outputs: Floats = np.maximum(inputs, floor, out=floor)
+        return self._outputs
+
+    def backward(self, slope: Floats) -> Floats:
+        steepness = (self._outputs > 0).astype(np.float32)
+        if self._leak:
+            steepness += self._leak * (1 - steepness)
+        slope *= steepness
+        return slope
+
+
+class SiLU(Activation):
+    def forward(self, inputs: Floats) -> Floats:
+        self._sigmoid = np.tanh(inputs * np.float32(0.5)) * np.float32(0.5) + np.float32(0.5)
+        self._outputs: Floats = inputs * self._sigmoid
+        return self._outputs
+
+    def backward(self, slope: Floats) -> Floats:
+        slope *= self._sigmoid + self._outputs * (1 - self._sigmoid)
+        return slope
+
+
+class LayerNorm(Layer):
+    def __init__(self, layer: nn.LayerNorm) -> None:
+        self._layer, self.trains = layer, layer.weight.requires_grad or layer.bias.requires_grad
+        self._weight, self._bias = view(layer.weight), view(layer.bias)
+        self._mean = np.full((len(self._weight), 1), 1 / len(self._weight), np.float32)
+
+    def forward(self, inputs: Floats) -> Floats:
+        centred = inputs - inputs @ self._mean
+        self._inverse = 1 / np.sqrt(np.square(centred) @ self._mean + self._layer.eps)
+        self._unit = centred * self._inverse
+        return self._unit * self._weight + self._bias
+
+    def backward(self, slope: Floats) -> Floats:
+        slope *= self._weight
+        slope -= slope @ self._mean + self._unit * ((slope * self._unit) @ self._mean)
+        slope *= self._inverse
+        return slope
+
+    def learn(self, slope: Floats) -> None:
+        for weight, share in ((self._layer.weight, slope * self._unit), (self._layer.bias, slope)):
+            if (gradient := _gradient(weight)) is not None:
+                gradient += column_sums(share.reshape(-1, len(gradient)))
+
+
+class Standardize(Layer):
+    def __init__(self, layer: layers.Standardize) -> None:
+        self._mean, self._spread, self._clip = view(layer.mean), view(layer.spread), layer.CLIP
+
+    def forward(self, inputs: Floats) -> Floats:
+        scaled = inputs - self._mean
+        scaled /= self._spread
+        self._outputs: Floats = scaled.clip(-self._clip, self._clip, out=scaled)
+        return self._outputs
+
+    def backward(self, slope: Floats) -> Floats:
+        slope *= (abs(self._outputs) < self._clip) / self._spread
+        return slope
+
+
+class Affine(Layer):
+    def __init__(self, layer: layers.Affine) -> None:
+        self._scale, self._offset = view(layer.scale), view(layer.offset)
+
+    def forward(self, inputs: Floats) -> Floats:
+        return inputs * self._scale + self._offset
+
+    def backward(self, slope: Floats) -> Floats:
+        return slope * self._scale
+
+
+class Reshape(Layer):
+    def __init__(self, shape: Shape = (-1,)) -> None:
+        self._shape = shape
+
+    def forward(self, inputs: Floats) -> Floats:
+        self._before = inputs.shape
+        return inputs.reshape(len(inputs), *self._shape)
+
+    def backward(self, slope: Floats) -> Floats:
+        return slope.reshape(self._before)
+
+
+def by_hand(module: nn.Module) -> Layer | None:
+    """The same function as a layer, if it is one of the plain ones. A subclass may differ.
+
+    A module of regret's own may offer one with a method `_by_hand`.
+    """
+    own: Callable[[nn.Module], Layer | None] | None = vars(type(module)).get("_by_hand")
+    match module:
+        case _ if own is not None:
+            return own(module)
+        case _ if type(module) not in _PLAIN:
+            return None
+        case nn.Linear():
+            return Linear(module)
+        case nn.Tanh():
+            return Tanh()
+        case nn.ReLU():
+            return ReLU()
+        case nn.LeakyReLU() if 0 <= module.negative_slope < 1:
+            return ReLU(module.negative_slope)
+        case nn.SiLU():
+            return SiLU()
+        case nn.LayerNorm() if module.bias is not None and module.bias.ndim == 1:
+            return LayerNorm(module)
+        case layers.Standardize():
+            return Standardize(module)
+        case layers.Affine():
+            return Affine(module)
+        case nn.Flatten(start_dim=1, end_dim=-1) | layers.AsVector(categories=None):
+            return Reshape()
+    return None
+
+
+_PLAIN = (
+    *(nn.Linear, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.SiLU, nn.LayerNorm, nn.Flatten),
+    *(layers.Standardize, layers.Affine, layers.AsVector),
+)
+
+
+def column_sums(rows: Floats) -> Floats:
+    """As a product, which is several times faster than `sum`."""
+    return _ones(len(rows)) @ rows
+
+
+@functools.lru_cache(maxsize=256)
+def _ones(count: int) -> Floats:
+    return np.ones(count, np.float32)
+
+
+def _gradient(weight: Tensor | None) -> Floats | None:
+    return None if weight is None or weight.grad is None else view(weight.grad)

@@ -1,0 +1,151 @@
+"""Any network as a function of arrays: by hand where its layers are plain, else by autograd."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regret._agent.by_hand import Activation, Layer, Linear, Reshape, by_hand
+from regret._base.types import Floats
+
+
+class Chain(Layer):
+    """Layers one after another. Build it anew if the weights move to other memory.
+
+    Args:
+        sloped: The slope in its inputs will be asked for.
+    """
+
+    def __init__(
+        self, *parts: nn.Module | Layer, device: torch.device | str = "cpu", sloped: bool = False
+    ) -> None:
+        self.layers = list[Layer]()
+        found = (each for part in parts for each in _layers(part))
+        for plain, run in itertools.groupby(found, lambda each: isinstance(each, Layer)):
+            neighbours = list(run)
+            self.layers += (each for each in neighbours if isinstance(each, Layer))
+            if not plain:
+                module = nn.Sequential(*(m for m in neighbours if isinstance(m, nn.Module)))
+                reached = sloped or any(layer.trains for layer in self.layers)
+                trains = any(weight.requires_grad for weight in module.parameters())
+                self.layers.append(ByAutograd(module, device, sloped=reached, trains=trains))
+        for before, layer in itertools.pairwise(self.layers):
+            if isinstance(layer, Activation):
+                layer.in_place = isinstance(before, Linear)
+        trained = [depth for depth, layer in enumerate(self.layers) if layer.trains]
+        self.trains, self.sloped = bool(trained), sloped
+        self._first = 0 if sloped else min(trained, default=len(self.layers))
+
+    @property
+    def by_hand(self) -> bool:
+        return not any(isinstance(layer, ByAutograd) for layer in self.layers)
+
+    def forward(self, inputs: Floats) -> Floats:
+        for layer in self.layers:
+            inputs = layer.forward(inputs)
+        return inputs
+
+    def backward(self, slope: Floats) -> Floats:
+        """The slope in its inputs alone."""
+        for layer in reversed(self.layers):
+            slope = layer.backward(slope)
+        return slope
+
+    def propagate(self, slope: Floats, further: bool = False) -> Floats:
+        """Add to every weight's gradient. The result is the slope in the inputs, if `sloped`."""
+        for depth in reversed(range(self._first, len(self.layers))):
+            slope = self.layers[depth].propagate(slope, self.sloped or depth > self._first)
+        return slope
+
+
+class ByAutograd(Layer):
+    """Any function of a tensor, on any device. It keeps a graph unless gradients are off."""
+
+    def __init__(
+        self,
+        function: Callable[[Tensor], Tensor],
+        device: torch.device | str,
+        *,
+        sloped: bool,
+        trains: bool = True,
+    ) -> None:
+        self._function, self._device, self._sloped, self.trains = function, device, sloped, trains
+
+    def forward(self, inputs: Floats) -> Floats:
+        self._inputs = torch.from_numpy(inputs).to(self._device).requires_grad_(self._sloped)
+        self._outputs = self._function(self._inputs.clone())  # It may work in place.
+        return self._outputs.detach().cpu().numpy()
+
+    def backward(self, slope: Floats) -> Floats:
+        return self._differentiated(slope, only=self._inputs)
+
+    def propagate(self, slope: Floats, further: bool = False) -> Floats:
+        return self._differentiated(slope, only=None)
+
+    def _differentiated(self, slope: Floats, only: Tensor | None) -> Floats:
+        self._inputs.grad = None
+        if self._outputs.requires_grad:
+            # Given the slope itself, torch would import SymPy.
+            total = (self._outputs * torch.from_numpy(slope).to(self._device)).sum()
+            total.backward(retain_graph=True, inputs=only)
+        if (found := self._inputs.grad) is not None:
+            return found.cpu().numpy()
+        return np.zeros(self._inputs.shape if self._sloped else 0, np.float32)
+
+
+@contextmanager
+def quickened(*modules: nn.Module) -> Iterator[None]:
+    """Meanwhile, their stacks of plain layers run by hand whenever gradients are off."""
+    stacks = {stack: chain for module in modules for stack, chain in _plain_stacks(module)}
+    for stack, chain in stacks.items():
+        vars(stack)["forward"] = partial(_quickly, stack, chain)
+    try:
+        yield
+    finally:
+        for stack in stacks:
+            del vars(stack)["forward"]
+
+
+def _quickly(stack: nn.Module, chain: Chain, inputs: object) -> object:
+    fits = type(inputs) is Tensor and inputs.ndim == 2 and inputs.dtype is torch.float32
+    if not (fits and isinstance(inputs, Tensor)) or torch.is_grad_enabled() or not inputs.is_cpu:
+        return type(stack).forward(stack, inputs)
+    with np.errstate(all="ignore"):
+        return torch.from_numpy(chain.forward(inputs.numpy(force=inputs.requires_grad)))
+
+
+def _plain_stacks(module: nn.Module) -> Iterator[tuple[nn.Module, Chain]]:
+    if "forward" in vars(module):  # Quickened already, or the user's own doing.
+        return
+    if type(module) is nn.Sequential and (chain := Chain(module)).by_hand:
+        if not all(isinstance(layer, Reshape) for layer in chain.layers):
+            yield module, chain
+    else:
+        for child in module.children():
+            yield from _plain_stacks(child)
+
+
+def _layers(part: nn.Module | Layer) -> Iterator[nn.Module | Layer]:
+    if isinstance(part, Chain):
+        yield from part.layers
+    elif isinstance(part, Layer) or _is_watched(part):
+        yield part
+    elif type(part) is nn.Sequential:
+        for child in part:
+            yield from _layers(child)
+    elif type(part) is not nn.Identity:
+        tensors = itertools.chain(part.parameters(), part.buffers())
+        here = all(each.is_cpu and each.dtype is torch.float32 for each in tensors)
+        layer = by_hand(part) if here else None
+        yield from [part] if layer is None else _layers(layer)
+
+
+def _is_watched(module: nn.Module) -> bool:
+    """A hook or a replaced method may change what it does."""
+    own = vars(module).get("forward")
+    replaced = own is not None and getattr(own, "func", None) is not _quickly
+    return replaced or bool(module._forward_hooks or module._forward_pre_hooks)
