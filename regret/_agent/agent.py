@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from regret._agent.by_hand import Reshape
+from regret._agent.chain import Chain, wholly_by_hand
 from regret._agent.prefilters import resolve_prefilters
 from regret._base.modules import Movable, as_module, named_tensors
 from regret._base.types import Flags
@@ -75,6 +77,10 @@ class Recognition(Movable):
         """The features of observations that each begin an episode."""
         return self.encode_first(self.prefilters(observations))
 
+    def _by_hand(self) -> Chain | None:
+        parts = self.prefilters, self.scaler, self.encoder, Reshape()
+        return None if self.recurrent else wholly_by_hand(*parts)
+
     def freeze(self) -> Self:
         """Stop gradients, dropout and batch statistics for good."""
         for parameter in self.parameters():
@@ -128,6 +134,9 @@ class Decision(Movable):
         output = torch.as_tensor(output, dtype=torch.float32, device=features.device)
         return output if output.ndim == 2 else output.reshape(len(features), -1)
 
+    def _by_hand(self) -> Chain | None:
+        return wholly_by_hand(self.head, Reshape())
+
     def log_probabilities(self, features: Tensor, mask: Flags | None = None) -> Tensor:
         """log π(a | z) for every `Discrete` action, [B, A]. The mask says which are allowed."""
         log_policy = _masked(self(features), mask).log_softmax(-1)
@@ -147,7 +156,8 @@ class Decision(Movable):
 
     def _with_random_actions(self, policy: Tensor, mask: Flags | None) -> Tensor:
         """Equation 6, over the allowed actions."""
-        p = self.random_actions
+        if not (p := self.random_actions):
+            return policy
         if mask is None:
             return (1 - p) * policy + p / policy.shape[-1]
         return (1 - p) * policy + p * _masked(torch.zeros_like(policy), mask).softmax(-1)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor, nn
 
-from regret._agent import layers
+import regret._agent.layers as layers
 from regret._base.types import Floats, Shape
 
 
@@ -114,9 +114,12 @@ class ReLU(Activation):
 
 class SiLU(Activation):
     def forward(self, inputs: Floats) -> Floats:
-        self._sigmoid = np.tanh(inputs * np.float32(0.5)) * np.float32(0.5) + np.float32(0.5)
-        self._outputs: Floats = inputs * self._sigmoid
-        return self._outputs
+        self._sigmoid: Floats = np.tanh(inputs * np.float32(0.5)) * np.float32(0.5) + np.float32(
+            0.5
+        )
+        outputs: Floats = inputs * self._sigmoid
+        self._outputs = outputs
+        return outputs
 
     def backward(self, slope: Floats) -> Floats:
         slope *= self._sigmoid + self._outputs * (1 - self._sigmoid)
@@ -132,8 +135,9 @@ class LayerNorm(Layer):
     def forward(self, inputs: Floats) -> Floats:
         centred = inputs - inputs @ self._mean
         self._inverse = 1 / np.sqrt(np.square(centred) @ self._mean + self._layer.eps)
-        self._unit = centred * self._inverse
-        return self._unit * self._weight + self._bias
+        self._unit: Floats = centred * self._inverse
+        outputs: Floats = self._unit * self._weight + self._bias
+        return outputs
 
     def backward(self, slope: Floats) -> Floats:
         slope *= self._weight
@@ -163,11 +167,11 @@ class Standardize(Layer):
 
 
 class Affine(Layer):
-    def __init__(self, layer: layers.Affine) -> None:
-        self._scale, self._offset = view(layer.scale), view(layer.offset)
+    def __init__(self, scale: Tensor, offset: Tensor | None = None) -> None:
+        self._scale, self._offset = view(scale), None if offset is None else view(offset)
 
     def forward(self, inputs: Floats) -> Floats:
-        return inputs * self._scale + self._offset
+        return inputs * self._scale if self._offset is None else inputs * self._scale + self._offset
 
     def backward(self, slope: Floats) -> Floats:
         return slope * self._scale
@@ -211,7 +215,7 @@ def by_hand(module: nn.Module) -> Layer | None:
         case layers.Standardize():
             return Standardize(module)
         case layers.Affine():
-            return Affine(module)
+            return Affine(module.scale, module.offset)
         case nn.Flatten(start_dim=1, end_dim=-1) | layers.AsVector(categories=None):
             return Reshape()
     return None
@@ -225,7 +229,7 @@ _PLAIN = (
 
 def column_sums(rows: Floats) -> Floats:
     """As a product, which is several times faster than `sum`."""
-    return _ones(len(rows)) @ rows
+    return _ones(rows.shape[-2]) @ rows
 
 
 @functools.lru_cache(maxsize=256)

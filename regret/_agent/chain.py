@@ -97,10 +97,15 @@ class ByAutograd(Layer):
         return np.zeros(self._inputs.shape if self._sloped else 0, np.float32)
 
 
+def wholly_by_hand(*parts: nn.Module | Layer, sloped: bool = False) -> Chain | None:
+    """For the `_by_hand` of a module that is made of others."""
+    return chain if (chain := Chain(*parts, sloped=sloped)).by_hand else None
+
+
 @contextmanager
 def quickened(*modules: nn.Module) -> Iterator[None]:
-    """Meanwhile, their stacks of plain layers run by hand whenever gradients are off."""
-    stacks = {stack: chain for module in modules for stack, chain in _plain_stacks(module)}
+    """Meanwhile, their parts that are made of plain layers run by hand when gradients are off."""
+    stacks = dict(pair for module in modules for pair in _plain_stacks(module))
     for stack, chain in stacks.items():
         vars(stack)["forward"] = partial(_quickly, stack, chain)
     try:
@@ -115,13 +120,14 @@ def _quickly(stack: nn.Module, chain: Chain, inputs: object) -> object:
     if not (fits and isinstance(inputs, Tensor)) or torch.is_grad_enabled() or not inputs.is_cpu:
         return type(stack).forward(stack, inputs)
     with np.errstate(all="ignore"):
-        return torch.from_numpy(chain.forward(inputs.numpy(force=inputs.requires_grad)))
+        return torch.from_numpy(chain.forward(inputs.numpy(force=True)))
 
 
 def _plain_stacks(module: nn.Module) -> Iterator[tuple[nn.Module, Chain]]:
     if "forward" in vars(module):  # Quickened already, or the user's own doing.
         return
-    if type(module) is nn.Sequential and (chain := Chain(module)).by_hand:
+    composite = type(module) is nn.Sequential or "_by_hand" in vars(type(module))
+    if composite and (chain := Chain(module)).by_hand:
         if not all(isinstance(layer, Reshape) for layer in chain.layers):
             yield module, chain
     else:

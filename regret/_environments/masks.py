@@ -22,17 +22,17 @@ class MaskReader:
     def __init__(self, env: Env, actions: Actions, label: str) -> None:
         self._env, self._label, self._choices = env, label, actions.choices
         self._starts = np.cumsum((0, *self._choices[:-1]))
-        self._by_method = bool(self._choices) and env.has_wrapper_attr(MASK_METHOD)
+        self.by_method = bool(self._choices) and env.has_wrapper_attr(MASK_METHOD)
         homes = (kind.__module__ for kind in type(env.unwrapped).__mro__)
         advises = any(home.startswith("gymnasium.envs.") for home in homes)
-        self._by_info = bool(self._choices) and not advises
+        self.by_info = bool(self._choices) and not advises
 
     def read(self, info: Mapping[str, object], *, ended: bool = False) -> Flags | None:
         """None where everything is allowed. At an episode's end, nothing need be."""
-        if self._by_method:
+        if self.by_method:
             given = self._env.get_wrapper_attr(MASK_METHOD)
             given = given() if callable(given) else given
-        elif self._by_info and info:
+        elif self.by_info and info:
             given = info.get(MASK_KEY)
         else:
             return None

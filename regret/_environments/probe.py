@@ -191,6 +191,11 @@ def _played(env: Env, label: str, *, must_end: bool) -> Play:
         if play.stepper.steps >= MAX_STEPS:
             raise InputError(endless(label))
         play.step()
+    if (most := traits_of(env).max_reward) is not None and max(play.rewards) > most:
+        raise InputError(
+            f"{label} paid {max(play.rewards):g} in one step, but declares a max_reward of "
+            f"{most:g}. Correct its regret_traits."
+        )
     return play
 
 

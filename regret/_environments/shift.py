@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from numbers import Real
-from typing import Any, Literal, SupportsFloat
+from typing import Any, Literal, NamedTuple, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
 from regret._base.errors import InputError, unknown
 from regret._base.names import load_attribute, parse_call, plug_in
-from regret._base.types import Array, Json
+from regret._base.types import Array, Floats, Indices, Json
 from regret._base.written import as_declared
 from regret._environments.traits import Env, Wrap, layers
 from regret._spaces.images import is_picture, sides
@@ -23,6 +23,17 @@ Step = tuple[object, SupportsFloat, bool, bool, Json]
 
 _STREAM = 2  # The environment takes the bare reset seed, and a policy's sampling takes stream 1.
 _LEAST_SCREEN = 32  # A smaller picture is taken for a board of cells, which has no look to change.
+
+
+class InBatch(NamedTuple):
+    """A shift's effect on many copies at once. A class offers it with a method `_in_batch`."""
+
+    show: Callable[[Array, Floats], Array] | None = None
+    """From clean vectors [N, X] and their random numbers [N, X] to what is shown."""
+    draw: Callable[[int], Floats] | None = None
+    """This copy's random numbers for so many steps."""
+    actions: Indices | None = None
+    """What each `Discrete` action does."""
 
 
 class Shift(gym.Wrapper[object, object, object, object]):

@@ -35,10 +35,11 @@ class Stepper:
 
     def __init__(self, env: Env, label: str, limit: float | None = None) -> None:
         self.env, self.label, self.seed, self.steps = env, label, 0, 0
-        self._limit = math.inf if limit is None else limit
+        self.limit = math.inf if limit is None else limit
         self._give_up = MAX_STEPS if limit is None and step_limit(env) is None else math.inf
         self.actions = actions_of(env.action_space, label)
         self._masks = MaskReader(env, self.actions, label)
+        self.may_mask = self._masks.by_method or self._masks.by_info
         self.mask: Flags | None = None
         """The choices that are allowed now; None where the environment does not say."""
 
@@ -50,25 +51,30 @@ class Stepper:
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool]:
         """The observation, the reward, and whether the episode terminated or else was truncated."""
-        observation, paid, terminated, truncated, info = self.env.step(self.actions.for_env(action))
+        return self.play(self.actions.for_env(action))
+
+    def play(self, member: Array | int) -> tuple[Array, float, bool, bool]:
+        """The same, for a member of the action space."""
+        observation, paid, terminated, truncated, info = self.env.step(member)
         reward = float(paid.item() if isinstance(paid, np.ndarray) else paid)
         self.steps += 1
         if self.steps > self._give_up:
             raise RunError(endless(self.label))
-        truncated = not terminated and (truncated or self.steps >= self._limit)
-        self.mask = None if terminated else self._masks.read(info, ended=truncated)
+        truncated = not terminated and (truncated or self.steps >= self.limit)
+        if self.may_mask:
+            self.mask = None if terminated else self._masks.read(info, ended=truncated)
         return self._checked(observation, reward), reward, bool(terminated), bool(truncated)
 
     def _checked(self, shown: object, reward: float) -> Array:
         observation = np.array(shown)  # A copy: some environments reuse one array.
         if not math.isfinite(reward):
-            raise self._not_finite("reward")
+            raise self.not_finite("reward")
         # Searching the bytes spares `all`'s overhead, on every step.
         if observation.dtype.kind == "f" and 0 in np.isfinite(observation).tobytes():
-            raise self._not_finite("observation")
+            raise self.not_finite("observation")
         return observation
 
-    def _not_finite(self, what: str) -> RunError:
+    def not_finite(self, what: str) -> RunError:
         return RunError(
             f"{self.label} returned a NaN or infinite {what} at step {self.steps} of the episode "
             f"with reset seed {self.seed}."

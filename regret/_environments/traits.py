@@ -39,6 +39,8 @@ class Traits:
     """The best mean undiscounted return."""
     worst: float | None = None
     """The undiscounted return at the bottom of the scale."""
+    max_reward: float | None = None
+    """The most that one step can pay. A search stops once every step of every episode pays it."""
     max_steps: int | None = None
     """The step at which the environment truncates by itself."""
     finite: bool = False
@@ -99,13 +101,17 @@ def traits_of(env: Env) -> Traits:
         traits = dataclasses.replace(traits, optimal=None)  # The best episode may be cut short.
     if not all(map(_keeps_rewards, outside)):
         traits = dataclasses.replace(traits, worst=None)  # It may change the rewards.
+    if not all(_keeps_rewards(each) or _moves_stock_physics(each) for each in outside):
+        traits = dataclasses.replace(traits, max_reward=None)
     redefined = _redefined(layer)
     if redefined - _HARMLESS and _inherits_from_us(layer):
         traits = dataclasses.replace(traits, optimal=None)
     if any("reward" in name for name in redefined):
-        traits = dataclasses.replace(traits, optimal=None, worst=None)
+        traits = dataclasses.replace(traits, optimal=None, worst=None, max_reward=None)
     if redefined & {"step", "reset"}:
-        traits = dataclasses.replace(traits, optimal=None, worst=None, finite=False)
+        traits = dataclasses.replace(
+            traits, optimal=None, worst=None, max_reward=None, finite=False
+        )
     assert isinstance(traits, Traits)
     return traits
 
@@ -122,6 +128,12 @@ def _time_limits(among: Iterable[Env]) -> list[int]:
 def _keeps_rewards(wrapper: Env) -> bool:
     only_acts = getattr(wrapper, "changes", None) in (frozenset(), {"actions"})
     return only_acts or isinstance(wrapper, (gym.ObservationWrapper, *_BOOKKEEPING))
+
+
+def _moves_stock_physics(wrapper: Env) -> bool:
+    """Among the attributes of a user's own environment, any may set what it pays."""
+    stock = type(wrapper.unwrapped).__module__.startswith("gymnasium.")
+    return stock and getattr(wrapper, "changes", None) == {"dynamics"}
 
 
 def _inherits_from_us(env: Env) -> bool:

@@ -32,6 +32,10 @@ class Group(nn.Module):
         )
         self._one = torch.ones((), device=device)
 
+    def lay_on(self, flat: Tensor) -> None:
+        """The weights are now views of this vector, in their order, and so is each gradient."""
+        self.weights, self._means, self._squares = [flat], [self.moments[0]], [self.moments[1]]
+
     @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:
         """With torch's defaults for the other settings."""
@@ -92,6 +96,9 @@ class Adam(nn.Module):
         super().__init__()
         self.groups, self._groups = nn.ModuleList(groups), groups
         self._weights = [weight for group in groups for weight in group.weights]
+
+    def group(self, place: int) -> Group:
+        return self._groups[place]
 
     def set_rate(self, rate: float) -> None:
         for group in self._groups:

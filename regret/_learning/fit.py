@@ -44,9 +44,7 @@ class Budget:
     checks: int | None = None
     """Validations along the way. By default there are more where values are exact."""
     enough: float = math.inf
-    """Stop once an exact validation value reaches this."""
-    trust_samples: bool = False
-    """Stop at `enough` for a sampled value too."""
+    """Stop once the validation value reaches this. A sampled one must, on more episodes too."""
     grow: Callable[[Curve], bool] | None = None
     """Asked whenever the steps are spent. If it says so, they are doubled."""
     most: int | None = None
@@ -92,12 +90,12 @@ def fit(
         set_global_state(saved.facts["generators"])
     while True:
         spent, interval = trainer.steps >= limit, limit / checks
+        reached = False
         if spent or not curve.steps or trainer.steps // interval > curve.steps[-1] // interval:
             curve.add(trainer.steps, judge.returns(decision, "validate"))
-            if curve.values[-1] == max(curve.values):  # A tie goes to the longer training.
+            reached = curve.values[-1] >= budget.enough and _confirmed(decision, judge, budget)
+            if reached or curve.values[-1] == max(curve.values):  # A tie goes to the later.
                 best = weights_of(learning)
-        trusted = budget.trust_samples or judge.seen is not None
-        reached = trusted and curve.values[-1] >= budget.enough
         if spent and not reached:
             limit = budget.extended(limit, curve)
         if reached or trainer.steps >= limit:
@@ -105,6 +103,11 @@ def fit(
             return curve
         progress.report(trainer.steps, snapshot if trainer.steps else None)
         _advance(trainer, limit, judge)
+
+
+def _confirmed(decision: Decision, judge: Judge, budget: Budget) -> bool:
+    """Among ten validations on a few episodes, one is often lucky."""
+    return judge.seen is not None or judge.returns(decision, "confirm").mean() >= budget.enough
 
 
 def _advance(trainer: Trainer, limit: int, judge: Judge) -> None:

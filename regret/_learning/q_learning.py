@@ -4,18 +4,20 @@ It explores by holding random actions for a while (εz-greedy; Dabney et al., 20
 rewards that lie a long push away, as PPO's dithering does not.
 """
 
-import math
+import functools
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from regret._agent import Decision, as_batch
+from regret._agent.by_hand import Layer, view
+from regret._agent.chain import Chain, quickened
 from regret._agent.layers import Standardize
 from regret._base.progress import Progress
-from regret._base.record import Record, Tensors
+from regret._base.record import Record
 from regret._base.seeding import generator
-from regret._base.types import Array, Flags
+from regret._base.types import Array, Flags, Floats, Indices
 from regret._learning.adam import Group
 from regret._learning.fit import Budget, Curve, fit
 from regret._learning.learner import Head, HeadShape
@@ -31,6 +33,8 @@ _LOOKAHEAD, _DISCOUNT = 5, 0.99
 _WARM_UP, _EXPLORING, _LEAST_EPSILON, _LONGEST_HOLD = 2048, 0.3, 0.02, 100
 _CAPACITY, _MOST_BYTES = 200_000, 2**28
 
+Transitions = dict[str, Array]
+
 
 class Greedy(Decision):
     """It takes the action of the highest value, whichever action mode is asked for."""
@@ -45,6 +49,22 @@ class _Dueling(nn.Module):
     def forward(self, outputs: Tensor) -> Tensor:
         value, advantages = outputs[:, :1], outputs[:, 1:]
         return advantages + (value - advantages.mean(-1, keepdim=True))
+
+    def _by_hand(self) -> Layer:
+        return _DuelingByHand()
+
+
+class _DuelingByHand(Layer):
+    def forward(self, inputs: Floats) -> Floats:
+        return inputs @ _dueling_matrix(inputs.shape[1] - 1)
+
+    def backward(self, slope: Floats) -> Floats:
+        return slope @ _dueling_matrix(slope.shape[1]).T
+
+
+@functools.cache
+def _dueling_matrix(actions: int) -> Floats:
+    return view(_Dueling()(torch.eye(1 + actions)))
 
 
 def q_head(candidate: str, shape: HeadShape) -> Head:
@@ -75,24 +95,27 @@ class QTrainer:
         envs = judge.enter_context(task.open(_ENVS, judge.recognition.wrap))
         seeds = [self._seed() for _ in envs]
         self._rollouts = Rollouts(envs, seeds, judge.recognition, task.device)
-        (self._scaler,), self._online = head.scalers, layers[1:]
-        self._target = target_copy(self._online)
-        self._weights = FlatWeights(list(self._online.parameters()))
+        (self._scaler,), self._layers = head.scalers, layers[1:]
+        self._target = target_copy(self._layers)
+        self._weights = FlatWeights(list(self._layers.parameters()))
+        self._scaled, self._online, self._lagging = (
+            Chain(part, device=task.device) for part in (self._scaler, self._layers, self._target)
+        )
         self._adam = Group([self._weights.flat], _RATE)
         self._held, self._left = np.zeros((2, _ENVS), np.intp)  # Random actions, and for how long.
-        self._replay: Tensors = {}
+        self._replay: Transitions = {}
         self._capacity = min(_CAPACITY, _MOST_BYTES // (8 * len(self._scaler.mean)) + _WARM_UP)
         self._largest_reward = 0.0
 
     def advance(self, budget: int) -> None:
         falling = 1 - self.steps / (_EXPLORING * budget)
-        self._store(
-            self._collect(1.0 if self.steps < _WARM_UP else max(falling**3, _LEAST_EPSILON))
-        )
+        epsilon = 1.0 if self.steps < _WARM_UP else max(falling**3, _LEAST_EPSILON)
+        with torch.no_grad(), quickened(self._rollouts.recognition):
+            self._store(self._collect(epsilon))
         self._adam.rate = _RATE * (1 - self.steps / budget)
         self.steps += _ENVS * _STRETCH
         if self.steps >= min(_WARM_UP, budget // 4):
-            with flushed_denormals():
+            with flushed_denormals(), np.errstate(all="ignore"):
                 self._learn()
 
     def state(self) -> Record:
@@ -102,11 +125,12 @@ class QTrainer:
         record.facts["largest reward"] = self._largest_reward
         record.put("adam", self._adam.state_dict())
         record.put("target", self._target.state_dict())
-        record.put("replay", {name: rows[: self.steps] for name, rows in self._replay.items()})
+        filled = {name: torch.from_numpy(rows[: self.steps]) for name, rows in self._replay.items()}
+        record.put("replay", filled)
         return record
 
     def restore(self, record: Record) -> bool:
-        self._store(record.group("replay"))
+        self._store({name: rows.numpy() for name, rows in record.group("replay").items()})
         self.steps, self._rng.bit_generator.state = record.facts["steps"], record.facts["rng"]
         self._held, self._left = np.array(record.facts["holds"])
         self._largest_reward = record.facts["largest reward"]
@@ -114,37 +138,36 @@ class QTrainer:
         self._target.load_state_dict(record.group("target"))
         return self._rollouts.restore(record)
 
-    @torch.no_grad()
-    def _collect(self, epsilon: float) -> Tensors:
+    def _collect(self, epsilon: float) -> Transitions:
         """One stretch, as transitions that look a few steps ahead within it."""
         rollouts, steps = self._rollouts, []
         for _ in range(_STRETCH):
-            before = rollouts.features()
+            before = rollouts.features().numpy(force=True)
             step = rollouts.step(actions := self._act(before, epsilon))
-            ends = step.terminated, np.logical_or(step.terminated, step.truncated)
+            after, ends = rollouts.features().numpy(force=True), step.terminated | step.truncated
             steps.append(
-                (before, rollouts.features(), actions, self._allowed(), step.rewards, *ends)
+                (before, after, actions, self._allowed(), step.rewards, step.terminated, ends)
             )
             for slot in step.ended:
                 rollouts.reset(slot, self._seed())
                 self._left[slot] = 0
-        befores, afters, *rest = zip(*steps, strict=True)
-        taken, allowed, rewards, terminated, ended = map(np.array, rest)
+        befores, afters, taken, allowed, *outcomes = zip(*steps, strict=True)
+        rewards, terminated, ended = map(np.array, outcomes)
         returns, discounts, last = lookahead(rewards, terminated, ended, self._discount)
         self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
-        self._scaler.update(features := torch.cat(befores))
+        self._scaler.update(as_batch(features := np.concatenate(befores), self._device))
         return {
             "features": features,
-            "actions": as_batch(taken, self._device).long().view(-1, 1),
-            "returns": as_batch(returns, self._device),
-            "discounts": as_batch(discounts, self._device),
-            "later": torch.cat(afters)[last],
-            "allowed": as_batch(allowed, self._device).bool().flatten(0, 1)[last],
+            "actions": np.concatenate(taken),
+            "returns": returns.astype(np.float32),
+            "discounts": discounts.astype(np.float32),
+            "later": np.concatenate(afters)[last],
+            "allowed": np.concatenate(allowed)[last],
         }
 
-    def _act(self, features: Tensor, epsilon: float) -> Array:
+    def _act(self, features: Floats, epsilon: float) -> Array:
         rng, allowed = self._rng, self._allowed()
-        values = self._online(self._scaler(features)).cpu().numpy()
+        values = self._online.forward(self._scaled.forward(features))
         self._left *= allowed[np.arange(_ENVS), self._held]  # A hold ends once it is forbidden.
         if (starts := (self._left == 0) & (rng.random(_ENVS) < epsilon)).any():
             self._held[starts] = (rng.random(allowed.shape) + allowed).argmax(-1)[starts]
@@ -157,31 +180,35 @@ class QTrainer:
         masks = self._rollouts.masks()
         return np.ones((_ENVS, self._rollouts.actions.outputs), bool) if masks is None else masks
 
-    def _store(self, transitions: Tensors) -> None:
+    def _store(self, transitions: Transitions) -> None:
         for name, rows in transitions.items():
             if name not in self._replay:
-                shape = self._capacity, *rows.shape[1:]
-                self._replay[name] = torch.empty(shape, dtype=rows.dtype, device=self._device)
-            places = (self.steps + torch.arange(len(rows))) % self._capacity
-            self._replay[name][places] = rows.to(self._device)
+                self._replay[name] = np.empty((self._capacity, *rows.shape[1:]), rows.dtype)
+            self._replay[name][(self.steps + np.arange(len(rows))) % self._capacity] = rows
 
     def _learn(self) -> None:
-        """The target network stands still for these updates, so their goals are found at once."""
-        rows = self._rng.integers(min(self.steps, self._capacity), size=_UPDATES * _BATCH)
-        batch = {name: column[rows] for name, column in self._replay.items()}
+        """The target network stands still for these updates, so their goals are found first."""
+        draws = self._rng.integers(min(self.steps, self._capacity), size=(_UPDATES, _BATCH))
         with torch.no_grad():
-            later = self._scaler(batch["later"])
-            best = self._online(later).where(batch["allowed"], -math.inf).argmax(-1, keepdim=True)
-            ahead = self._target(later).gather(-1, best)[:, 0]
-            goals = batch["returns"] / (10 * self._largest_reward or 1) + batch["discounts"] * ahead
-        self._target.load_state_dict(self._online.state_dict())
-        parts = self._scaler(batch["features"]), batch["actions"], goals
-        for features, actions, goal in zip(*(part.split(_BATCH) for part in parts), strict=True):
-            self._weights.gradient.zero_()
-            values = self._online(features).gather(-1, actions)[:, 0]
-            (nn.functional.mse_loss(values, goal) / 2).backward()
+            goals = [self._goals(rows) for rows in draws]
+        self._target.load_state_dict(self._layers.state_dict())
+        for rows, goal in zip(draws, goals, strict=True):
+            values = self._online.forward(self._scaled.forward(self._replay["features"][rows]))
+            taken, slope = (np.arange(_BATCH), self._replay["actions"][rows]), np.zeros_like(values)
+            slope[taken] = (values[taken] - goal) / _BATCH  # Of half the mean squared error.
+            self._weights.clear_gradient()
+            self._online.propagate(slope)
             self._weights.clip_gradient(_MAX_GRAD_NORM)
             self._adam.step([self._weights.gradient])
+
+    def _goals(self, rows: Indices) -> Floats:
+        """The online network picks the later action, and the target network values it."""
+        replay, later = self._replay, self._scaled.forward(self._replay["later"][rows])
+        best = np.where(replay["allowed"][rows], self._online.forward(later), -np.inf).argmax(-1)
+        ahead = self._lagging.forward(later)[np.arange(len(rows)), best]
+        returns = replay["returns"][rows] / (10 * self._largest_reward or 1)
+        goals: Floats = returns + replay["discounts"][rows] * ahead
+        return goals
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))

@@ -1,6 +1,7 @@
 """The jobs of a measurement. Searches form a chain, in which each reads what the earlier found."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -115,9 +116,14 @@ class Chains:
         )
         if of.case.beyond_ppo:
             planned.examined = first.examined if first else self._examination(planned)
-        self._add_searches(planned, Stage.CHEAP)
-        self._add_references(planned)
-        self._add_searches(planned, Stage.ALWAYS)
+        if math.isinf(of.ends.ceiling):
+            self._add_searches(planned, Stage.CHEAP)
+            self._add_references(planned)
+            self._add_searches(planned, Stage.ALWAYS)
+        else:  # A head that reaches the ceiling spares all that follows it.
+            self._add_searches(planned, Stage.ALWAYS)
+            self._add_searches(planned, Stage.CHEAP)
+            self._add_references(planned)
         self._add_searches(planned, Stage.COSTLY)
         if UNTRAINED in of.options.control and first is None:
             self._add_untrained(planned)
@@ -169,6 +175,8 @@ class Chains:
         for each in self._references()[-1:] if seed.first else self._references():
             # One that is trained from nothing is the same for every agent in this environment.
             known = {} if isinstance(each, FromNothing) else earlier
+            if not math.isinf(of.ends.ceiling):
+                known = self.earlier(seed)
             seed.rivals[each.name] = self._rival(each, seed, known, control=False)
 
     def _add_controls(self, group: GroupJobs) -> None:

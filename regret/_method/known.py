@@ -12,6 +12,8 @@ from regret._searches.standing import Standing
 Earlier: TypeAlias = Mapping[str, Any]
 """The fields of a `Known` or a `Setting`, as jobs or as their outcomes."""
 
+NEAR = 0.02
+"""This near the ceiling, as a share of the scale, no more agents are trained to raise V*."""
 ORIGINAL = "original"
 """The name of the agent's own head among the candidates."""
 
@@ -22,6 +24,8 @@ class Ends:
 
     best: float | None = None
     worst: float | None = None
+    ceiling: float = math.inf
+    """Where V* is unknown, a bound on it. An agent that reaches that has shown what V* is."""
     train_best: float | None = None
     train_worst: float | None = None
     same_task: bool = True
@@ -83,11 +87,11 @@ class Known:
         if self.pooled is not None:
             heads = [self.pooled.head.selected]
             rivals = [self.pooled.rival.selected] if self.pooled.rival else rivals
-        best, worst = self.ends.best, self.ends.worst
+        best, worst, ceiling = self.ends.best, self.ends.worst, self.ends.ceiling
         if best is None:
             best = max(heads + rivals) if rivals else math.inf
         home = self.train.scores if self.train else None
-        return Standing(
+        standing = Standing(
             best=best,
             worst=float(self.random_test.score.mean()) if worst is None else worst,
             trained=self.ends.best is None,
@@ -95,6 +99,10 @@ class Known:
             leading=max(heads, default=-math.inf),
             error=error,
         )
+        most = max(heads + rivals, default=-math.inf)
+        if ceiling > standing.worst and replace(standing, best=ceiling).regret(most) <= NEAR:
+            return replace(standing, best=most, trained=False)
+        return standing
 
     @property
     def standing_at_home(self) -> Standing:

@@ -1,5 +1,6 @@
 """One agent in one pair of environments, checked. All mistakes in the input surface here."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -99,6 +100,7 @@ class Measurement:
         return Ends(
             best=best,
             worst=worst,
+            ceiling=self.bare_test.ceiling if self.tight and best is None else math.inf,
             train_best=train_best if given.train_optimal is None else given.train_optimal,
             train_worst=train.declared_worst if given.worst is None else given.worst,
             same_task=train.probe.pays_like(self.bare_test.probe),

@@ -1,5 +1,6 @@
 """The environments of a measurement: built once, checked, and tabulated where they are finite."""
 
+import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -84,6 +85,16 @@ class Place:
         return None if declared is None or self.discount < 1 else (declared, "declared")
 
     @property
+    def ceiling(self) -> float:
+        """The return of an episode that lasts as long as it can, and pays the most at each step."""
+        most, limit = self.probe.traits.max_reward, self.probe.step_limit
+        if most is None or most < 0 or (limit is None and self.discount == 1):
+            return math.inf
+        if self.discount == 1:
+            return most * (limit or 0)
+        return most * (1 - self.discount ** (limit or math.inf)) / (1 - self.discount)
+
+    @property
     def declared_worst(self) -> float | None:
         """Declarations are undiscounted, and only a return of 0 is the same with a discount."""
         worst = self.probe.traits.worst
@@ -103,7 +114,7 @@ class Place:
     def arena(self, seed: int, episodes: int, *, greedy: bool, device: str) -> Keyed:
         task = Task(self.key.value, seed, greedy, self.discount, device)
         key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device)).key
-        return Keyed(Arena(task, self.model, episodes), key)
+        return Keyed(Arena(task, self.model, episodes, self.ceiling), key)
 
     def _made(self) -> AbstractContextManager[Env]:
         return self.source.opened(self.wrapping and self.wrapping.wrap)

@@ -81,10 +81,14 @@ def in_test(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Referenc
     if plan.optimum is not None:
         best, achieved = Level.known(*plan.optimum), _reached_by(head) if head else None
         return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)
-    if (rival := _selected(group.rival for group in groups)) is None:
+    rival = _selected(group.rival for group in groups)
+    at_the_ceiling = any(not group.known.standing.trained for group in groups)
+    if (leader := _selected([head, rival])) is None or not (rival or at_the_ceiling):
         return Reference(None, worst, random)
     # No value can exceed V*. But the highest of the scored values would be too high by its luck.
-    best = _reached_by(head if head and head.selected >= rival.selected else rival)
+    best = _reached_by(leader)
+    if at_the_ceiling:
+        return Reference(best, worst, random, None, best, best)
     # A head or an adapter keeps the old encoder, so it cannot show what a better one would reach.
     trained = _best_rival(groups, FineTuned.name, FromNothing.name)
     weak = trained is not None and _beats(best, trained, worst)

@@ -127,7 +127,8 @@ def train_rival(
 ) -> Retrained:
     """A whole agent in the test environment: a reference (equation 9), or else a control."""
     where, known = Setting(**setting), Known.of(earlier)
-    if control and known.test and not needs_evidence(known):
+    spare = control or not known.standing.trained  # Or V* is known by now.
+    if spare and known.test and not needs_evidence(known):
         return Retrained()
 
     def search() -> Retrained:

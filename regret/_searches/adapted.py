@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from regret._agent import Decision
+from regret._agent.by_hand import Affine
+from regret._agent.chain import Chain, wholly_by_hand
 from regret._base.modules import private_copy
 from regret._spaces.actions import Actions
 
@@ -21,6 +23,10 @@ class Adapted(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         output: Tensor = self.after(self.kept(self.before(features)))
         return output if self.real else output * self.sharpness
+
+    def _by_hand(self) -> Chain | None:
+        scale = [] if self.real else [Affine(self.sharpness)]
+        return wholly_by_hand(self.before, self.kept, self.after, *scale)
 
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         action: Tensor = self.after(self.kept.sample(self.before(features), noise / self.sharpness))

@@ -3,11 +3,12 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._agent import Agent, Decision, as_batch
-from regret._agent.by_hand import Layer, view
+from regret._agent import Agent, Decision
+from regret._agent.by_hand import Affine, Layer, view
 from regret._agent.chain import Chain
 from regret._agent.layers import Standardize
 from regret._agent.networks import build_decision
@@ -53,14 +54,14 @@ class _Residual(Layer):
     """The kept head takes no gradient, so only the new one needs its slopes."""
 
     def __init__(self, head: Residual) -> None:
-        self._head, self._new = head, Chain(head.new)
+        self._kept, self._new = Chain(head.kept, Affine(head.gain)), Chain(head.new)
         self._centre, self._sharpness = view(head.get_buffer("centre")), view(head.sharpness)
         self.trains = self._new.trains
 
     def forward(self, inputs: Floats) -> Floats:
         with torch.no_grad():
-            kept = (self._head.gain * self._head.kept(as_batch(inputs))).clamp(min=-1e4)
-        return (view(kept) + self._new.forward(inputs) - self._centre) * self._sharpness
+            kept = np.maximum(self._kept.forward(inputs), np.float32(-1e4))
+        return (kept + self._new.forward(inputs) - self._centre) * self._sharpness
 
     def backward(self, slope: Floats) -> Floats:
         return self._new.backward(slope * self._sharpness)

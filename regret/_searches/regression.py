@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._learning.adam import Adam, Group
+from regret._agent.by_hand import Affine, Layer, view
+from regret._agent.chain import Chain, wholly_by_hand
+from regret._base.types import Floats, Indices
+from regret._learning.adam import Group
+from regret._learning.ppo.weights import FlatWeights
 
-Loss = Callable[[Tensor, Tensor], Tensor]
-"""Takes outputs [B, Y] and the indices of their examples."""
+Slope = Callable[[Floats, Indices], Floats]
+"""A loss's slope in the outputs [B, Y], from those and the indices of their examples."""
 
 _RIDGE = 1e-5
 _BATCH = 256
@@ -40,8 +45,15 @@ class Regression(nn.Module):
         outputs: Tensor = self.linear(scaled) + self.reach * self.rest(scaled)
         return outputs
 
+    def _by_hand(self) -> Layer | None:
+        linear = wholly_by_hand(self.linear, sloped=True)
+        rest = wholly_by_hand(self.rest, Affine(self.reach), sloped=True)
+        return linear and rest and _ByHand(view(self.centre), view(self.spread), linear, rest)
+
     @torch.no_grad()
-    def fit(self, inputs: Tensor, targets: Tensor, updates: int, loss: Loss | None = None) -> None:
+    def fit(
+        self, inputs: Tensor, targets: Tensor, updates: int, slope: Slope | None = None
+    ) -> None:
         """The network makes this many updates, by default on the squared error."""
         inputs, targets = inputs.flatten(1), targets.flatten(1)
         self.centre.copy_(inputs.mean(0))
@@ -53,20 +65,44 @@ class Regression(nn.Module):
         self.linear.bias.copy_(targets.mean(0))
         if not updates:
             return
-        size = spread_of(targets)
         left = centred - scaled @ self.linear.weight.T.cpu().double()
-        self.reach.copy_(left.std(0) if loss is None else torch.ones(()))
+        self.reach.copy_(left.std(0) if slope is None else torch.ones(()))
+        wanted, weights = targets.cpu().numpy(), 2 / spread_of(targets).square().cpu().numpy()
         self._descend(
-            inputs, updates, loss or (lambda out, rows: ((out - targets[rows]) / size).square())
+            scaled.float(), updates, slope or (lambda out, rows: (out - wanted[rows]) * weights)
         )
 
-    @torch.enable_grad()
-    def _descend(self, inputs: Tensor, updates: int, loss: Loss) -> None:
-        adam = Adam(Group(self.rest.parameters(), _RATE))
-        for update in range(updates):
-            rows = torch.randint(len(inputs), (_BATCH,)).to(inputs.device)
-            adam.set_rate(_RATE * (1 - update / updates))
-            adam.step(adam.gradients(loss(self(inputs[rows]), rows).mean()))
+    def _descend(self, scaled: Tensor, updates: int, slope: Slope) -> None:
+        device, weights = self.reach.device, FlatWeights(list(self.rest.parameters()))
+        adam, rest = Group([weights.flat], _RATE), Chain(self.rest, device=device)
+        linear, reach = self.linear(scaled.to(device)).cpu().numpy(), self.reach.cpu().numpy()
+        inputs, draws = scaled.numpy(), torch.randint(len(scaled), (updates, _BATCH)).numpy()
+        with torch.enable_grad(), np.errstate(all="ignore"):
+            for update, rows in enumerate(draws):
+                outputs = linear[rows] + reach * rest.forward(inputs[rows])
+                weights.clear_gradient()
+                rest.propagate(slope(outputs, rows) * (reach / outputs.size))
+                adam.rate = _RATE * (1 - update / updates)
+                adam.step([weights.gradient])
+
+
+class _ByHand(Layer):
+    def __init__(self, centre: Floats, spread: Floats, linear: Chain, rest: Chain) -> None:
+        self._centre, self._spread, self._linear, self._rest = centre, spread, linear, rest
+        self.trains = linear.trains or rest.trains
+
+    def forward(self, inputs: Floats) -> Floats:
+        self._shape = inputs.shape
+        scaled = (inputs.reshape(len(inputs), -1) - self._centre) / self._spread
+        return self._linear.forward(scaled) + self._rest.forward(scaled)
+
+    def backward(self, slope: Floats) -> Floats:
+        both = self._linear.backward(slope) + self._rest.backward(slope)
+        return (both / self._spread).reshape(self._shape)
+
+    def learn(self, slope: Floats) -> None:
+        self._linear.propagate(slope)
+        self._rest.propagate(slope)
 
 
 def spread_of(samples: Tensor) -> Tensor:

@@ -73,7 +73,7 @@ class FineTuned:
 
     def run(self, problem: Problem, progress: Progress) -> tuple[Agent, Curve]:
         heads, arena = replace(problem.heads, learner=gentle(problem)), problem.judge.arena
-        budget = Budget(problem.steps, checks=problem.checks(problem.steps))
+        budget = Budget(problem.steps, checks=problem.checks(problem.steps), enough=problem.perfect)
         tuned, curve = fine_tune(problem.agent, heads, self.name, arena, budget, progress)
         return _sharpened(tuned, curve, problem), curve
 
@@ -92,7 +92,8 @@ class FromNothing:
     def run(self, problem: Problem, progress: Progress) -> tuple[Agent, Curve]:
         agent = self.blueprint.build().to(problem.task.device).eval()
         with Judge(problem.judge.arena, agent.recognition) as judge:
-            curve, _ = train_agent(agent, self.blueprint, judge, Budget(problem.steps), progress)
+            budget = Budget(problem.steps, enough=problem.perfect)
+            curve, _ = train_agent(agent, self.blueprint, judge, budget, progress)
         return _sharpened(agent, curve, problem), curve
 
 

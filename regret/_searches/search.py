@@ -1,7 +1,6 @@
 """What every head search is given, and what it gives back."""
 
 import enum
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -87,6 +86,18 @@ class Problem:
     def task(self) -> Task:
         return self.judge.arena.task
 
+    @property
+    def perfect(self) -> float:
+        """As good as the environment's ceiling."""
+        return self.standing.level_with(self.judge.arena.ceiling)
+
+    @property
+    def enough(self) -> float:
+        """A head this good ends its search."""
+        if self.bounds:
+            return self.bounds.ceiling - self.bounds.tolerance
+        return min(self.standing.goal, self.perfect)
+
     def checks(self, steps: int) -> int | None:
         """Where episodes are long, validating ten times would cost more than the training."""
         validation = len(self.judge.arena.seeds("validate")) * self.examined.episode_length
@@ -104,8 +115,8 @@ class Problem:
         def grow(curve: Curve) -> bool:
             return self.standing.is_gaining(curve, most / curve.steps[-1])
 
-        enough = self.bounds.ceiling - self.bounds.tolerance if self.bounds else math.inf
-        return Budget(steps, checks=self.checks(steps * cost), enough=enough, grow=grow, most=most)
+        checks = self.checks(steps * cost)
+        return Budget(steps, checks=checks, enough=self.enough, grow=grow, most=most)
 
     def train(
         self,

@@ -45,6 +45,11 @@ class Standing:
         return self.level_with(min(self.best, self.at_home))
 
     @property
+    def goal(self) -> float:
+        """Where a search may stop. A trained V* below the return in training may yet be raised."""
+        return self.level_with(max(self.best, self.at_home) if self.trained else self.best)
+
+    @property
     def is_restored(self) -> bool:
         return self.leading + self.error >= self.restored
 

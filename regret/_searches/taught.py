@@ -14,6 +14,7 @@ from regret._agent import Agent, Decision
 from regret._base.modules import private_copy
 from regret._base.progress import Progress
 from regret._base.seeding import generator
+from regret._base.types import Floats, Indices
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
 from regret._searches.adapted import adapted
@@ -27,6 +28,7 @@ from regret._searches.twins import LARGEST_VECTOR, Lessons, Twins
 _WIDEST = 2048
 _LARGEST_INVERTED = 64
 _ROUNDS, _PATIENCE = 6, 2
+_MOST_COPIES = 16
 _STEPS_PER_UPDATE = 160
 _LEAST_LIKELY = -6.0  # log π
 
@@ -57,7 +59,10 @@ class Taught(ABC):
         task, judge, length = problem.task, problem.judge, problem.examined.episode_length
         # Enough for a few whole episodes, and for a regression on this many features.
         steps = min(max(round(4 * length), 8 * problem.heads.width, 2000), problem.steps // 8)
-        count, rng = min(max(round(steps / length), 2), 16), generator(task.seed, self.name)
+        count = (
+            _MOST_COPIES if judge.in_batches else min(max(round(steps / length), 2), _MOST_COPIES)
+        )
+        rng = generator(task.seed, self.name)
         curve, heads, parts = Curve(), list[Decision](), list[Lessons]()
         with Twins(problem.agent, judge.recognition, task, problem.home, count, rng) as twins:
             while not _is_over(curve, problem.standing):
@@ -151,13 +156,14 @@ class Imitate(Taught):
 
         # Q-values, and any head that is played greedily, say only which action comes first.
         log_policy = by_part(wanted * 1e4 if problem.task.greedy else wanted)
-        policy = log_policy.exp()
-        return student.fit(
-            lessons.features,
-            log_policy.clamp(min=_LEAST_LIKELY),
-            updates,
-            lambda logits, rows: -policy[rows] * by_part(logits),
-        )
+        policy = log_policy.exp().cpu().numpy()
+
+        def of_cross_entropy(logits: Floats, rows: Indices) -> Floats:
+            slope: Floats = by_part(torch.from_numpy(logits)).exp().numpy() - policy[rows]
+            return slope
+
+        targets = log_policy.clamp(min=_LEAST_LIKELY)
+        return student.fit(lessons.features, targets, updates, of_cross_entropy)
 
 
 def _is_over(curve: Curve, standing: Standing) -> bool:
@@ -170,7 +176,9 @@ def _is_over(curve: Curve, standing: Standing) -> bool:
 def _on_flat(agent: Agent, heads: HeadPlan) -> nn.Module:
     shape = heads.observation
     unflatten = nn.Unflatten(1, shape) if shape else nn.Flatten(0)
-    return nn.Sequential(unflatten, private_copy(agent.recognition))
+    return nn.Sequential(
+        nn.Identity() if len(shape) == 1 else unflatten, private_copy(agent.recognition)
+    )
 
 
 def _regressions(head: Decision) -> list[Regression]:

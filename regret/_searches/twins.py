@@ -10,9 +10,10 @@ from typing import Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from regret._agent import Agent, Decision, Recognition, as_batch
+from regret._agent.chain import quickened
 from regret._base.types import Array
 from regret._environments.task import Task
 from regret._values.evaluation import draw_actions
@@ -75,9 +76,13 @@ class Twins(ExitStack):
     def __enter__(self) -> Self:
         return self
 
-    @torch.no_grad()
     def play(self, student: Decision | None, steps: int, at_random: float = 0.0) -> Lessons:
         """Go on for about this many transitions. With no student the teacher acts, if any."""
+        parts = student, self._teacher, *(side.recognition for side in self._sides)
+        with torch.no_grad(), quickened(nn.ModuleList(filter(None, parts))):
+            return self._play(student, steps, at_random)
+
+    def _play(self, student: Decision | None, steps: int, at_random: float) -> Lessons:
         test, home = self._sides[0], self._sides[-1]
         moments, count = [], len(test.envs)
         for _ in range(max(steps // count, 2)):
@@ -89,26 +94,34 @@ class Twins(ExitStack):
             self.masked = self.masked or masks is not None
             actor, side = (self._teacher, home) if student is None else (student, test)
             drawn = draw_actions(actor, side, [self._rng] * count, self._task) if actor else None
-            actions = [
-                env.actions.random(self._rng, env.mask)
-                if drawn is None or self._rng.random() < at_random
-                else drawn[slot]
-                for slot, env in enumerate(test.envs)
-            ]
+            actions = (
+                drawn if drawn is not None and not at_random else self._varied(drawn, at_random)
+            )
             if masks is not None and not np.array_equal(masks, np.asarray(home.masks())):
                 self.apart += 1  # No one action is sure to be allowed in both.
                 break
-            self._step(np.array([np.reshape(each, np.shape(actions[0])) for each in actions]))
+            self._step(actions)
         return Lessons.joined(moments)
+
+    def _varied(self, drawn: Array | None, at_random: float) -> Array:
+        actions = [
+            env.actions.random(self._rng, env.mask)
+            if drawn is None or self._rng.random() < at_random
+            else drawn[slot]
+            for slot, env in enumerate(self._sides[0].envs)
+        ]
+        return np.array([np.reshape(each, np.shape(actions[0])) for each in actions])
 
     def _step(self, actions: Array) -> None:
         before = [side.observations[0] for side in self._sides]
         steps = [side.step(actions) for side in self._sides]
         first, last = steps[0], steps[-1]
         self.steps += len(actions)
-        self.apart += int((~np.isclose(first.rewards, last.rewards)).sum())
-        self.apart += len(set(first.ended) ^ set(last.ended))
-        for slot in sorted({*first.ended, *last.ended}):
+        if first.rewards.tobytes() != last.rewards.tobytes():
+            self.apart += int((~np.isclose(first.rewards, last.rewards)).sum())
+        ended, twin_ended = set(first.ended), set(last.ended)
+        self.apart += len(ended ^ twin_ended)
+        for slot in sorted(ended | twin_ended):
             self.episodes += 1
             seed = self._seed()
             for side in self._sides:

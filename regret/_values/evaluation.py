@@ -7,6 +7,7 @@ import torch
 from numpy.random import Generator
 
 from regret._agent import Agent, Decision
+from regret._agent.chain import quickened
 from regret._base.errors import RunError
 from regret._base.estimates import Returns
 from regret._base.types import Array
@@ -26,26 +27,27 @@ def episode_returns(
     not depend on the number of environments, and short episodes are not favoured.
     """
     assert agent.decision is not None
-    returns, count = [0.0] * len(seeds), min(len(envs), len(seeds))
-    episodes, waiting = list(range(count)), iter(range(count, len(seeds)))
+    returns, count = np.zeros(len(seeds)), min(len(envs), len(seeds))
+    episodes, waiting = np.arange(count), iter(range(count, len(seeds)))
     rollouts = Rollouts(envs[:count], seeds[:count], agent.recognition, task.device)
     noise = [action_noise(seed) for seed in seeds[:count]]
-    while episodes:
-        step = rollouts.step(draw_actions(agent.decision, rollouts, noise, task))
-        for episode, env, reward in zip(episodes, rollouts.envs, step.rewards, strict=True):
-            returns[episode] += task.discount ** (env.steps - 1) * reward
-        finished = set()
-        for slot in step.ended:
-            if (following := next(waiting, None)) is None:
-                finished.add(slot)
-            else:
-                episodes[slot], noise[slot] = following, action_noise(seeds[following])
-                rollouts.reset(slot, seeds[following])
-        if finished:
-            live = [slot for slot in range(len(episodes)) if slot not in finished]
-            episodes, noise = [episodes[slot] for slot in live], [noise[slot] for slot in live]
-            rollouts.keep(live)
-    return np.array(returns)
+    with quickened(agent):
+        while noise:
+            step = rollouts.step(draw_actions(agent.decision, rollouts, noise, task))
+            weights = 1 if task.discount == 1 else task.discount ** (rollouts.steps - 1)
+            returns[episodes] += weights * step.rewards
+            finished = set()
+            for slot in step.ended:
+                if (following := next(waiting, None)) is None:
+                    finished.add(slot)
+                else:
+                    episodes[slot], noise[slot] = following, action_noise(seeds[following])
+                    rollouts.reset(slot, seeds[following])
+            if finished:
+                live = [slot for slot in range(len(episodes)) if slot not in finished]
+                episodes, noise = episodes[live], [noise[slot] for slot in live]
+                rollouts.keep(live)
+    return returns
 
 
 def random_returns(task: Task, seeds: Sequence[int]) -> Returns:
@@ -77,5 +79,5 @@ def draw_actions(
     except NonFinite as error:
         raise RunError(
             f"The agent's output was NaN in {task.source.label}, with run seed {task.seed}, "
-            f"near step {rollouts.envs[error.row].steps} of an episode."
+            f"near step {rollouts.steps[error.row]} of an episode."
         ) from None

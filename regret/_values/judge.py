@@ -1,5 +1,6 @@
 """The value of an agent in one environment: exact where that is possible, else sampled."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from regret._agent import Agent, Decision, Recognition
 from regret._base.errors import RunError
 from regret._base.estimates import Returns
 from regret._base.seeding import episode_seeds
+from regret._environments.side_by_side import can_batch
 from regret._environments.stepping import Stepper
 from regret._environments.task import Task
 from regret._values.evaluation import episode_returns
@@ -19,7 +21,9 @@ from regret._values.exact.model import FiniteModel, NotFinite
 from regret._values.exact.planning import uniform_value
 from regret._values.exact.recognised import head_value, recognised
 
-_SIDE_BY_SIDE = 32
+_SIDE_BY_SIDE, _IN_A_BATCH = 32, 128
+_PICTURE, _PICTURES = 4096, 8  # Such copies are slow to build, and a CPU gains little by a batch.
+_NEARLY = 0.02
 _CLOSE_ENOUGH = 5e-4  # A search stops this near the ceiling, as a share of the scale.
 
 
@@ -30,16 +34,21 @@ class Arena:
     task: Task
     model: FiniteModel | None
     episodes: int
+    ceiling: float = math.inf
+    """No episode can earn more, by what the environment declares."""
 
     def seeds(self, purpose: str) -> list[int]:
         """Separate sets of episodes, so that no choice flatters what is reported.
 
-        `validate` chooses a training's checkpoint, `select` chooses among one seed's trainings,
-        `pool` among seeds, and `score` is reported.
+        `validate` chooses a training's checkpoint, `confirm` lets it stop early, `select` chooses
+        among one seed's trainings, with `tie` for those near the ceiling, `pool` among seeds, and
+        `score` is reported.
         """
         count = {
             "validate": max(self.episodes // 4, min(self.episodes // 2, 8), 1),
             "select": max(self.episodes // 2, min(self.episodes, 8)),
+            "confirm": self.episodes,
+            "tie": 2 * self.episodes,
             "pool": self.episodes,
             "score": self.episodes,
         }[purpose]
@@ -96,10 +105,8 @@ class Judge(ExitStack):
             with suppress(NotFinite):
                 self._look()
         if self.seen is None:
-            if not self._envs:
-                count = min(_SIDE_BY_SIDE, self.arena.episodes)
-                self._envs = self.enter_context(task.open(count, self.recognition.wrap))
-            return episode_returns(Agent(self.recognition, decision), task, self._envs, seeds)
+            envs = self._copies(len(seeds))
+            return episode_returns(Agent(self.recognition, decision), task, envs, seeds)
         value = head_value(
             self.seen, decision, greedy=task.greedy, discount=task.discount, device=task.device
         )
@@ -111,7 +118,15 @@ class Judge(ExitStack):
         return np.array([value])
 
     def scores(self, decision: Decision) -> Scores:
-        return Scores(self.returns(decision, "select"), self.returns(decision, "score"))
+        if self.seen is not None:
+            return Scores(*[self.returns(decision, "score")] * 2)
+        arena, choosing = self.arena, self.arena.seeds("select")
+        select, score = np.split(
+            self.play(decision, choosing + arena.seeds("score")), [len(choosing)]
+        )
+        if select.mean() >= (1 - _NEARLY) * arena.ceiling:
+            select = np.concatenate([select, self.returns(decision, "tie")])
+        return Scores(select, score)
 
     def bounds(self) -> Bounds | None:
         """None where values are sampled."""
@@ -120,6 +135,28 @@ class Judge(ExitStack):
         discount = self.arena.task.discount
         ceiling = best_with_memory(merge_close(self.seen), discount).value
         return Bounds(ceiling, uniform_value(self.seen, discount))
+
+    @property
+    def in_batches(self) -> bool:
+        """Whether more copies side by side cost next to nothing."""
+        return can_batch(self._first())
+
+    def _first(self) -> Stepper:
+        if not self._envs:
+            self._envs += self.enter_context(self.arena.task.open(1, self.recognition.wrap))
+        return self._envs[0]
+
+    def _copies(self, episodes: int) -> list[Stepper]:
+        """Built as they are needed. More of them share each call of the networks."""
+        task, wrap = self.arena.task, self.recognition.wrap
+        most, first = _SIDE_BY_SIDE, self._first()
+        if self.in_batches:
+            most = _IN_A_BATCH
+        elif task.device == "cpu" and math.prod(first.env.observation_space.shape or ()) > _PICTURE:
+            most = _PICTURES
+        if (missing := min(episodes, most) - len(self._envs)) > 0:
+            self._envs += self.enter_context(task.open(missing, wrap))
+        return self._envs
 
     def _look(self) -> None:
         self.seen = None

@@ -11,6 +11,7 @@ from numbers import Integral, Real
 from regret._base.errors import InputError, unknown
 from regret._base.types import Json
 from regret._base.written import parse_switch
+from regret._environments.shift import InBatch
 from regret._environments.traits import Env
 from regret.shifts._checked import CheckedShift
 from regret.shifts._knobs import Knob, knobs_of, standard_factors
@@ -75,6 +76,9 @@ class Dynamics(CheckedShift):
     @staticmethod
     def _scale(severity: float) -> Json:
         return {"share": severity}
+
+    def _in_batch(self) -> InBatch:
+        return InBatch()  # A batch takes its attributes from the environment.
 
     def _standard(self, knobs: Mapping[str, Knob]) -> Values:
         if not (factors := standard_factors(self.env.unwrapped)):

@@ -6,7 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from regret._base.errors import InputError
-from regret._base.types import Array, Indices, Json
+from regret._base.types import Array, Floats, Indices, Json
+from regret._environments.shift import InBatch
 from regret._environments.traits import Env
 from regret._spaces.images import channel_axis
 from regret.shifts._arrays import ArrayShift, floating
@@ -50,8 +51,14 @@ class Mask(ArrayShift):
         return {"p": severity}
 
     def _shifted(self, clean: Array) -> Array:
-        hidden = self._rng.random(self.hidden.shape) < self.p if self.p else self.hidden
+        return self._masked(clean, self._rng.random(self.hidden.shape) if self.p else np.zeros(()))
+
+    def _masked(self, clean: Array, uniform: Floats) -> Array:
+        hidden = uniform < self.p if self.p else self.hidden
         return np.where(hidden, 0, clean).astype(self._declared.dtype)
+
+    def _in_batch(self) -> InBatch:
+        return InBatch(self._masked, lambda steps: self._rng.random((steps, self.hidden.size)))
 
 
 class Affine(ArrayShift):
@@ -103,6 +110,9 @@ class Affine(ArrayShift):
 
     def _shifted(self, clean: Array) -> Array:
         return np.asarray(self.scale * clean + self.offset, self._declared.dtype)
+
+    def _in_batch(self) -> InBatch:
+        return InBatch(lambda clean, _: self._shifted(clean))
 
 
 class Permute(ArrayShift):
@@ -159,6 +169,9 @@ class Permute(ArrayShift):
             return np.take(clean, self.order)
         state: Array = self._first + self.order[clean - self._first]
         return state
+
+    def _in_batch(self) -> InBatch:
+        return InBatch(lambda clean, _: clean.take(self.order, -1))
 
 
 def _shuffled(positions: Indices, seed: int) -> Indices:

@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from regret._base.types import Array, Json
+from regret._base.types import Array, Floats, Json
+from regret._environments.shift import InBatch
 from regret._environments.traits import Env
 from regret._spaces.images import is_picture
 from regret.shifts._arrays import ArrayShift, floating
@@ -61,8 +62,14 @@ class Noise(ArrayShift):
     def _shifted(self, clean: Array) -> Array:
         if self._from_table:
             return self._on_pixels(clean)
-        noisy = clean + self.std * self._rng.standard_normal(self.std.shape)
+        return self._noisy(clean, self._rng.standard_normal(self.std.shape))
+
+    def _noisy(self, clean: Array, normal: Floats) -> Array:
+        noisy = clean + self.std * normal
         return self._cast(noisy) if self._rounds else np.asarray(noisy, self._declared.dtype)
+
+    def _in_batch(self) -> InBatch:
+        return InBatch(self._noisy, lambda steps: self._rng.standard_normal((steps, self.std.size)))
 
     def _on_pixels(self, clean: Array) -> Array:
         """Each pixel's noise is a random quantile, so one 64-bit draw serves four pixels."""

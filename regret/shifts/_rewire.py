@@ -5,6 +5,7 @@ from gymnasium import spaces
 
 from regret._base.errors import InputError
 from regret._base.types import Json
+from regret._environments.shift import InBatch
 from regret._environments.traits import Env
 from regret.shifts._actions import ActionShift, middle_and_reach
 from regret.shifts._arrays import within
@@ -96,6 +97,9 @@ class Rewire(ActionShift):
             moved = self._middle + self._factor * centred[self.order]
             return within(space, moved.reshape(space.shape))
         return choices.action(self.order[choices.starts + choices.picks(action)] - choices.starts)
+
+    def _in_batch(self) -> InBatch:
+        return InBatch(actions=self.order)
 
     def _told(self, info: Json) -> Json:
         if info.get(MASK_KEY) is None or not self.changes:

@@ -121,10 +121,11 @@ def test_a_budget_doubles_while_it_is_asked_to_and_a_resumed_job_knows_that():
     assert assert_resumes_exactly(train).steps == [0, 256, 512, 896]
 
 
-@pytest.mark.parametrize(("trusted", "steps"), [(False, 256), (True, 0)])
-def test_a_sampled_value_ends_training_only_if_it_is_trusted(trusted, steps):
-    head, budget = plan_of("Discrete").new("x"), Budget(256, enough=-99, trust_samples=trusted)
+@pytest.mark.parametrize(("confirmed", "steps"), [(False, 256), (True, 0)])
+def test_a_sampled_value_ends_training_only_if_more_episodes_confirm_it(confirmed, steps):
+    head, budget = plan_of("Discrete").new("x"), Budget(256, enough=0)
     with judge_of("Discrete", badly_scaled()) as judge:
+        judge.returns = lambda _, purpose: np.array([confirmed or purpose == "validate"]) - 0.5
         assert train_head(head, SETTINGS["ppo"], judge, budget, Progress()).steps[-1] == steps
 
 

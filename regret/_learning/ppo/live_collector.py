@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from regret._agent import Decision, Recognition, as_batch
+from regret._agent.chain import quickened
 from regret._agent.purity import is_pure
 from regret._base.errors import RunError
 from regret._base.record import Record
@@ -21,6 +22,7 @@ class LiveCollector:
     """A new episode starts in the step that ends the last.
 
     ρ is run here and not by `Rollouts`, so that it can skip observations that it has seen.
+    Vectors of real numbers seldom repeat, so they are not looked up.
     With ρ frozen, rollouts store its features. Otherwise they store the prefilters' output.
     """
 
@@ -37,14 +39,19 @@ class LiveCollector:
         self.actions = self.rollouts.actions
         with torch.no_grad():
             self.filtered = self._filter(self.rollouts.observations)
-            self.pure = not recognition.recurrent and is_pure(
-                recognition.encode_first, self.filtered
+            first = self.rollouts.observations[0]
+            may_repeat = not (
+                recognition.recurrent or (first.ndim == 1 and first.dtype.kind == "f")
             )
+            self.pure = may_repeat and is_pure(recognition.encode_first, self.filtered)
             initial = recognition.initial_state(len(envs))
             self.features, self.memory = recognition.encode(self.filtered.clone(), initial)
 
-    @torch.no_grad()
     def collect(self, steps: int) -> Rollout:
+        with torch.no_grad(), quickened(self.recognition, self.decision):
+            return self._collect(steps)
+
+    def _collect(self, steps: int) -> Rollout:
         rollouts, count = self.rollouts, len(self.rollouts.envs)
         table = _Table(count * (2 * steps + 1), self.features, not self.recognition.frozen)
         if self.recognition.frozen:
@@ -54,28 +61,28 @@ class LiveCollector:
         rows, next_rows, actions, outcomes, allowed = [], [], [], [], []
         for _ in range(steps):
             allowed.append(rollouts.masks())
-            actions.append(self._act(table.features[current], allowed[-1]))
+            actions.append(self._act(table.at(current), allowed[-1]))
             step = rollouts.step(actions[-1])
-            seen, ended = list(step.observations), step.ended
-            for slot in ended:
-                rollouts.reset(slot, self._seed())
-                seen.append(rollouts.observations[slot])
-            places = np.arange(count)  # Where in `seen` each environment now stands.
-            places[ended] = np.arange(count, len(seen))
+            seen, places = step.observations, np.arange(count)  # Where in `seen` each now stands.
+            if ended := step.ended:
+                for slot in ended:
+                    rollouts.reset(slot, self._seed())
+                seen = np.concatenate([seen, [rollouts.observations[slot] for slot in ended]])
+                places[ended] = np.arange(count, len(seen))
             filtered = self._filter(seen)
             reached = self._see(table, filtered, self._extended_memory(len(ended)))
             rows.append(current)
             next_rows.append(reached[:count])
             outcomes.append((step.rewards, step.terminated, step.truncated))
             current = reached[places]
-            if self.recognition.recurrent:
+            if self.memory.numel():
                 self.memory = self.memory[places]
-        self.filtered, self.features = filtered[places], table.features[current]
+        self.filtered, self.features = filtered[places], table.at(current)
         rewards, terminated, truncated = np.array(outcomes).transpose(1, 0, 2)
         masks = stacked_masks(allowed)
         return Rollout(
             inputs=table.inputs(),
-            features=table.features[: table.size],
+            features=table.features(),
             rows=np.stack(rows),
             next_rows=np.stack(next_rows),
             actions=np.stack(actions),
@@ -100,12 +107,12 @@ class LiveCollector:
     def _seed(self) -> int:
         return int(self.rng.integers(2**31))
 
-    def _filter(self, observations: Sequence[Array]) -> Tensor:
+    def _filter(self, observations: list[Array] | Array) -> Tensor:
         filtered: Tensor = self.recognition.prefilters(as_batch(observations, self.device))
         return filtered.float()
 
     def _extended_memory(self, new_episodes: int) -> Tensor:
-        if not (self.recognition.recurrent and new_episodes):
+        if not (new_episodes and self.memory.numel()):
             return self.memory
         return torch.cat(
             [self.memory, self.recognition.initial_state(new_episodes).to(self.memory)]
@@ -126,9 +133,9 @@ class LiveCollector:
         try:
             return self.actions.explore(self.decision, features, self.rng, masks)
         except NonFinite as error:
-            env = self.rollouts.envs[error.row]
+            env, step = self.rollouts.envs[error.row], self.rollouts.steps[error.row]
             raise RunError(
-                f"The agent's output was NaN or infinite in {env.label}, at step {env.steps} of "
+                f"The agent's output was NaN or infinite in {env.label}, at step {step} of "
                 f"the episode with reset seed {env.seed}."
             ) from None
 
@@ -137,7 +144,8 @@ class _Table:
     """The distinct inputs of one rollout, and their features."""
 
     def __init__(self, capacity: int, like: Tensor, keeps_inputs: bool) -> None:
-        self.features, self.size = like.new_empty(capacity, like.shape[1]), 0
+        self._features, self.size = np.empty((capacity, like.shape[1]), np.float32), 0
+        self._device = like.device
         self._keeps_inputs, self._inputs = keeps_inputs, list[Array]()
         self._rows: dict[bytes, int] = {}
 
@@ -150,22 +158,28 @@ class _Table:
             if rows[-1] == free:
                 new.append(place)
                 if self._keeps_inputs:
-                    self._inputs.append(np.frombuffer(key, entry.dtype).reshape(entry.shape))
+                    self._inputs.append(np.frombuffer(key, entry.dtype).reshape(1, *entry.shape))
         return np.array(rows), new
 
     def keep(self, filtered: Tensor) -> None:
         if self._keeps_inputs:
-            self._inputs.extend(_compact(filtered))
+            self._inputs.append(_compact(filtered))
 
     def append(self, features: Tensor) -> Indices:
         first, self.size = self.size, self.size + len(features)
-        self.features[first : self.size] = features
+        self._features[first : self.size] = features.numpy(force=True)
         return np.arange(first, self.size)
+
+    def at(self, rows: Indices) -> Tensor:
+        return torch.from_numpy(self._features.take(rows, 0)).to(self._device)
+
+    def features(self) -> Tensor:
+        return torch.from_numpy(self._features[: self.size]).to(self._device)
 
     def inputs(self) -> Tensor:
         if not self._keeps_inputs:
-            return self.features[: self.size]
-        return torch.from_numpy(np.array(self._inputs)).to(self.features.device)
+            return self.features()
+        return torch.from_numpy(np.concatenate(self._inputs)).to(self._device)
 
 
 def _compact(batch: Tensor) -> Array:

@@ -68,11 +68,11 @@ def summarise(samples: Samples, chosen: Indices) -> Minibatch:
     if samples.listed and samples.repeat:
         rows, place = np.unique(rows, return_inverse=True)
         cell, cells = samples.actions[chosen] * len(rows) + place, samples.listed * len(rows)
-        advantages, terms = samples.advantages[chosen], np.zeros((4, cells), np.float32)
+        advantages, sums = samples.advantages[chosen], np.zeros((4, cells), np.float32)
         for term, weights in enumerate((None, advantages.clip(min=0), advantages.clip(max=0))):
-            terms[term] = np.bincount(cell, weights, cells)
-        terms[3, cell] = samples.log_prob[chosen]
-        terms = terms.reshape(4, samples.listed, -1)
+            sums[term] = np.bincount(cell, weights, cells)
+        sums[3, cell] = samples.log_prob[chosen]
+        terms: Floats = sums.reshape(4, samples.listed, -1)
         returns = np.bincount(place, returns) / np.bincount(place)
     else:
         terms = samples.terms.take(chosen, -1)

@@ -127,8 +127,9 @@ class _Largest(Layer):
 
     def forward(self, inputs: Floats) -> Floats:
         self._inputs = inputs
-        self._outputs: Floats = inputs.max(0)
-        return self._outputs
+        outputs: Floats = inputs.max(0)
+        self._outputs = outputs
+        return outputs
 
     def backward(self, slope: Floats) -> Floats:
         chosen: Floats = (self._inputs == self._outputs).astype(np.float32)

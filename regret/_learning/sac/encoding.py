@@ -53,6 +53,7 @@ class EncoderTraining(nn.Module):
         self.target_critic = None if self.critic is None else target_copy(self.critic)
         self.to(device)
 
+        self.model_weights = list(self.models.parameters())
         self.optimizers: dict[str, Adam] = {}
         pairs: list[tuple[nn.Module, nn.Module, float]] = [
             (self.target_encoder, encoder, settings.encoder_polyak)
@@ -63,7 +64,7 @@ class EncoderTraining(nn.Module):
             pairs.append((self.target_critic, self.critic, settings.critic_polyak))
         if objective.has_loss:
             groups = [Group(encoder.parameters(), rate)]
-            if models := list(self.models.parameters()):
+            if models := self.model_weights:
                 groups.append(Group(models, settings.learning_rate, decay=_MODEL_WEIGHT_DECAY))
             self.optimizers["objective"] = Adam(*groups)
         self._saved_optimizers = nn.ModuleDict(self.optimizers)

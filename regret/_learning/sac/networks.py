@@ -16,7 +16,7 @@ from regret.objectives._normalisation import normalisation
 _CHANNELS = 32
 _STRIDES = (2, 1, 1, 1)
 _LEAST_SIDE = 15  # The four convolutions leave one pixel of this.
-_LOG_STD = (-10.0, 2.0)
+LOG_STD = (-10.0, 2.0)
 
 
 def is_picture(shape: tuple[int, ...]) -> bool:
@@ -139,7 +139,7 @@ class Actor(nn.Module):
         These features have been through the scaler already, since the critics take them too.
         """
         mean, spread = self.layers(features).chunk(2, -1)
-        low, high = _LOG_STD
+        low, high = LOG_STD
         log_std = spread.tanh() * ((high - low) / 2) + (high + low) / 2
         noise = torch.randn_like(mean) if noise is None else noise
         raw = torch.addcmul(mean, log_std.exp(), noise)

@@ -15,6 +15,7 @@ from regret._base.seeding import derive, seeded
 from regret._base.settings import SAC
 from regret._base.types import Array
 from regret._environments.stepping import Stepper
+from regret._learning.sac.by_hand import ByHand
 from regret._learning.sac.encoding import EncoderTraining
 from regret._learning.sac.isolated import isolated_objective
 from regret._learning.sac.networks import Actor, Encoder, new_encoder, stacked_frames
@@ -82,6 +83,8 @@ class SACTrainer:
                 device=device,
                 action_repeat=action_repeat,
             )
+        plain = encoder.convolutional or torch.device(device).type != "cpu"
+        self._update = (self._learner if plain else ByHand(self._learner)).update
         self.isolated: dict[str, Recognition] = {}
         for label, given in (isolated or {}).items():
             own = isolated_objective(given)
@@ -107,7 +110,7 @@ class SACTrainer:
             self._collect()
         for _ in range(min(self._owed(), self._burst)):
             with flushed_denormals():
-                self._learner.update(self.updates)
+                self._update(self.updates)
             self.updates += 1
             for name, loss in self._learner.losses.items():
                 if not math.isfinite(loss):
@@ -163,7 +166,7 @@ class SACTrainer:
             zip(drawn.cpu().numpy(), self._stored(), strict=True)
         ):
             self._replay.add(slot, action, step.rewards[slot], shown, step.terminated[slot])
-            if slot in step.ended:
+            if step.terminated[slot] or step.truncated[slot]:
                 rollouts.reset(slot, self._next_seed())
                 self._replay.begin(slot, self._stored()[slot])
         self.steps += len(seen)

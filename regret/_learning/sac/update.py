@@ -4,6 +4,7 @@ import copy
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -66,7 +67,7 @@ class MetricSAC:
         device: str,
         action_repeat: int,
     ) -> None:
-        self._sample, self._seed, self._batch = sample, seed, settings.batch
+        self.sample, self._seed = partial(sample, settings.batch), seed
         self._device = torch.device(device)
         start = torch.ones(1, device=device) * settings.temperature
         self.log_temperature = start.log().requires_grad_()
@@ -91,12 +92,12 @@ class MetricSAC:
             Group([self.log_temperature], settings.temperature_rate, beta1=0.5),
         )
         self.isolated: dict[str, EncoderTraining] = {}
-        self.losses: dict[str, Tensor] = {}
+        self.losses: dict[str, float] = {}
         """Those of the last update, by name."""
 
     def update(self, number: int) -> None:
         """Critic, objective, actor and temperature on one batch."""
-        batch = self._sample(self._batch)
+        batch = self.sample()
         with torch.no_grad():
             temperature = self.log_temperature.exp()
             next_features, next_seen = self._encode(batch.next_observations)
@@ -115,11 +116,15 @@ class MetricSAC:
         excess_entropy = self.actor.actions - log_prob.detach().mean()
         gradients = torch.autograd.grad(losses["actor"], self._actor_weights)
         self.policy_optimizer.step([*gradients, temperature * excess_entropy])
+        self.losses = {name: loss.item() for name, loss in losses.items()}
+        self.losses |= self.learn_in_isolation(number, batch, ahead)
 
+    def learn_in_isolation(self, number: int, batch: Batch, ahead: NextAction) -> dict[str, float]:
+        losses = {}
         for name, training in self.isolated.items():
             with _own_stream(derive(self._seed, "isolated", name, number), self._device):
-                losses[f"isolated {name!r}"] = learn_in_isolation(training, batch, ahead)
-        self.losses = {name: loss.detach() for name, loss in losses.items()}
+                losses[f"isolated {name!r}"] = learn_in_isolation(training, batch, ahead).item()
+        return losses
 
     def _encode(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The critic's features and the actor's, from one pass through the trunk."""

@@ -50,9 +50,12 @@ class BoxActions(Actions):
         return rng.standard_normal(self.space.shape)
 
     def for_env(self, action: Array) -> Array:
-        space = self.space
-        clipped = np.minimum(np.maximum(action.reshape(space.shape), space.low), space.high)
-        return np.asarray(clipped, space.dtype)
+        return self.for_envs(action[None])[0]
+
+    def for_envs(self, actions: Array) -> list[Array]:
+        space, shaped = self.space, actions.reshape(len(actions), *self.space.shape)
+        clipped = np.minimum(np.maximum(shaped, space.low), space.high).astype(space.dtype)
+        return [clipped[row, ...] for row in range(len(clipped))]
 
     def explore(
         self, policy: Policy, features: Tensor, rng: Generator, mask: Flags | None = None

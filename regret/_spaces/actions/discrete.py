@@ -32,6 +32,10 @@ class DiscreteActions(Actions):
     def for_env(self, action: Array) -> int:
         return int(action) + self._first
 
+    def for_envs(self, actions: Array) -> list[int]:
+        members: list[int] = (actions.ravel().astype(np.intp, copy=False) + self._first).tolist()
+        return members
+
     def explore(
         self, policy: Policy, features: Tensor, rng: Generator, mask: Flags | None = None
     ) -> Array:
@@ -82,8 +86,8 @@ def by_gumbel(log_policy: Tensor, rng: Generator) -> Indices:
 def by_inversion(policy: Tensor, noise: Sequence[Generator]) -> Indices:
     """One draw from each row of π [B, n], which takes one number from that row's generator."""
     cumulative = finite(policy.numpy().cumsum(-1))
-    draws = np.array([[rng.random()] for rng in noise]) * cumulative[:, -1:]
-    drawn: Indices = (cumulative <= draws).sum(-1)
+    draws = np.array([rng.random() for rng in noise]) * cumulative[:, -1]
+    drawn: Indices = (cumulative > draws[:, None]).argmax(-1)
     return drawn
 
 

@@ -84,6 +84,10 @@ class Actions(ABC):
     def for_env(self, action: Array) -> Array | int:
         """One action as a member of the space: offset, clipped and cast."""
 
+    def for_envs(self, actions: Array) -> Sequence[Array | int]:
+        """The same for each of a batch."""
+        return [self.for_env(action) for action in actions]
+
     @abstractmethod
     def explore(
         self, policy: Policy, features: Tensor, rng: Generator, mask: Flags | None = None

@@ -1,0 +1,14 @@
+"""Gymnasium's balancing tasks pay 1 a step, so an agent that never falls cannot be bettered."""
+
+from regret._environments.traits import Env, Traits
+
+_TASKS = (
+    "gymnasium.envs.classic_control.cartpole",
+    "gymnasium.envs.mujoco.inverted_pendulum_v4",
+    "gymnasium.envs.mujoco.inverted_pendulum_v5",
+)
+
+
+def adapt(env: Env) -> None:
+    if type(env).__module__ in _TASKS and "step" not in vars(env):
+        vars(env).setdefault("regret_traits", Traits(max_reward=1.0))
