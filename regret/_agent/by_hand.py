@@ -114,9 +114,8 @@ class ReLU(Activation):
 
 class SiLU(Activation):
     def forward(self, inputs: Floats) -> Floats:
-        self._sigmoid: Floats = np.tanh(inputs * np.float32(0.5)) * np.float32(0.5) + np.float32(
-            0.5
-        )
+        half = np.float32(0.5)
+        self._sigmoid: Floats = np.tanh(inputs * half) * half + half
         outputs: Floats = inputs * self._sigmoid
         self._outputs = outputs
         return outputs

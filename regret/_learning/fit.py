@@ -93,7 +93,7 @@ def fit(
         reached = False
         if spent or not curve.steps or trainer.steps // interval > curve.steps[-1] // interval:
             curve.add(trainer.steps, judge.returns(decision, "validate"))
-            reached = curve.values[-1] >= budget.enough and _confirmed(decision, judge, budget)
+            reached = curve.values[-1] >= budget.enough and judge.confirms(decision, budget.enough)
             if reached or curve.values[-1] == max(curve.values):  # A tie goes to the later.
                 best = weights_of(learning)
         if spent and not reached:
@@ -103,11 +103,6 @@ def fit(
             return curve
         progress.report(trainer.steps, snapshot if trainer.steps else None)
         _advance(trainer, limit, judge)
-
-
-def _confirmed(decision: Decision, judge: Judge, budget: Budget) -> bool:
-    """Among ten validations on a few episodes, one is often lucky."""
-    return judge.seen is not None or judge.returns(decision, "confirm").mean() >= budget.enough
 
 
 def _advance(trainer: Trainer, limit: int, judge: Judge) -> None:

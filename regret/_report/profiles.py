@@ -117,7 +117,8 @@ def breaking_points(runs: Sequence[Run]) -> Table:
             )
     caption = (
         "Breaking points: where the return lost, and each regret, first exceeds the threshold, "
-        "beyond any regret at severity 0. ? marks what may be noise, or only an upper bound."
+        "beyond any regret at severity 0. ? marks what may be noise, or only an upper bound. "
+        "In part: some of the return stays lost with the best head, and with the reference."
     )
     keys = map(Symbol, ("GR", "GR_rec", "GR_dec"))
     return Table(["Shift", *["Agent"] * several, "Return", *keys, "Breaks first"], rows, caption)
@@ -189,6 +190,14 @@ def _first_to_break(runs: Sequence[Run], *, fell: bool) -> str:
     gaps = f" (no scale at {', '.join(unscaled)})" * bool(unscaled)
     halves = {"encoder": _break(runs, "GR_rec"), "head": _break(runs, "GR_dec")}
     broken = {half: found for half, found in halves.items() if found}
-    first = min((place for place, _ in broken.values()), default=None)
+    first = min((place for place, _ in broken.values()), default=0)
     names = [half + mark for half, (place, mark) in broken.items() if place == first]
-    return (" and ".join(names) or ("unclear" if fell else "neither")) + gaps
+    if not names:
+        return ("unclear" if fell else "neither") + gaps
+    in_part = len(names) == 1 and halves["head"] and halves["head"][0] == first
+    return " and ".join(names) + ", in part" * bool(in_part and _stays_lost(runs[first])) + gaps
+
+
+def _stays_lost(run: Run) -> bool:
+    """With the best head too. A V* that fell with the agent keeps that loss out of both regrets."""
+    return (run.return_lost("V_retrained") or 0) > run.settings["threshold"]

@@ -84,11 +84,11 @@ class Run:
         entry = (self.data.get("summary") or {}).get(key) or {}
         return Estimate(*(finite(entry.get(name)) for name in Estimate._fields))
 
-    def return_lost(self) -> float | None:
-        """V_train − V_test on the training environment's scale, which no shift moves."""
+    def return_lost(self, key: str = "V_test") -> float | None:
+        """V_train less this value, on the training environment's scale, which no shift moves."""
         ends = self.data.get("train_reference") or {}
         best, worst = finite(ends.get("value")), finite(ends.get("worst"))
-        before, after = self.estimate("V_train").mean, self.estimate("V_test").mean
+        before, after = self.estimate("V_train").mean, self.estimate(key).mean
         if best is None or worst is None or before is None or after is None:
             return None
         return None if self.estimate("R").mean is None else (before - after) / (best - worst)

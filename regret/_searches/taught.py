@@ -62,10 +62,10 @@ class Taught(ABC):
         count = (
             _MOST_COPIES if judge.in_batches else min(max(round(steps / length), 2), _MOST_COPIES)
         )
-        rng = generator(task.seed, self.name)
+        rng, restored = generator(task.seed, self.name), problem.standing.restored
         curve, heads, parts = Curve(), list[Decision](), list[Lessons]()
         with Twins(problem.agent, judge.recognition, task, problem.home, count, rng) as twins:
-            while not _is_over(curve, problem.standing):
+            while not _has_stalled(curve.values):
                 parts.append(twins.play(heads[-1] if heads else None, steps))
                 if not heads and not self.promising(parts[0]):
                     return None
@@ -75,6 +75,8 @@ class Taught(ABC):
                 self.learn(heads[-1], Lessons.joined(parts), problem, updates)
                 curve.add(twins.steps, judge.returns(heads[-1], "validate"))
                 progress.report(twins.steps)
+                if curve.values[-1] >= restored and judge.confirms(heads[-1], restored):
+                    return problem.finish(heads[-1], curve)
         best = max(reversed(range(len(heads))), key=curve.values.__getitem__)
         return problem.finish(heads[best], curve)
 
@@ -166,11 +168,9 @@ class Imitate(Taught):
         return student.fit(lessons.features, targets, updates, of_cross_entropy)
 
 
-def _is_over(curve: Curve, standing: Standing) -> bool:
-    values = curve.values
-    stalled = len(values) > _PATIENCE and max(values[-_PATIENCE:]) <= max(values[:-_PATIENCE])
-    restored = bool(values) and values[-1] >= standing.restored
-    return len(values) == _ROUNDS or stalled or restored
+def _has_stalled(values: list[float]) -> bool:
+    level = len(values) > _PATIENCE and max(values[-_PATIENCE:]) <= max(values[:-_PATIENCE])
+    return level or len(values) == _ROUNDS
 
 
 def _on_flat(agent: Agent, heads: HeadPlan) -> nn.Module:

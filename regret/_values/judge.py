@@ -117,6 +117,10 @@ class Judge(ExitStack):
             )
         return np.array([value])
 
+    def confirms(self, decision: Decision, enough: float) -> bool:
+        """For a head that validation put this high: among several tries, one is often lucky."""
+        return self.seen is not None or bool(self.returns(decision, "confirm").mean() >= enough)
+
     def scores(self, decision: Decision) -> Scores:
         if self.seen is not None:
             return Scores(*[self.returns(decision, "score")] * 2)

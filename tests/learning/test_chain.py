@@ -6,11 +6,14 @@ from gradients import assert_like_autograd
 from gymnasium import spaces
 from torch import nn
 
-from regret._agent import Decision
+from regret._agent import Decision, Recognition
 from regret._agent.chain import Chain, quickened
 from regret._agent.layers import Affine, Standardize
 from regret._agent.networks import Critic, build_decision
+from regret._learning.q_learning import _Dueling
+from regret._searches.adapted import adapted
 from regret._searches.refine import Residual
+from regret._searches.regression import Regression
 from regret._spaces.actions import actions_of
 
 
@@ -38,7 +41,24 @@ def normalised():
     return layer
 
 
+def regression():
+    layer, inputs = Regression(4, 4), 3 * torch.randn(50, 4)
+    layer.fit(inputs, inputs.sin(), 20)
+    return layer
+
+
+def behind_a_map():
+    actions = actions_of(spaces.Discrete(3))
+    head = adapted(build_decision(4, (8,), actions), actions, before=regression()).head
+    head.sharpness.fill_(3)
+    return head
+
+
 PLAIN = {
+    "regression": regression,
+    "adapted": behind_a_map,
+    "dueling": lambda: nn.Sequential(nn.Linear(4, 4), _Dueling()),
+    "recognition": lambda: Recognition(nn.Sequential(scaler(), nn.Linear(4, 5), nn.Tanh())),
     "policy": lambda: build_decision(4, (8, 6), actions_of(spaces.Discrete(3)), scaler()).head,
     "real actions": lambda: build_decision(4, (), actions_of(spaces.Box(-2, 3, (2,)))).head,
     "value": lambda: Critic(4, (8,)).layers,

@@ -53,6 +53,18 @@ def mean_return(agent, task):
         return episode_returns(agent, task, envs, range(16)).mean()
 
 
+@pytest.mark.parametrize("method", OBJECTIVES)
+def test_updates_by_hand_equal_autograds(method):
+    def trained(plain):
+        with training(task_of(Targets), method, isolated={"dbc": "dbc"}) as (agent, trainer):
+            assert trainer._update != trainer._learner.update
+            trainer._update = trainer._learner.update if plain else trainer._update
+            run(trainer, 12)
+            return weights_of(agent), trainer._learner.losses, trainer.state().tensors
+
+    torch.testing.assert_close(trained(False), trained(True), atol=2e-5, rtol=1e-3)
+
+
 FAST = replace(TINY, batch=64, warm_up=200, hidden=32, learning_rate=5e-3, discount=0.0)
 
 

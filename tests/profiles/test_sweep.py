@@ -126,3 +126,12 @@ def test_a_regret_that_needs_no_shift_is_no_breaking_point():
 
     rows = [row(1, 0.5, 0.32), row(0, 0.0, 0.3), row(0.5, 0.12, 0.35)]
     assert "| fog | 0 | 0.5? | 0.5? | – | encoder? |" in render(rows, "markdown")
+
+
+@pytest.mark.parametrize(("retrained", "blamed"), [(0.95, "head"), (0.5, "head, in part")])
+def test_the_head_is_blamed_in_part_where_the_reference_fell_too(retrained, blamed):
+    row = findings(rec=0.0, dec=0.9, shift="fog", argument="severity", severity=1, value=1)
+    row.data["train_reference"] = {"value": 1, "worst": 0}
+    for key, mean in {"R": 0, "V_train": 1, "V_test": 0.05, "V_retrained": retrained}.items():
+        row.data["summary"][key] = {"mean": mean}
+    assert f"| {blamed} |" in render([row, row], "markdown")

@@ -1,0 +1,51 @@
+"""Where no step can pay more than is declared, a head that earns it all ends the work."""
+
+import gymnasium as gym
+import pytest
+import torch
+from torch import nn
+
+import regret
+from regret._environments.traits import traits_of
+
+POLE = {"train_arg": {"max_episode_steps": 60}, "test_arg": {"max_episode_steps": 60}}
+BRIEF = {"seeds": 1, "workers": 1, "steps": 2048, "head_steps": 2048, "episodes": 16}
+
+
+def balancer():
+    head = nn.Linear(4, 2, bias=False)
+    head.weight.data = torch.tensor([[0.0, 0, 0, 0], [5, 20, 300, 60]])
+    return regret.Agent(nn.Identity(), head)
+
+
+@pytest.mark.parametrize(("discount", "best"), [(1, 60), (0.9, 10 * (1 - 0.9**60))])
+def test_a_head_at_the_ceiling_is_the_reference(discount, best):
+    options = POLE | BRIEF | {"test_shift": "rewire", "discount": discount}
+    result = regret.decompose("CartPole-v1", agent=balancer(), **options)
+    assert result.to_dict()["reference"]["value"] == pytest.approx(best)
+    assert result.summary["GR_rec"]["mean"] == 0
+    assert result.verdict == "over-specific"
+
+
+def test_below_the_ceiling_references_are_trained():
+    blind = regret.Agent(lambda observations: 0 * observations, balancer().decision)
+    options = POLE | BRIEF | {"steps": 16_000, "search": "paper", "control": "none"}
+    result = regret.decompose("CartPole-v1", test_shift="noise:std=0.001", agent=blind, **options)
+    assert result.to_dict()["reference"]["value"] > 1.5 * result.summary["V_retrained"]["mean"]
+    assert result.summary["GR_rec"]["mean"] > 0.5
+
+
+def declaring(most):
+    env = gym.make("CartPole-v1")
+    env.unwrapped.regret_traits = regret.Traits(max_reward=most)
+    return env
+
+
+def test_a_wrapper_that_may_change_rewards_voids_the_bound():
+    assert traits_of(declaring(1)).max_reward == 1
+    assert traits_of(gym.wrappers.TransformReward(declaring(1), abs)).max_reward is None
+
+
+def test_a_bound_that_is_exceeded_is_refused():
+    with pytest.raises(regret.InputError, match=r"paid 1 in one step.*max_reward of 0\.5"):
+        regret.decompose(lambda: declaring(0.5), agent=balancer(), **BRIEF)
