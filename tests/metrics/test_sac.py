@@ -54,15 +54,17 @@ def mean_return(agent, task):
 
 
 @pytest.mark.parametrize("method", OBJECTIVES)
-def test_updates_by_hand_equal_autograds(method):
-    def trained(plain):
-        with training(task_of(Targets), method, isolated={"dbc": "dbc"}) as (agent, trainer):
-            assert trainer._update != trainer._learner.update
-            trainer._update = trainer._learner.update if plain else trainer._update
+def test_updates_by_hand_equal_autograds(method, monkeypatch):
+    def trained():
+        with training(task_of(Targets), method, isolated={"x": "deepmdp"}) as (agent, trainer):
             run(trainer, 12)
-            return weights_of(agent), trainer._learner.losses, trainer.state().tensors
+        learner, isolated = trainer._learner, weights_of(trainer.isolated["x"])
+        targets = weights_of(learner.value.target_critic)
+        return weights_of(agent), learner.losses, learner.log_temperature, targets, isolated
 
-    torch.testing.assert_close(trained(False), trained(True), atol=2e-5, rtol=1e-3)
+    by_hand = trained()
+    monkeypatch.setattr("regret._learning.sac.trainer.ByHand", lambda learner: learner)
+    torch.testing.assert_close(by_hand, trained(), atol=2e-5, rtol=1e-3)
 
 
 FAST = replace(TINY, batch=64, warm_up=200, hidden=32, learning_rate=5e-3, discount=0.0)
