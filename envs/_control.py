@@ -1,5 +1,6 @@
 """DeepMind Control tasks, from states or from pixels."""
 
+import copy
 import ctypes.util
 import logging
 import math
@@ -8,9 +9,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from types import ModuleType
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -22,7 +23,7 @@ from regret._base.settings import check_count
 from regret._base.types import Array, Json
 from regret._environments.traits import Env, Traits
 from regret.envs._control_presets import presets
-from regret.envs._control_rewards import FAST_REWARDS
+from regret.envs._control_shortcuts import advance_of, reward_of
 
 PREFIX, PIXELS = "dmc/", "-pixels"
 CONTROL_STEPS = 1000
@@ -64,6 +65,14 @@ def _suite() -> ModuleType:
     os.environ.setdefault("DISABLE_RENDER_THREAD_OFFLOADING", "1")
     with _quiet():
         return import_extra("dm_control.suite", "dmc", "DeepMind Control")
+
+
+@lru_cache(maxsize=2)
+def _compiled(domain: str, task: str) -> Any:
+    """Only ever copied, which is many times faster than compiling the model again."""
+    with _quiet():
+        # Some tasks draw their model as they load, which must not differ between processes.
+        return _suite().load(domain, task, task_kwargs={"random": 0})
 
 
 @contextmanager
@@ -108,15 +117,12 @@ class Control(gym.Env[Array, Array]):
         check_count("size", size, 1, 480)
         check_count("frames", frames)
         domain, task = _known(domain, task)
-        with _quiet():
-            # Some tasks draw their model as they load, which must not differ between copies.
-            self._env = _suite().load(domain, task, task_kwargs={"random": 0})
+        self._env = copy.deepcopy(_compiled(domain, task))
         check_count("camera", camera, -1, self._env.physics.model.ncam - 1)
         self.pixels, self.size, self.camera, self.render_mode = pixels, size, camera, render_mode
         self._frames: deque[NDArray[np.uint8]] = deque(maxlen=frames)
         self._control_steps, self._closed = 0, False
-        self._reward = FAST_REWARDS.get((domain, task), self._env.task.get_reward)
-        self._substeps = round(self._env.control_timestep() / self._env.physics.timestep())
+        self._advance, self._reward = advance_of(self._env), reward_of(self._env, domain, task)
 
         bounds = self._env.action_spec()
         low, high = (
@@ -147,15 +153,14 @@ class Control(gym.Env[Array, Array]):
     def step(self, action: Array) -> tuple[Array, float, bool, bool, Json]:
         # The suite's own step would also build an observation for every repeat.
         task, physics, reward = self._env.task, self._env.physics, 0.0
-        for _ in range(self.action_repeat):
-            task.before_step(action, physics)
-            physics.step(self._substeps)
-            task.after_step(physics)
-            reward += float(self._reward(physics))
-            self._control_steps += 1
-            terminated = task.get_termination(physics) is not None
-            if ended := terminated or self._control_steps >= CONTROL_STEPS:
-                break
+        with physics.check_invalid_state():
+            for _ in range(self.action_repeat):
+                self._advance(action)
+                reward += self._reward()
+                self._control_steps += 1
+                terminated = task.get_termination(physics) is not None
+                if ended := terminated or self._control_steps >= CONTROL_STEPS:
+                    break
         return self._observe(), reward, terminated, ended and not terminated, {}
 
     def render(self) -> Array:

@@ -5,6 +5,7 @@ import sys
 import warnings
 from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -52,19 +53,34 @@ def test_a_repeated_action_adds_up_its_rewards_and_keeps_the_episode_s_length():
 
 @pytest.mark.usefixtures("dm_control")
 @pytest.mark.parametrize(
-    "names", [("cartpole", "balance"), ("cartpole", "swingup"), ("walker", "stand")]
+    "name",
+    [
+        *("cartpole-balance", "cartpole-swingup", "cheetah-run", "finger-spin", "point_mass-hard"),
+        *("walker-stand", "walker-walk", "walker-run", "reacher-easy", "ball_in_cup-catch"),
+    ],
 )
-def test_steps_equal_the_suite_s_own(names):
-    with Control(*names, action_repeat=3) as env, Control(*names) as other:
+def test_trajectories_equal_the_suite_s_own(name):
+    with Control(*name.split("-"), action_repeat=3) as env:
+        own = _control._suite().load(*name.split("-"), task_kwargs={"random": 0})
         env.reset(seed=0)
-        other.reset(seed=0)
-        for action in np.linspace(1.2 * env.action_space.low, env.action_space.high, 60):
-            moments = [other._env.step(action) for _ in range(3)]
+        own.task.random.seed(gym.utils.seeding.np_random(0)[0].integers(2**32))
+        own.reset()
+        for action in np.random.default_rng(0).uniform(-1.2, 1.2, (100, *env.action_space.shape)):
+            moments = [own.step(action) for _ in range(3)]
             state = np.hstack([*moments[-1].observation.values()], dtype=np.float32)
             observation, reward, *_ = env.step(action)
             assert np.array_equal(observation, state)
-            rounding = 1e-12 if names[0] == "cartpole" else 0  # Only its reward is computed here.
-            assert abs(reward - sum(moment.reward for moment in moments)) <= rounding
+            assert reward == pytest.approx(sum(moment.reward for moment in moments), abs=1e-12)
+
+
+@pytest.mark.usefixtures("dm_control")
+def test_a_copy_s_physics_is_its_own():
+    with Control("cheetah", "run") as env, Control("cheetah", "run") as other:
+        before = play(other, 0)
+        env._env.physics.model.opt.gravity[2] *= 2
+        assert not np.array_equal(play(env, 0), before)
+        with Control("cheetah", "run") as later:
+            assert np.array_equal([play(other, 0), play(later, 0)], [before, before])
 
 
 @pytest.mark.usefixtures("renderer")
