@@ -12,7 +12,7 @@ _os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 from regret._environments.shift import Shift as _Shift
 from regret._environments.traits import Env as _Env
-from regret.envs import _atari, _backgrounds, _balancing, _noise, _toy_text
+from regret.envs import _atari, _atari_reload, _backgrounds, _balancing, _noise, _toy_text
 from regret.envs._control import Control
 from regret.envs._pong import OnePointPong
 from regret.envs._pong_full import FullPong
@@ -37,9 +37,10 @@ _ale.ALEInterface.setLoggerMode(_ale.LoggerMode.Error)  # Else each game prints 
 
 
 def _adapt(env: _Env) -> None:
-    """Declare what is known about other libraries' environments. Called on each one built."""
+    """Apply what is known about other libraries' environments. Called on each one built."""
     _toy_text.adapt(env)
     _balancing.adapt(env)
+    _atari_reload.adapt(env)
     if "minigrid" in _sys.modules:
         _importlib.import_module("regret.envs._minigrid").adapt(env)
 

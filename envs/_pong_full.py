@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from regret._base.types import Array, Json
 from regret._environments.traits import Traits
+from regret.envs import _atari_reload
 from regret.envs._pong import LEARNER, PAPER, QUICK, STANDARD
 from regret.envs._pong_emulator import FRAME_SKIP
 from regret.envs._pong_geometry import draw, grey_field
@@ -62,6 +63,7 @@ class FullPong(gym.Env[NDArray[np.uint8], int]):
             repeat_action_probability=repeat_action_probability,
             max_num_frames_per_episode=_MAX_EMULATOR_FRAMES,
         )
+        _atari_reload.adapt(self._game)
         self.render_mode = render_mode
         self.observation_space = spaces.Box(0, 255, (_FRAMES, _SIDE, _SIDE), np.uint8)
         self.action_space = self._game.action_space

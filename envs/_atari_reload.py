@@ -1,0 +1,64 @@
+"""A seeded reset of an Atari game without loading its ROM again, which takes as long as 200 steps.
+
+Loading leaves the same state whatever the seed, but for the generator of sticky actions, which is
+the last thing in a saved state. So the first load is saved, and restored with another generator.
+"""
+
+import struct
+import weakref
+
+import numpy as np
+from ale_py import ALEInterface, ALEState
+from ale_py.env import AtariEnv
+
+from regret._environments.traits import Env
+
+_HEADER = 28  # Bytes. The last four count those of the emulator's state, which follows.
+
+
+def adapt(env: Env) -> None:
+    if type(env) is AtariEnv and env.render_mode != "human" and not env.sound_obs:
+        vars(env).setdefault("load_game", _Reload(env))
+
+
+class _Reload:
+    def __init__(self, game: AtariEnv) -> None:
+        self._game: AtariEnv = weakref.proxy(game)
+        self._settings: tuple[object, ...] = ()
+        self._saved: tuple[ALEState, bytes] | None = None
+
+    def __call__(self) -> None:
+        ale, settings = self._game.ale, _settings_of(self._game)
+        if self._saved is None or settings != self._settings:
+            AtariEnv.load_game(self._game)
+            self._saved, self._settings = _without_generator(ale), settings
+        else:
+            state, emulator = self._saved
+            ale.restoreState(ALEState(state, emulator + _generator(ale)))
+
+
+def _settings_of(game: AtariEnv) -> tuple[object, ...]:
+    """Those that take effect as the ROM loads."""
+    ale = game.ale
+    return (
+        *(game._game, game._game_mode, game._game_difficulty),
+        ale.getFloat("repeat_action_probability"),
+        *map(ale.getInt, ("max_num_frames_per_episode", "frame_skip", "system_random_seed")),
+        *map(ale.getBool, ("color_averaging", "truncate_on_loss_of_life")),
+    )
+
+
+def _without_generator(ale: ALEInterface) -> tuple[ALEState, bytes] | None:
+    """None if this build of ALE lays a state out otherwise. The ROM is then loaded each time."""
+    state = ale.cloneState(include_rng=True)
+    whole, generator = state.serialize(), _generator(ale)
+    (size,) = struct.unpack_from("<i", whole, _HEADER - 4)
+    emulator = whole[_HEADER : _HEADER + size]
+    return (state, emulator.removesuffix(generator)) if emulator.endswith(generator) else None
+
+
+def _generator(ale: ALEInterface) -> bytes:
+    """A Mersenne Twister with the emulator's seed, as C++ prints one."""
+    _, words, position, *_ = np.random.RandomState(ale.getInt("random_seed") % 2**32).get_state()
+    text = " ".join(map(str, [*words, position])).encode()
+    return struct.pack("<i", len(text)) + text

@@ -1,0 +1,42 @@
+"""Resets that spare the loading of the ROM, against ALE's own."""
+
+import zlib
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from regret._environments.source import resolve
+
+
+def episodes(env, seeds=(0, 1, 2), steps=100):
+    seen = []
+    for seed in seeds:
+        outcome = env.reset(seed=seed)
+        for action in np.random.default_rng(seed).integers(env.action_space.n, size=steps):
+            seen.append((zlib.crc32(outcome[0]), *outcome[1:]))
+            outcome = env.step(action)
+        seen.append(env.unwrapped.ale.cloneState(include_rng=True).serialize())
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("ALE/Breakout-v5", {}),
+        ("ALE/Freeway-v5", {"mode": 3, "difficulty": 1}),
+        ("Seaquest-v4", {"obs_type": "ram"}),
+    ],
+)
+def test_episodes_equal_those_after_a_real_load(name, arguments):
+    with resolve(name).changed(arguments, ()).make() as env, gym.make(name, **arguments) as plain:
+        assert episodes(env) == episodes(plain)
+        assert env.unwrapped.load_game._saved is not None
+
+
+def test_a_setting_that_changes_later_takes_effect():
+    with resolve("ALE/Breakout-v5").make() as env, gym.make("ALE/Breakout-v5") as plain:
+        for each in (env, plain):
+            each.reset(seed=0)
+            each.unwrapped.ale.setFloat("repeat_action_probability", 0.9)
+        assert episodes(env, (1, 2)) == episodes(plain, (1, 2))
