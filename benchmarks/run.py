@@ -1,4 +1,4 @@
-"""Time regret beside stock skrl and Stable-Baselines3. Run it with nothing else running."""
+"""Time regret beside its peers and its first release. Run it with nothing else running."""
 
 import argparse
 import json
@@ -8,16 +8,19 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from functools import partial
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import commands
 import pong_bound
+import sac
 import scaling
+import vectors
 import with_regret
 import with_sb3
 import with_skrl
-from sac import updates_per_second
+from measured import Comparison
 from workloads import WORKLOADS, Advance, Workload
 
 from regret._report import Table
@@ -28,13 +31,13 @@ LIBRARIES: dict[str, Callable[[Workload, ExitStack], Advance]] = {
     "skrl": with_skrl.prepare,
     "sb3": with_sb3.prepare,
 }
-EXTRAS = {"scaling": scaling.measure, "sac": updates_per_second, "pong-bound": pong_bound.measure}
+EXTRAS = {"scaling": scaling.measure, "pong-bound": pong_bound.measure}
 
 
 def timed(advance: Advance) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     advance()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def median_updates(workload: Workload, count: int) -> dict[str, float]:
@@ -53,37 +56,43 @@ def mean_update_of_a_training(workload: Workload, library: str) -> float:
         return statistics.fmean(timed(advance) for _ in range(preset.steps // preset.learner.batch))
 
 
-def compare(workload: Workload) -> dict[str, Any]:
-    print(f"Timing {workload.name}", file=sys.stderr)
+def beside_peers(workload: Workload) -> Comparison:
     if workload.updates is None:
         seconds = {library: mean_update_of_a_training(workload, library) for library in LIBRARIES}
     else:
         seconds = median_updates(workload, workload.updates)
-    ratio = min(seconds["skrl"], seconds["sb3"]) / seconds["regret"]
-    return {"name": workload.name, "ratio": ratio, "target": workload.target, "seconds": seconds}
+    return Comparison(workload.target, seconds)
+
+
+COMPARISONS: dict[str, Callable[[], Comparison]] = {
+    **{workload.name: partial(beside_peers, workload) for workload in WORKLOADS},
+    "vector-head-jax": vectors.beside_rejax,
+    "vector-evaluation": vectors.evaluation,
+    "sac-update": sac.beside_the_release,
+    **commands.COMPARISONS,
+}
 
 
 def main() -> None:
-    names = [*(workload.name for workload in WORKLOADS), *EXTRAS]
+    names = [*COMPARISONS, *EXTRAS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(names)}")
     parser.add_argument("--json", action="store_true", help="by default, the comparisons alone")
     given = parser.parse_args()
     if unknown := set(given.names) - set(names):
         parser.error(f"{', '.join(unknown)} is none of {', '.join(names)}")
-    wanted = given.names or [name for name in names if not (given.json and name in EXTRAS)]
-    rows = [compare(workload) for workload in WORKLOADS if workload.name in wanted]
-    if rows and not given.json:
-        header = ["Name", *(f"{library}, ms" for library in LIBRARIES), "Ratio", "Target"]
-        cells = [
-            [row["name"], *(1000 * s for s in row["seconds"].values()), row["ratio"], row["target"]]
-            for row in rows
-        ]
-        print(Table(header, cells, "One rollout and its PPO update.").render(), flush=True)
-    for name in (name for name in EXTRAS if name in wanted):
-        rows.append({"name": name, "figures": (figures := EXTRAS[name]())})
-        if not given.json:
-            print(Table([name, ""], [*map(list, figures.items())]).render(), flush=True)
+    rows = []
+    for name in given.names or (COMPARISONS if given.json else names):
+        print(f"Timing {name}", file=sys.stderr)
+        if name in EXTRAS:
+            rows.append({"name": name, "figures": (figures := EXTRAS[name]())})
+        else:
+            found = COMPARISONS[name]()
+            rows.append({"name": name, "ratio": found.ratio, **found._asdict()})
+            figures = {"ratio": found.ratio, "target": found.target, **(found.figures or {})}
+            figures |= {f"{who}, ms": 1000 * seconds for who, seconds in found.seconds.items()}
+        table = Table([name, ""], [*map(list, figures.items())]).render()
+        print(table, file=sys.stderr if given.json else sys.stdout, flush=True)
     if given.json:
         print(json.dumps(rows, indent=2))
 

@@ -1,7 +1,11 @@
 """The speed of SAC's update on one thread, for each metric-learning method."""
 
+import json
+import statistics
 import time
 from dataclasses import replace
+
+from measured import RELEASE, TODAY, Comparison, python
 
 from regret._base.seeding import seeded
 from regret._base.settings import SAC
@@ -13,6 +17,25 @@ from regret.envs._control_presets import presets
 from regret.objectives import OBJECTIVES, Objective
 
 UPDATES = 200
+
+
+def beside_the_release() -> Comparison:
+    """The ratio is that of plain SAC, which `decompose` runs unless it is given an objective."""
+    script = "import json, sac; print(json.dumps(sac.updates_per_second()))"
+
+    def rates(tree: str) -> dict[str, float]:
+        return dict(json.loads(python(tree, "-c", script, folder="benchmarks").output))
+
+    rounds = [{tree: rates(tree) for tree in (TODAY, RELEASE)} for _ in range(5)]
+    seconds = {
+        name: {
+            tree: 1 / statistics.median(each[tree][name] for each in rounds) for tree in rounds[0]
+        }
+        for name in OBJECTIVES
+    }
+    figures = {f"{name}, updates a second": 1 / each[TODAY] for name, each in seconds.items()}
+    figures |= {f"{name}, ratio": each[RELEASE] / each[TODAY] for name, each in seconds.items()}
+    return Comparison(2, seconds["none"], figures)
 
 
 def updates_per_second() -> dict[str, float]:

@@ -100,6 +100,6 @@ WORKLOADS = (
     Workload("maze-agent", 40, _MAZE, frozen=False, updates=9),
     Workload("maze-head", 60, _MAZE, frozen=True, updates=9),
     Workload("image-head", 3, _ATARI, frozen=True, updates=3),
-    Workload("pong-agent", 2, {"train": "regret/PongTrain-v0"}, frozen=False, updates=None),
-    Workload("vector-head", 1.2, {"train": "CartPole-v1"}, frozen=True, updates=31),
+    Workload("pong-agent", 1.2, {"train": "regret/PongTrain-v0"}, frozen=False, updates=None),
+    Workload("vector-head", 4, {"train": "CartPole-v1"}, frozen=True, updates=31),
 )

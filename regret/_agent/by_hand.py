@@ -13,6 +13,8 @@ from torch import Tensor, nn
 import regret._agent.layers as layers
 from regret._base.types import Floats, Shape
 
+_LARGE, _FEW = 2**17, 32  # With such weights and rows, BLAS is twice as fast the other way round.
+
 
 class Layer:
     """It remembers what it needs of the last `forward`, whose inputs it leaves as they are."""
@@ -54,7 +56,10 @@ class Linear(Layer):
 
     def forward(self, inputs: Floats) -> Floats:
         self._inputs, self._matrix = inputs, self._weight.reshape(len(self._weight), -1)
-        outputs = inputs @ self._matrix.T
+        if self._matrix.size > _LARGE and inputs.ndim == 2 and len(inputs) <= _FEW:
+            outputs = np.ascontiguousarray((self._matrix @ inputs.T).T)
+        else:
+            outputs = inputs @ self._matrix.T
         if self._bias is not None:
             outputs += self._bias
         return outputs

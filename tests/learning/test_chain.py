@@ -66,6 +66,7 @@ PLAIN = {
         *(nn.ReLU(), nn.Linear(4, 5), nn.LeakyReLU(0.2), nn.Tanh(), nn.Linear(5, 3), nn.SiLU())
     ),
     "normalised": lambda: nn.Sequential(nn.Linear(4, 4), normalised(), Affine(torch.rand(4))),
+    "large": lambda: nn.Sequential(nn.Linear(4, 400), nn.Tanh(), nn.Linear(400, 400)),
     "no bias": lambda: nn.Sequential(nn.Flatten(), nn.Linear(4, 4, bias=False)),
     "shared": lambda: nn.Sequential(twice := nn.Linear(4, 4), nn.Tanh(), twice),
     "half frozen": lambda: nn.Sequential(nn.Linear(4, 4).requires_grad_(False), nn.Linear(4, 2)),

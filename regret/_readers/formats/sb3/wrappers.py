@@ -4,11 +4,12 @@ Those that only build the network's input belong to the agent, so that it brings
 environment and a shift acts inside them. The rest belong to the environment.
 """
 
+import importlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
-import minigrid.wrappers
 from gymnasium import spaces, wrappers
 from torch import nn
 
@@ -29,6 +30,16 @@ class _Resized(wrappers.ResizeObservation):
         super().__init__(env, (height, width))
 
 
+def _of_minigrid(name: str, env: Env, **arguments: object) -> Env:
+    """Minigrid is slow to import, and most agents do without it."""
+    wrapped: Env = getattr(importlib.import_module("minigrid.wrappers"), name)(env, **arguments)
+    return wrapped
+
+
+_MINIGRIDS = (
+    *("FullyObsWrapper", "ImgObsWrapper", "OneHotPartialObsWrapper"),
+    *("RGBImgObsWrapper", "RGBImgPartialObsWrapper"),
+)
 _OF_THE_AGENT: dict[str, Callable[..., Env]] = {
     "TimeFeatureWrapper": zoo.TimeFeature,
     "HistoryWrapper": zoo.History,
@@ -40,19 +51,15 @@ _OF_THE_ENVIRONMENT: dict[str, Callable[..., Env]] = {
     "DoneOnSuccessWrapper": zoo.EndOnSuccess,
     "FlattenObservation": wrappers.FlattenObservation,
     "FrameSkip": zoo.FrameSkip,
-    "FullyObsWrapper": minigrid.wrappers.FullyObsWrapper,
     "GrayscaleObservation": wrappers.GrayscaleObservation,
     "GrayScaleObservation": wrappers.GrayscaleObservation,
-    "ImgObsWrapper": minigrid.wrappers.ImgObsWrapper,
     "MaskVelocityWrapper": zoo.NoVelocities,
-    "OneHotPartialObsWrapper": minigrid.wrappers.OneHotPartialObsWrapper,
     "RescaleAction": wrappers.RescaleAction,
     "ResizeObservation": _Resized,
-    "RGBImgObsWrapper": minigrid.wrappers.RGBImgObsWrapper,
-    "RGBImgPartialObsWrapper": minigrid.wrappers.RGBImgPartialObsWrapper,
     "TimeLimit": wrappers.TimeLimit,
     "TruncatedOnSuccessWrapper": zoo.EndOnSuccess,
     "YAMLCompatResizeObservation": _Resized,
+    **{name: partial(_of_minigrid, name) for name in _MINIGRIDS},
 }
 _OLDER_FLAT_SIZE = 7 * 7 * 3 + 96 * 27
 _NEEDLESS = {"ClipAction", "Monitor", "VecMonitor", "RecordEpisodeStatistics", "VecCheckNan"}

@@ -6,8 +6,6 @@ from typing import SupportsFloat
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces, wrappers
-from minigrid.minigrid_env import MiniGridEnv
-from minigrid.wrappers import FlatObsWrapper
 
 from regret._base.types import Array, Json
 from regret._environments.traits import Env, step_limit
@@ -194,6 +192,9 @@ def flat_with_mission(env: Env, *, commas: bool = True, **arguments: int) -> Env
     Args:
         commas: False for gym-minigrid 1.0, which had no code for one and repeated the last letter.
     """
+    from minigrid.minigrid_env import MiniGridEnv  # It takes a third of a second.
+    from minigrid.wrappers import FlatObsWrapper
+
     game, image = env.unwrapped, env.observation_space
     if not isinstance(game, MiniGridEnv):
         raise TypeError("it takes a Minigrid environment")

@@ -1,0 +1,102 @@
+"""Vector tasks: a head beside Rejax's, and evaluation beside the environment's own cost."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+
+import gymnasium as gym
+import torch
+import with_regret
+from measured import SCRATCH, TODAY, Comparison, in_turns, python
+from workloads import WORKLOADS, new_agent
+
+from regret._base.progress import Progress
+from regret._base.settings import PPO
+from regret._learning.fit import Budget
+from regret._learning.train import train_head
+from regret._values.evaluation import action_noise, draw_actions
+from regret._values.judge import Judge
+from regret._values.rollouts import Rollouts
+
+_REJAX = ("rejax==0.1.3", "gymnax==1.1.0", "jax==0.10.2")
+_STEPS = 2**20
+_HEAD = next(each for each in WORKLOADS if each.name == "vector-head")
+
+
+def beside_rejax() -> Comparison:
+    """Thirteen times a head's usual budget, so that compiling does not decide it."""
+    settings = _HEAD.plan.preset.learner
+    assert isinstance(settings, PPO)
+    if not (packages := SCRATCH / "jax").exists():  # They need an older Gymnasium.
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "-qt", packages, *_REJAX], check=True
+        )
+    same = {
+        "num_envs": settings.envs,
+        "num_steps": settings.rollout,
+        "num_epochs": settings.epochs,
+        "num_minibatches": settings.minibatches,
+        "total_timesteps": _STEPS,
+        "eval_freq": _STEPS,
+        "agent_kwargs": {
+            "hidden_layer_sizes": _HEAD.plan.preset.network.head,
+            "activation": "tanh",
+        },
+    }
+
+    def with_rejax() -> float:
+        ran = python(TODAY, "benchmarks/with_rejax.py", json.dumps(same), path=packages)
+        return float(ran.output)
+
+    def here() -> float:
+        started = time.process_time()
+        with ExitStack() as stack:
+            advance = with_regret.prepare(_HEAD, stack, _STEPS)
+            for _ in range(_STEPS // settings.batch):
+                advance()
+        return time.process_time() - started
+
+    return Comparison(0.5, in_turns({TODAY: here, "rejax": with_rejax}, 1))
+
+
+def evaluation() -> Comparison:
+    """CartPole steps in one batch, which the others cannot."""
+    others = {f"{name}, ratio": _evaluation(name).ratio for name in ("Acrobot-v1", "Pendulum-v1")}
+    return _evaluation("CartPole-v1")._replace(figures=others)
+
+
+def _evaluation(name: str) -> Comparison:
+    """A head of the default shape, once trained. Bare stepping replays the same episodes."""
+    workload = replace(_HEAD, options={"train": name})
+    agent = new_agent(workload, plan := workload.plan)
+    arena = plan.train.arena(0, plan.preset.episodes, greedy=False, device="cpu").value
+    with Judge(arena, agent.recognition) as judge, gym.make(name) as env:
+        head = plan.heads.continued("paper", agent)
+        train_head(head, plan.preset.learner, judge, Budget(40_000), Progress())
+        episodes = {}
+        with torch.no_grad(), arena.task.open(1) as copies:
+            for seed in arena.seeds("score"):
+                rollouts, noise = Rollouts(copies, [seed], agent.recognition), [action_noise(seed)]
+                episodes[seed], ended = [], False
+                while not ended:
+                    drawn = draw_actions(head.decision, rollouts, noise, arena.task)
+                    episodes[seed].append(rollouts.actions.for_env(drawn[0]))
+                    ended = bool(rollouts.step(drawn).ended)
+
+        def evaluated() -> float:
+            started = time.process_time()
+            judge.returns(head.decision, "score")
+            return time.process_time() - started
+
+        def bare() -> float:
+            started = time.process_time()
+            for seed, actions in episodes.items():
+                env.reset(seed=seed)
+                for action in actions:
+                    env.step(action)
+            return time.process_time() - started
+
+        return Comparison(0.67, in_turns({TODAY: evaluated, "bare": bare}, 7))
