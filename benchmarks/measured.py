@@ -40,7 +40,8 @@ class Ran(NamedTuple):
 
 def python(tree: str, *arguments: str, folder: str = ".", path: Path | None = None) -> Ran:
     """Run it in that folder of the tree, with the tree's `regret` before any installed one."""
-    root, before = ROOT if tree == TODAY else _release(), _spent()
+    root = _installed(tree)
+    before = _spent()
     done = subprocess.run(
         [sys.executable, *arguments],
         cwd=root / folder,
@@ -65,10 +66,13 @@ def _spent() -> float:
 
 
 @cache
-def _release() -> Path:
-    if not (folder := SCRATCH / _COMMIT).exists():
+def _installed(tree: str) -> Path:
+    """Compiled, as pip leaves a package."""
+    folder = ROOT if tree == TODAY else SCRATCH / _COMMIT
+    if not folder.exists():
         archive = subprocess.check_output(["git", "archive", _COMMIT], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
-        compileall.compile_dir(folder, quiet=2)
+    for package in ("regret", "regret/envs", "regret/prefilters", "regret/studies"):
+        compileall.compile_dir(folder / package, quiet=2)
     return folder

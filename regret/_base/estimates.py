@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 Returns = NDArray[np.float64]
 """One return for each episode, or an exact value alone."""
@@ -57,7 +57,7 @@ def interval(samples: Sequence[float] | Returns) -> Interval:
     mean = float(np.mean(samples))
     if len(samples) == 1:
         return Interval(mean, None, mean, mean)
-    margin = float(stdtrit(len(samples) - 1, 0.975)) * standard_error(samples)
+    margin = float(scipy.special.stdtrit(len(samples) - 1, 0.975)) * standard_error(samples)
     return Interval(mean, float(np.std(samples, ddof=1)), mean - margin, mean + margin)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from regret._base.estimates import Interval, Returns
 
@@ -36,7 +36,7 @@ def fieller(numerator: Sum, denominator: Sum) -> Interval:
         if size > 1:
             # About the estimate itself, which spares the roots a loss of precision.
             centred = np.stack([block[0] - n / d * block[1], block[1]])
-            noise += stdtrit(size - 1, 0.975) ** 2 * np.cov(centred) / size
+            noise += scipy.special.stdtrit(size - 1, 0.975) ** 2 * np.cov(centred) / size
     # A denominator within noise of 0 has no bounded interval; this gives a very wide one.
     firm = max(d * d - noise[1, 1], 1e-2 * d * d)
     centre, reach = -noise[0, 1] / firm, math.sqrt(noise[0, 1] ** 2 + firm * noise[0, 0]) / firm

@@ -66,7 +66,8 @@ def seeded(seed: int, *purpose: object) -> Iterator[None]:
     random.seed(stream)
     np.random.seed(stream)
     torch.default_generator.manual_seed(stream)
-    torch.cuda.manual_seed_all(stream)  # If CUDA has not started, this takes effect when it does.
+    if _has_cuda():
+        torch.cuda.manual_seed_all(stream)  # If it has not started, this takes effect when it does.
     if _has_mps():
         torch.mps.manual_seed(stream)
     torch.set_num_threads(1)
@@ -76,13 +77,19 @@ def seeded(seed: int, *purpose: object) -> Iterator[None]:
     finally:
         torch.set_num_threads(threads)
         set_global_state(state)
-        if len(state["torch"]) == 1:  # CUDA had not started, so there was no state to keep.
+        if _has_cuda() and len(state["torch"]) == 1:  # It had not started, so it had no state.
             torch.cuda.manual_seed_all(torch.initial_seed())
 
 
 @functools.cache
 def _blas() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+@functools.cache
+def _has_cuda() -> bool:
+    """Unlike `is_available`, this leaves the process fit to fork."""
+    return torch.cuda.device_count() > 0
 
 
 def _has_mps() -> bool:

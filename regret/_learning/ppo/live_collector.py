@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from regret._agent import Decision, Recognition, as_batch
-from regret._agent.chain import quickened
+from regret._agent.by_hand import Reshape
+from regret._agent.chain import quickened, wholly_by_hand
 from regret._agent.purity import is_pure
 from regret._base.errors import RunError
 from regret._base.record import Record
@@ -48,7 +49,12 @@ class LiveCollector:
             self.features, self.memory = recognition.encode(self.filtered.clone(), initial)
 
     def collect(self, steps: int) -> Rollout:
-        with torch.no_grad(), quickened(self.recognition, self.decision):
+        with torch.no_grad(), quickened(self.recognition, self.decision), np.errstate(all="ignore"):
+            parts = self.recognition.scaler, self.recognition.encoder, Reshape()
+            flat = self.filtered.ndim == 2 and self.filtered.is_cpu
+            self._by_hand = (
+                wholly_by_hand(*parts) if flat and not self.recognition.recurrent else None
+            )
             return self._collect(steps)
 
     def _collect(self, steps: int) -> Rollout:
@@ -122,6 +128,8 @@ class LiveCollector:
         """The row of each observation. Only those that are new go through the encoder."""
         if not self.pure:
             table.keep(filtered)
+            if self._by_hand is not None:
+                return table.append(torch.from_numpy(self._by_hand.forward(filtered.numpy())))
             features, self.memory = self.recognition.encode(filtered.clone(), memory)
             return table.append(features)
         rows, new = table.find(filtered)
