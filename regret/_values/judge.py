@@ -10,7 +10,7 @@ import numpy as np
 
 from regret._agent import Agent, Decision, Recognition
 from regret._base.errors import RunError
-from regret._base.estimates import Returns
+from regret._base.estimates import Returns, standard_error
 from regret._base.seeding import episode_seeds
 from regret._environments.side_by_side import can_batch
 from regret._environments.stepping import Stepper
@@ -128,7 +128,7 @@ class Judge(ExitStack):
         select, score = np.split(
             self.play(decision, choosing + arena.seeds("score")), [len(choosing)]
         )
-        if select.mean() >= (1 - _NEARLY) * arena.ceiling:
+        if select.mean() + 2 * standard_error(select) >= (1 - _NEARLY) * arena.ceiling:
             select = np.concatenate([select, self.returns(decision, "tie")])
         return Scores(select, score)
 

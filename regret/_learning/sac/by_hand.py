@@ -43,6 +43,11 @@ class ByHand:
         self._critic, self._target_critic = _twin_q(value.critic), _twin_q(value.target_critic)
         self._actor = _SquashedGaussian(Chain(learner.actor.layers))
 
+    def explore(self, observations: Tensor) -> Tensor:
+        with np.errstate(all="ignore"):
+            features = self._encoder.forward(observations.numpy())
+            return torch.from_numpy(self._actor.draw(features)[0])
+
     def update(self, number: int) -> None:
         learner, batch = self._learner, self._learner.sample()
         temperature = math.exp(learner.log_temperature.item())

@@ -84,7 +84,7 @@ class SACTrainer:
                 action_repeat=action_repeat,
             )
         plain = encoder.convolutional or torch.device(device).type != "cpu"
-        self._update = (self._learner if plain else ByHand(self._learner)).update
+        self._runner = self._learner if plain else ByHand(self._learner)
         self.isolated: dict[str, Recognition] = {}
         for label, given in (isolated or {}).items():
             own = isolated_objective(given)
@@ -110,7 +110,7 @@ class SACTrainer:
             self._collect()
         for _ in range(min(self._owed(), self._burst)):
             with flushed_denormals():
-                self._update(self.updates)
+                self._runner.update(self.updates)
             self.updates += 1
             for name, loss in self._learner.losses.items():
                 if not math.isfinite(loss):
@@ -160,7 +160,7 @@ class SACTrainer:
         if self.steps < self._settings.warm_up:
             drawn = 2 * torch.rand(len(seen), actor.actions, device=self._device) - 1
         else:
-            drawn = actor.draw(self._learner.encoder(seen))[0]
+            drawn = self._runner.explore(seen)
         step = rollouts.step(actor.within_bounds(drawn).cpu().numpy())
         for slot, (action, shown) in enumerate(
             zip(drawn.cpu().numpy(), self._stored(), strict=True)

@@ -95,6 +95,10 @@ class MetricSAC:
         self.losses: dict[str, float] = {}
         """Those of the last update, by name."""
 
+    def explore(self, observations: Tensor) -> Tensor:
+        """Actions from −1 to 1."""
+        return self.actor.draw(self.encoder(observations))[0]
+
     def update(self, number: int) -> None:
         """Critic, objective, actor and temperature on one batch."""
         batch = self.sample()
