@@ -7,6 +7,7 @@ import numpy as np
 from regret import Agent, Results
 from regret.envs import KeyDoor
 from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Table, figure_text, styled_figure
+from regret.studies import _over_seeds as over_seeds
 from regret.studies import _similarity as similarity
 from regret.studies._comparison import comparison
 from regret.studies._published import MAZE
@@ -33,8 +34,12 @@ def maze_exhibits(name: str, results: Results) -> Exhibits:
     }
     exhibits: dict[str, Table | Figure] = {
         name: comparison(results, MAZE, "The key-door maze, tested in grey."),
+        "intervals": over_seeds.intervals(results, MAZE),
         "split": results.plot(),
+        "spread": over_seeds.spread(results, MAZE),
     }
+    if (draws := over_seeds.draws(results, MAZE)).rows:
+        exhibits["draws"] = draws
     distances = {}
     for measure, between in _MEASURES.items():
         found = {agent: similarity.matrices(seeds, between) for agent, seeds in encoders.items()}

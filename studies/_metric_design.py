@@ -17,26 +17,34 @@ METHODS = {
 @dataclass(frozen=True)
 class Design:
     tasks: tuple[str, ...]
-    """The benchmark's. The other studies use the first."""
+    """The benchmark's."""
     dimensions: int
     std: float
     test_std: float
     options: Mapping[str, Any]
     optimal: Mapping[str, float] = field(default_factory=dict)
     """V* by task. In any other, all the methods share one trained reference."""
+    cases: int = 1
+    """How many of the first tasks the ablation and the isolated study use."""
 
-    def noisy(self, task: str, noise: str = "gaussian-dimensions") -> dict[str, object]:
-        """The options of a task that is trained under this noise and tested under more of it."""
+    def noisy(self, task: str) -> dict[str, object]:
+        """The options of a task that is trained under noise and tested under more of it."""
+        return {"train": f"dmc/{task}", "optimal": self.optimal.get(task), **self.shifts()}
+
+    def shifts(self, noise: str = "gaussian-dimensions") -> dict[str, object]:
         shift = f"{noise}:dimensions={self.dimensions},std="
-        return {
-            "train": f"dmc/{task}",
-            "train_shift": f"{shift}{self.std:g}",
-            "test_shift": f"{shift}{self.test_std:g}",
-            "optimal": self.optimal.get(task),
-        }
+        return {"train_shift": f"{shift}{self.std:g}", "test_shift": f"{shift}{self.test_std:g}"}
 
 
 _CARTPOLES = ("cartpole-balance", "cartpole-swingup")
+# Luo et al.'s blog and code name only these of their twenty tasks. The rest are our choice.
+_NAMED = ("cartpole-swingup", "cheetah-run", "finger-spin", "point_mass-easy", "reacher-easy")
+_CHOSEN = (
+    *("walker-run", "walker-walk", "walker-stand", "acrobot-swingup", "ball_in_cup-catch"),
+    *("cartpole-balance", "cartpole-balance_sparse", "cartpole-swingup_sparse", "hopper-hop"),
+    *("hopper-stand", "finger-turn_easy", "finger-turn_hard", "pendulum-swingup"),
+    *("quadruped-walk", "reacher-hard"),
+)
 DESIGNS = {
     # Its episodes last 32 control steps, and no step pays more than 1.
     "quick": Design(
@@ -55,12 +63,12 @@ DESIGNS = {
         options={"seeds": 3},
         optimal={"cartpole-balance": 1000},  # Only a pole that starts upright can be paid in full.
     ),
-    # Luo et al. name only these five of their twenty tasks.
     "paper": Design(
-        ("cartpole-swingup", "cheetah-run", "finger-spin", "point_mass-easy", "reacher-easy"),
+        _NAMED + _CHOSEN,
         dimensions=32,
         std=1.0,
         test_std=8.0,
         options={"seeds": 12, "actions": "greedy"},
+        cases=6,
     ),
 }

@@ -12,9 +12,8 @@ _WITH_LAYERNORM = tuple(f"{name}:normalisation=layernorm" for name in ("deepmdp"
 
 def _declare(preset: str) -> Study:
     design = DESIGNS[preset]
-    task = design.tasks[0]
     return Study(
-        test={task: design.noisy(task)},
+        test={task: design.noisy(task) for task in design.tasks[: design.cases]},
         recognition="none:normalisation=layernorm",
         isolated=_BASELINES + _METRICS + _WITH_LAYERNORM,
         exhibits=_exhibits,
@@ -26,7 +25,8 @@ def _exhibits(results: Results) -> Exhibits:
     runs = results.to_frame()
     runs["agent"] = runs["agent"].str.removesuffix(" (isolated)")
     columns = show.DENOISING | {"V_retrained": "New head's return", "GR_rec": show.SPLIT["GR_rec"]}
-    caption = f"Isolated encoders in {runs['test'][0]}, frozen and tested under stronger noise."
+    tasks = ", ".join(runs["test"].unique())
+    caption = f"Isolated encoders in {tasks}, frozen and tested under stronger noise."
     return {
         "isolated": show.means_table(runs, columns, caption),
         "correlation": show.correlation_table(runs),

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 Returns = NDArray[np.float64]
@@ -50,15 +49,6 @@ class Interval(NamedTuple):
     std: float | None
     low: float
     high: float
-
-
-def interval(samples: Sequence[float] | Returns) -> Interval:
-    """One sample alone must be an exact value."""
-    mean = float(np.mean(samples))
-    if len(samples) == 1:
-        return Interval(mean, None, mean, mean)
-    margin = float(scipy.special.stdtrit(len(samples) - 1, 0.975)) * standard_error(samples)
-    return Interval(mean, float(np.std(samples, ddof=1)), mean - margin, mean + margin)
 
 
 def standard_error(samples: Sequence[float] | Returns) -> float:

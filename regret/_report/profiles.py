@@ -200,4 +200,4 @@ def _first_to_break(runs: Sequence[Run], *, fell: bool) -> str:
 
 def _stays_lost(run: Run) -> bool:
     """With the best head too. A V* that fell with the agent keeps that loss out of both regrets."""
-    return (run.return_lost("V_retrained") or 0) > run.settings["threshold"]
+    return (run.return_lost("V_retrained") or 0) > float(run.settings["threshold"])

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from regret._runs.job import AnyJob
 
 _LINE_SECONDS = 15
+_LARGE_RUN = 30_000_000
 
 
 class _Console(Console):
@@ -38,6 +39,11 @@ class Display:
         self._pace, self._printed = Pace(jobs), time.monotonic()
         if self._visible and self._finished:
             self.say(f"Resuming: {self._finished} of {total} jobs are already done.")
+        if self._visible and (steps := sum(job.steps for job in jobs)) >= _LARGE_RUN:
+            self.say(
+                f"{len(jobs):,} jobs have budgets of {steps / 1e6:,.0f} million transitions in "
+                "all. --dry-run estimates the time."
+            )
         self._bars = Progress(
             TextColumn(
                 "{task.description}", markup=False, table_column=Column(max_width=50, no_wrap=True)

@@ -3,16 +3,21 @@ import math
 import numpy as np
 import pytest
 
-from regret._base.estimates import Interval, Scale, encoder_verdict, interval, late_rise, verdict
+from regret._base.estimates import Interval, Scale, encoder_verdict, late_rise, verdict
+from regret._base.ratios import ONE, fieller
 
 
 def around(mean, margin=0.02):
     return Interval(mean, None, mean - margin, mean + margin)
 
 
+def interval(samples):
+    return fieller([(1.0, np.array(samples, float))], ONE)
+
+
 def test_the_interval_is_students():
     found = interval([1, 2, 3, 4, 5])
-    assert found == pytest.approx((3, math.sqrt(2.5), 3 - 1.9632, 3 + 1.9632), abs=1e-4)
+    assert found == pytest.approx((3, None, 3 - 1.9632, 3 + 1.9632), abs=1e-4)
 
 
 def test_five_seeds_cover_the_mean_95_times_in_100():

@@ -14,9 +14,11 @@ import regret
 from regret._cli import app
 from regret._cli.studies import find_study
 from regret._values.denoising import denoising_factor
+from regret.envs import _control
 from regret.envs._noise import GaussianDimensions
 from regret.objectives import Objective, euclidean_distance
-from regret.studies import metric_benchmark, metric_isolated
+from regret.objectives._resolve import resolve
+from regret.studies import metric_ablation, metric_benchmark, metric_isolated
 
 SMALL = {"seeds": 1, "steps": 24, "head_steps": 16, "episodes": 2, "workers": 1, "learner": TINY}
 SCALE = {"optimal": 0, "worst": -14, "protocol": "paper"}
@@ -101,6 +103,23 @@ def test_the_exact_metric_of_a_named_environment():
     assert metric.agreement(lambda cells: cells.reshape(-1, 1)).spearman > 0
     with pytest.raises(regret.InputError, match="CartPole-v1 has no exact metric"):
         regret.exact_metric("CartPole-v1")
+
+
+def test_the_paper_preset_has_the_case_study_s_noise_and_layernorm_rows():
+    ablation = metric_ablation._declare("paper")
+    agents = dict(ablation._agents)
+    assert {test["train_shift"] for _, test in ablation._tests} == {
+        "gaussian-dimensions:dimensions=32,std=8"
+    }
+    for method in ("SAC", "DeepMDP", "DBC", "DBC-normed", "MICo", "RAP"):
+        objective = resolve(agents[f"{method} with LayerNorm, projected"]["recognition"])
+        assert objective.normalisation.startswith("layernorm")
+
+
+@pytest.mark.usefixtures("dm_control")
+def test_the_paper_preset_has_twenty_tasks_that_exist():
+    tests = metric_benchmark._declare("paper")._tests
+    assert len({_control.find(test["train"]).args for _, test in tests}) == 20
 
 
 def test_a_study_writes_its_tables_and_figures(tmp_path):

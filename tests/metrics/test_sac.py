@@ -3,6 +3,7 @@ import json
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -113,7 +114,22 @@ def test_the_actor_never_trains_the_critic_s_encoder(factory):
     assert same(before, weights_of(trainer._learner.value.encoder))
     changed = {key for key, value in agent.state_dict().items() if (value != everything[key]).any()}
     assert any("head" in key for key in changed)
-    assert any("projection" in key for key in changed) == (factory is stacked_dots)
+    assert agent.recognition.encoder is trainer._learner.value.encoder
+    assert not any("encoder" in key for key in changed)
+
+
+def test_from_pixels_the_head_on_the_critic_s_features_learns():
+    class Bright(Dot):
+        def draw(self):
+            return np.full_like(super().draw(), 127 + 127 * np.tanh(self.state[0]))
+
+    task = task_of(Bright)
+    with training(task, settings=replace(FAST, batch=32, learning_rate=1e-3)) as (agent, trainer):
+        before = weights_of(trainer._learner.explorer)
+        assert mean_return(agent, task) < -3
+        run(trainer, 300)
+    assert mean_return(agent, task) > -2
+    assert all((now != before[k]).any() for k, now in trainer._learner.explorer.named_parameters())
 
 
 @pytest.mark.parametrize("method", [name for name in OBJECTIVES if name != "none"])

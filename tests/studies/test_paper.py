@@ -10,6 +10,7 @@ from regret._method.places import Places
 from regret._method.plan import plans
 from regret.studies import _similarity as similarity
 from regret.studies import figure3, table1, table2, table3, width
+from regret.studies._over_seeds import agreement
 
 TINY = {"preset": "quick", "seeds": 1, "steps": 64, "head_steps": 64, "episodes": 2, "workers": 1}
 TINY |= {"protocol": "paper", "learner": "ppo:envs=2,rollout=32,epochs=1,minibatches=1"}
@@ -43,9 +44,18 @@ def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
     published, ours = rows(tmp_path / "table1.csv")[:2]
     assert (published["Source"], published["GR"]) == ("published", "0.911 (0.171)")
     assert ours["GR_rec"] == f"{results[0].summary['GR_rec_paper']['mean']:.3f} (0.000)"
-    assert {"table1.md", "table1.tex", "similarity-solving.pdf"} <= {
+    assert {"table1.md", "intervals.md", "spread.pdf", "table1.tex", "similarity-solving.pdf"} <= {
         file.name for file in tmp_path.iterdir()
     }
+
+
+def test_draws_of_five_seeds_follow_the_hypergeometric_law():
+    # Three seeds in ten blame the encoder. Only five alike are beyond their interval.
+    rec = np.array([1.0] * 3 + [0.0] * 7)
+    assert agreement(rec, 1 - rec, "over-specific", 0.1) == pytest.approx((11 / 12, 1 / 12), 0.04)
+    assert agreement(rec, 1 - rec, "under-specific", 0.1) == pytest.approx((1 / 12, 0), 0.04)
+    assert agreement(rec / 50, 0 * rec, "generalizes", 0.1) == (1, 1)
+    assert agreement(rec / 50, 0 * rec, "under-specific", 0.1) == (0, 0)
 
 
 @pytest.mark.parametrize(

@@ -197,6 +197,8 @@ class SACTrainer:
             next_observations=self._filtered(batch.next_observations),
         )
 
-    def _trainings(self) -> dict[str, EncoderTraining]:
+    def _trainings(self) -> dict[str, nn.Module]:
+        explorer = {"explorer": self._learner.explorer} if self._learner.explorer else {}
         others = enumerate(self._learner.isolated.values())
-        return {"value": self._learner.value, **{f"isolated{i}": each for i, each in others}}
+        isolated = {f"isolated{i}": each for i, each in others}
+        return {"value": self._learner.value, **explorer, **isolated}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from regret._base.seeding import derive
 from regret._base.settings import SAC
@@ -46,12 +46,25 @@ def _own_stream(seed: int, device: torch.device) -> Iterator[None]:
             generator.set_state(state)
 
 
+class _Explorer(nn.Module):
+    """An actor with a linear layer and a normalisation of its own, after the convolutions."""
+
+    def __init__(self, encoder: Encoder, actor: Actor) -> None:
+        super().__init__()
+        self.projection, self.actor = copy.deepcopy((encoder.projection, actor))
+
+    def draw(self, convolved: Tensor) -> tuple[Tensor, Tensor]:
+        return self.actor.draw(self.projection(convolved.detach()))
+
+
 class MetricSAC:
     """SAC whose critic and objective train the encoder, and whose actor never does.
 
+    From pixels, Luo et al.'s actor shares only the convolutions. Such an actor explores and sets
+    the critic's goals. The agent's own head learns beside it, by the same loss, on the critic's
+    features, so that the encoder which is measured is the one that the critic trains.
+
     Args:
-        encoder: The one that the actor acts on. From pixels its last layer is the actor's own,
-            and the critic gets another on the same convolutions.
         sample: Draws a batch of the given size.
     """
 
@@ -72,14 +85,10 @@ class MetricSAC:
         start = torch.ones(1, device=device) * settings.temperature
         self.log_temperature = start.log().requires_grad_()
         self.encoder, self.actor = encoder, actor
-        self._actor_weights, critic_encoder = list(actor.parameters()), encoder
-        if encoder.convolutional:
-            self._actor_weights += encoder.projection.parameters()
-            critic_encoder = Encoder(
-                encoder.trunk, copy.deepcopy(encoder.projection), encoder.width
-            )
+        self.explorer = _Explorer(encoder, actor) if encoder.convolutional else None
+        self._actor_weights = list(nn.ModuleList(filter(None, [actor, self.explorer])).parameters())
         self.value = EncoderTraining(
-            critic_encoder,
+            encoder,
             objective,
             settings,
             actions=actor.actions,
@@ -97,24 +106,29 @@ class MetricSAC:
 
     def explore(self, observations: Tensor) -> Tensor:
         """Actions from −1 to 1."""
-        return self.actor.draw(self.encoder(observations))[0]
+        return self._draw(*self._encode(observations))[0]
 
     def update(self, number: int) -> None:
         """Critic, objective, actor and temperature on one batch."""
         batch = self.sample()
         with torch.no_grad():
             temperature = self.log_temperature.exp()
-            next_features, next_seen = self._encode(batch.next_observations)
-            next_action, log_prob = self.actor.draw(next_seen)
+            next_shared, next_features = self._encode(batch.next_observations)
+            next_action, log_prob = self._draw(next_shared, next_features)
             ahead = NextAction(next_action, -temperature * log_prob)
-        features, seen = self._encode(batch.observations)
+        shared, features = self._encode(batch.observations)
         losses = self.value.losses(batch, features, next_features, ahead)
         self.value.learn(losses)
 
-        action, log_prob = self.actor.draw(seen)
-        assert self.value.critic is not None
-        value = self.value.critic(features.detach(), action).amin(0)
-        losses["actor"] = (temperature * log_prob - value).mean()
+        def actor_loss(action: Tensor, log_prob: Tensor) -> Tensor:
+            assert self.value.critic is not None
+            value: Tensor = self.value.critic(features.detach(), action).amin(0)
+            return (temperature * log_prob - value).mean()
+
+        action, log_prob = self._draw(shared, features)
+        losses["actor"] = actor_loss(action, log_prob)
+        if self.explorer is not None:
+            losses["actor"] = losses["actor"] + actor_loss(*self.actor.draw(features.detach()))
         # The temperature's loss, α · excess entropy, is its own gradient in ln α. The target
         # entropy is −1 for each of the action's numbers.
         excess_entropy = self.actor.actions - log_prob.detach().mean()
@@ -131,9 +145,9 @@ class MetricSAC:
         return losses
 
     def _encode(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """The critic's features and the actor's, from one pass through the trunk."""
+        """The trunk's output, and the features."""
         shared = self.encoder.trunk(observations)
-        features = self.value.encoder.projection(shared)
-        if self.value.encoder is self.encoder:
-            return features, features.detach()
-        return features, self.encoder.projection(shared.detach())
+        return shared, self.encoder.projection(shared)
+
+    def _draw(self, shared: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        return self.explorer.draw(shared) if self.explorer else self.actor.draw(features.detach())

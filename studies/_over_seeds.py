@@ -1,0 +1,110 @@
+"""How far a table's rows hang on their seeds."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from regret import Result
+from regret.exhibits import (
+    PAGE_WIDTH,
+    Cell,
+    Numeral,
+    Symbol,
+    Table,
+    figure_text,
+    number,
+    palette,
+    styled_figure,
+)
+from regret.studies._comparison import per_seed, protocols
+from regret.studies._published import Published
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SPLIT = ("GR", "GR_rec", "GR_dec")
+_DRAWN, _DRAWS = 5, 100_000
+
+
+def intervals(results: Sequence[Result], published: Mapping[str, Published]) -> Table:
+    rows: list[list[Cell]] = []
+    for result in results:
+        data = result.to_dict()
+        if printed := published.get(data["agent"]):
+            means = (number(float(getattr(printed, key)[0])) for key in _SPLIT)
+            rows.append([data["agent"], "published", *means, printed.verdict])
+        for protocol, ending in protocols(result).items():
+            found = (result.summary[key + ending * (key != "GR")] for key in _SPLIT)
+            cells = map(_with_interval, found)
+            rows.append([data["agent"], f"ours, {protocol}", *cells, data[f"verdict{ending}"]])
+    caption = "Means with their 95% intervals over seeds. Published means are from Hüyük et al."
+    return Table(["Agent", "Source", *map(Symbol, _SPLIT), "Verdict"], rows, caption)
+
+
+def draws(results: Sequence[Result], published: Mapping[str, Published]) -> Table:
+    """Empty unless there are more seeds than the paper's five."""
+    rows: list[list[Cell]] = []
+    for result in results:
+        data = result.to_dict()
+        printed, count = published.get(data["agent"]), len(per_seed(result, "GR"))
+        if printed is None or printed.verdict is None or count <= _DRAWN:
+            continue
+        for protocol, ending in protocols(result).items():
+            rec, dec = (np.array(per_seed(result, key, ending)) for key in _SPLIT[1:])
+            shares = agreement(rec, dec, printed.verdict, data["settings"]["threshold"])
+            percents = (Numeral(f"{100 * share:.0f}%") for share in shares)
+            rows.append([data["agent"], printed.verdict, protocol, *percents])
+    caption = (
+        f"How often {_DRAWN} of the seeds give the published verdict, in {_DRAWS:,} random draws: "
+        "by their means alone, as the paper judges, and beyond their 95% interval."
+    )
+    header = ["Agent", "Published verdict", "Protocol", "By the means", "Beyond the interval"]
+    return Table(header, rows, caption)
+
+
+def agreement(
+    rec: NDArray[np.float64], dec: NDArray[np.float64], verdict: str, threshold: float
+) -> tuple[float, float]:
+    """The shares of draws without replacement in which the verdict holds, and holds clearly."""
+    drawn = np.random.default_rng(0).random((_DRAWS, len(rec))).argsort(-1)[:, :_DRAWN]
+    rec, dec = rec[drawn], dec[drawn]
+    room = threshold - rec - dec
+    lead = {"generalizes": room, "over-specific": dec - rec, "under-specific": rec - dec}[verdict]
+    margin = scipy.stats.t.ppf(0.975, _DRAWN - 1) * scipy.stats.sem(lead, axis=-1)
+    at_stake = (verdict == "generalizes") | (room.mean(-1) < 0)
+    by_means, clearly = (np.mean(at_stake & (lead.mean(-1) > least)) for least in (0, margin))
+    return float(by_means), float(clearly)
+
+
+def spread(results: Sequence[Result], published: Mapping[str, Published]) -> "Figure":
+    """Each seed's GR_rec, with a panel for each protocol."""
+    agents, endings = [result.to_dict()["agent"] for result in results], protocols(results[0])
+    with styled_figure(PAGE_WIDTH, 0.9 + 0.45 * len(results)) as figure:
+        panels = figure.subplots(1, len(endings), sharex=True, sharey=True, squeeze=False)[0]
+        for axes, (protocol, ending) in zip(panels, endings.items(), strict=True):
+            for line, (agent, result) in enumerate(zip(agents, results, strict=True)):
+                values = per_seed(result, "GR_rec", ending)
+                heights = line + np.linspace(-0.3, 0.3, len(values) + 2)[1:-1]
+                axes.plot(
+                    values, heights, "o", ms=3, alpha=0.6, c=palette.SERIES[0], label="A seed"
+                )
+                axes.plot(np.mean(values), line, "|", ms=20, c=palette.INK, label="Our mean")
+                if printed := published.get(agent):
+                    look = {"c": palette.SERIES[2], "label": "Published mean"}
+                    axes.plot(printed.GR_rec[0], line, "D", ms=5, **look)
+            axes.set(title=f"{protocol} protocol", xlabel="Recognition regret")
+        panels[0].set_yticks(range(len(agents)), [figure_text(agent) for agent in agents])
+        panels[0].set_ylim(len(agents) - 0.5, -0.5)
+        marks = {mark.get_label(): mark for mark in panels[0].lines}
+        figure.legend(handles=list(marks.values()), loc="outside upper center", ncols=3)
+    return figure
+
+
+def _with_interval(estimate: Mapping[str, float | None]) -> Cell:
+    mean, low, high = (estimate[key] for key in ("mean", "low", "high"))
+    return (
+        number(mean) if low is None else Numeral(f"{number(mean)} [{number(low)}, {number(high)}]")
+    )
