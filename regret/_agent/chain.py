@@ -141,8 +141,13 @@ def _layers(part: nn.Module | Layer) -> Iterator[nn.Module | Layer]:
     elif isinstance(part, Layer) or _is_watched(part):
         yield part
     elif type(part) is nn.Sequential:
+        in_torch = False
         for child in part:
-            yield from _layers(child)
+            found = list(_layers(child))
+            if in_torch and all(isinstance(each, Activation | Reshape) for each in found):
+                found = [child]  # Leaving torch between two convolutions would cost more.
+            in_torch = isinstance(found[-1], nn.Module) if found else in_torch
+            yield from found
     elif type(part) is not nn.Identity:
         tensors = itertools.chain(part.parameters(), part.buffers())
         here = all(each.is_cpu and each.dtype is torch.float32 for each in tensors)

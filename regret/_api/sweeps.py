@@ -26,7 +26,7 @@ from regret._method.options import (
 from regret._method.places import Places
 
 _ASK_FOR_TRAINING = ("learner", "network", "recognition", "prefilter", "preset", "steps")
-_LEAN = {"steps": 12_000, "head_steps": 12_000, "episodes": 24}
+_LEAN = {"steps": 24_000, "head_steps": 24_000, "episodes": 24}
 _ABOUT_LEAN = (
     "A sweep's default budgets are lean, so its heads and references may be weak. Confirm the rows "
     "that matter with --preset standard."

@@ -113,7 +113,7 @@ def test_a_mistake_stops_it_before_any_work(tmp_path, options, said):
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize(("given", "steps"), [({}, 12_000), ({"head_steps": 99}, 120_000)])
+@pytest.mark.parametrize(("given", "steps"), [({}, 24_000), ({"head_steps": 99}, 120_000)])
 def test_budgets_are_lean_until_the_user_sets_one(given, steps):
     rows, _ = Sweep(Naming, {"agent": namer(), "shift": "noise", "severities": 1} | given)._rows({})
     assert (rows[0].plan.preset.steps, bool(rows[0].notes)) == (steps, not given)
