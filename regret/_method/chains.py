@@ -16,6 +16,7 @@ from regret._runs.job import AnyJob, Job, JobKind, Keyed, Outcome
 from regret._searches import SEARCHES
 from regret._searches.exact import Exact
 from regret._searches.examination import Examined
+from regret._searches.retraining import Fresh
 from regret._searches.rivals import FineTuned, FromNothing, InputAdapter, Rival
 from regret._searches.search import Stage
 from regret._searches.taught import Decode
@@ -122,6 +123,7 @@ class Chains:
             self._add_searches(planned, Stage.ALWAYS)
         else:  # A head that reaches the ceiling spares all that follows it.
             self._add_searches(planned, Stage.ALWAYS)
+            self._add_searches(planned, Stage.COSTLY, only=Fresh.name)
             self._add_searches(planned, Stage.CHEAP)
             self._add_references(planned)
         self._add_searches(planned, Stage.COSTLY)
@@ -134,10 +136,13 @@ class Chains:
         title, where = f"Examine {self._name}", self._setting(seed) | setting
         return self._job(search_jobs.EXAMINE, title, seed, setting=where, most=self._of.head_steps)
 
-    def _add_searches(self, seed: SeedJobs, stage: Stage, *, untrained: bool = False) -> None:
+    def _add_searches(
+        self, seed: SeedJobs, stage: Stage, *, untrained: bool = False, only: str | None = None
+    ) -> None:
         of, whose = self._of, f"an untrained {self._name}" if untrained else self._name
         for search in of.searches(stage, untrained=untrained):
-            if seed.first and search.optional:
+            later = only not in (None, search.name)
+            if later or search.name in seed.heads or (seed.first and search.optional):
                 continue
             setting, earlier = self._setting(seed) | {"untrained": untrained}, self.earlier(seed)
             limit = of.head_limit

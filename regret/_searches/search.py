@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from regret._agent import Agent, Decision
@@ -112,8 +112,10 @@ class Problem:
         """
         steps, most = (max(each // cost, 1) for each in (self.steps, self.limit))
 
+        standing = replace(self.standing, best=min(self.standing.best, self.judge.arena.ceiling))
+
         def grow(curve: Curve) -> bool:
-            return self.standing.is_gaining(curve, most / curve.steps[-1])
+            return standing.is_gaining(curve, most / curve.steps[-1])
 
         checks = self.checks(steps * cost)
         return Budget(steps, checks=checks, enough=self.enough, grow=grow, most=most)
