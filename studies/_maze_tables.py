@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from regret import Agent, Results
+from regret import Result, Results
 from regret.envs import KeyDoor
 from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Table, figure_text, styled_figure
 from regret.studies import _over_seeds as over_seeds
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Matrices = dict[str, similarity.Matrix]
+View = NDArray[np.float32]
 
 _TITLES = {"all": "All mazes", "colour": "By colour", "door": "By door"}
 _TICKS = {
@@ -27,11 +29,20 @@ _TICKS = {
 _MEASURES = {"solving": similarity.while_solving, "opening": similarity.at_the_start}
 
 
+def maze_facts(result: Result) -> dict[str, object]:
+    """The distances between mazes, and what the prefilter leaves of one view."""
+    encoders = [result.retrained_agent(seed).cpu() for seed in result.to_frame()["seed"]]
+    seen = similarity.views(encoders[0], ("red", "north"), [similarity.RIGHT])
+    facts: dict[str, object] = {"view": encoders[0].recognition.prefilters(seen)[-1].tolist()}
+    for measure, between in _MEASURES.items():
+        found = similarity.matrices(encoders, between)
+        facts[measure] = {grouping: matrix.tolist() for grouping, matrix in found.items()}
+    return facts
+
+
 def maze_exhibits(name: str, results: Results) -> Exhibits:
-    encoders = {
-        row.to_dict()["agent"]: [row.retrained_agent(seed).cpu() for seed in row.to_frame()["seed"]]
-        for row in results
-    }
+    facts = {row["agent"]: row["facts"] for row in results.to_dict()["rows"]}
+    views = {agent: np.array(each["view"], np.float32) for agent, each in facts.items()}
     exhibits: dict[str, Table | Figure] = {
         name: comparison(results, MAZE, "The key-door maze, tested in grey."),
         "intervals": over_seeds.intervals(results, MAZE),
@@ -41,10 +52,12 @@ def maze_exhibits(name: str, results: Results) -> Exhibits:
     if (draws := over_seeds.draws(results, MAZE)).rows:
         exhibits["draws"] = draws
     distances = {}
-    for measure, between in _MEASURES.items():
-        found = {agent: similarity.matrices(seeds, between) for agent, seeds in encoders.items()}
-        first = {agent: seeds[0] for agent, seeds in encoders.items()}
-        exhibits[f"similarity-{measure}"] = _figure(found, first)
+    for measure in _MEASURES:
+        found = {
+            agent: {grouping: np.array(each[measure][grouping]) for grouping in _TITLES}
+            for agent, each in facts.items()
+        }
+        exhibits[f"similarity-{measure}"] = _figure(found, views)
         distances[measure] = found
     return exhibits | {"distances": _distance_table(distances)}
 
@@ -61,11 +74,11 @@ def _distance_table(distances: dict[str, dict[str, Matrices]]) -> Table:
     return Table(header, rows, "Mean distance between two mazes, as a share of the largest.")
 
 
-def _figure(matrices: dict[str, Matrices], encoders: dict[str, Agent]) -> "Figure":
+def _figure(matrices: dict[str, Matrices], views: dict[str, View]) -> "Figure":
     with styled_figure(PAGE_WIDTH, 0.7 + 1.25 * len(matrices)) as figure:
         grid = figure.subplots(len(matrices), 1 + len(_TITLES), squeeze=False)
         for (picture, *panels), (agent, found) in zip(grid, matrices.items(), strict=True):
-            _draw_prefilter(picture, encoders[agent])
+            _draw_prefilter(picture, views[agent])
             picture.set_ylabel(figure_text(agent, 16))
             for axes, (grouping, matrix) in zip(panels, found.items(), strict=True):
                 image = axes.imshow(matrix, vmin=0, vmax=1, cmap="viridis_r")
@@ -81,10 +94,9 @@ def _figure(matrices: dict[str, Matrices], encoders: dict[str, Agent]) -> "Figur
     return figure
 
 
-def _draw_prefilter(axes: "Axes", agent: Agent) -> None:
-    seen = similarity.views(agent, ("red", "north"), [similarity.RIGHT])
-    view, draw = agent.recognition.prefilters(seen)[-1], KeyDoor().regret_traits.draw
-    if draw is None or (picture := draw(view.numpy())) is None:
+def _draw_prefilter(axes: "Axes", view: View) -> None:
+    draw = KeyDoor().regret_traits.draw
+    if draw is None or (picture := draw(view)) is None:
         shape = "×".join(map(str, view.shape))
         axes.text(0.5, 0.5, f"{shape}\nvalues", ha="center", va="center")
     else:

@@ -3,12 +3,13 @@
 from functools import partial
 
 from regret import Study
-from regret.studies._maze_tables import maze_exhibits
+from regret.studies._maze_tables import maze_exhibits, maze_facts
 
 STUDY = Study(
     "KeyDoorTrain",
     "KeyDoorTest",
     prefilters=("Identity", "HideColors", "HideDoor"),
+    facts=maze_facts,
     exhibits=partial(maze_exhibits, "table1"),
 )
 

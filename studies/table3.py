@@ -3,7 +3,7 @@
 from functools import partial
 
 from regret import Study
-from regret.studies._maze_tables import maze_exhibits
+from regret.studies._maze_tables import maze_exhibits, maze_facts
 
 _PREFILTERS = {name: name for name in ("OneHot", "Identity", "HideColors", "HideDoor", "Blind")}
 _PREFILTERS["HideDoor, released"] = "HideDoor:released=True"
@@ -12,6 +12,7 @@ STUDY = Study(
     "KeyDoorTrain",
     "KeyDoorTest",
     agents={label: {"prefilter": prefilter} for label, prefilter in _PREFILTERS.items()},
+    facts=maze_facts,
     exhibits=partial(maze_exhibits, "table3"),
 )
 

@@ -1,19 +1,20 @@
 """Agents × environments × seeds, declared in a few lines."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 from regret._api.homes import plans_at_home
 from regret._api.keywords import DecomposeOptions, RunOptions
-from regret._api.result import Results
+from regret._api.result import Result, Results, load_result
 from regret._api.run import Row, dry_run, run_many
-from regret._base.errors import InputError
+from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many
 from regret._base.settings import check_choice
 from regret._base.types import Json
 from regret._method.options import PRESETS, Environment, Execution, Prefilters, split_options
 from regret._method.places import Places
-from regret._report.exhibits import Exhibits
+from regret._report.exhibits import Exhibits, exhibit_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +35,8 @@ class Study:
             options for one to train, such as `{"recognition": "mico"}`.
         prefilters: A short way to add one agent for each prefilter.
         exhibits: From the results to the study's own tables and figures, by file name.
+        facts: From one row's result to JSON that is stored under its key `facts`. Measure here
+            whatever `exhibits` needs of the networks, so that `result.json` alone can redraw them.
         rows: For a study whose findings are not splits: from the results to the rows that
             `to_dict()` and `result.json` hold instead. Only its `exhibits` are then printed.
         **options: Those of `decompose`, for every row.
@@ -47,6 +50,7 @@ class Study:
         agents: object = None,
         prefilters: Prefilters | None = None,
         exhibits: Callable[[Results], Exhibits] | None = None,
+        facts: Callable[[Result], Json] | None = None,
         rows: Callable[[Results], Sequence[Json]] | None = None,
         **options: Unpack[DecomposeOptions],
     ) -> None:
@@ -55,7 +59,7 @@ class Study:
         self._tests = _entries(test, "test") or [(None, {})]
         self._agents = _entries(agents, "agent")
         self._agents += [(label_of(each), {"prefilter": each}) for each in one_or_many(prefilters)]
-        self._draw, self._tabulate = exhibits, rows
+        self._draw, self._facts, self._tabulate = exhibits, facts, rows
 
     @staticmethod
     def by_preset(declare: Callable[[str], "Study"]) -> "Study":
@@ -85,7 +89,27 @@ class Study:
         rows, how = self._declared(options)._rows(options)
         return dry_run([row.plan for row in rows], how)
 
+    def _redrawn(self, stored: str, out: Path) -> Results:
+        """The tables and figures again, from an earlier `result.json`."""
+        if self._draw is None:
+            raise InputError(f"This study has no tables of its own. Try: regret report {stored}")
+        results = load_result(stored)
+        results = results if isinstance(results, Results) else Results([results])
+        try:
+            results._exhibits = self._draw(results)
+        except LookupError as error:
+            raise InputError(
+                f"{stored} lacks what this study draws ({describe(error)}). Name a folder that "
+                "the same study wrote."
+            ) from error
+        out.mkdir(parents=True, exist_ok=True)
+        for name, content in exhibit_files(results._exhibits):
+            (out / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return results
+
     def _exhibits(self, results: Results) -> Exhibits:
+        for result in results:
+            result._data |= {"facts": self._facts(result)} if self._facts else {}
         if self._tabulate is not None:
             results._own_rows = list(self._tabulate(results))
         return {} if self._draw is None else self._draw(results)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._base.version import VERSION
 from regret._cli import chores, inspect_view
@@ -217,6 +218,15 @@ def denoising(options: Json) -> None:
 @takes("dry_run", BUDGETS, MEASURING, RUNNING)
 def study(
     name: Annotated[str, typer.Argument(help="One from `regret list`, or your own file.py.")],
+    stored: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="DIR",
+            help="Train nothing, and draw the tables and figures from the result.json there.",
+        ),
+    ] = None,
+    *,
     options: Json,
 ) -> None:
     """Run a study: agents by environments by seeds.
@@ -228,7 +238,7 @@ def study(
     regret study my_study.py --dry-run
     ```
     """
-    out = options.get("out")
+    out, for_a_run = options.get("out"), options.keys() - {"out", "preset", "json"}
     options, as_json = _for_a_run(options, name.removesuffix(".py"))
     rehearse = options.pop("dry_run", False)
 
@@ -236,10 +246,14 @@ def study(
         from regret._cli.studies import find_study
 
         found = find_study(name)._declared(options)
+        if stored is not None:
+            if for_a_run or out is None:
+                raise InputError("--from trains nothing. Give it --out, and no option of a run.")
+            return found._redrawn(stored, Path(out).expanduser())
         options["out"] = out or found._options.get("out") or options["out"]
         return found._dry_run(options) if rehearse else found.run(**options)
 
-    perform(work, _show, as_json=as_json, resumable=not rehearse)
+    perform(work, _show, as_json=as_json, resumable=not (rehearse or stored))
 
 
 app.command()(chores.report)

@@ -1,11 +1,14 @@
 import csv
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from typer.testing import CliRunner
 
 import regret
+from regret._cli import app
 from regret._method.places import Places
 from regret._method.plan import plans
 from regret.studies import _similarity as similarity
@@ -47,6 +50,17 @@ def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
     assert {"table1.md", "intervals.md", "spread.pdf", "table1.tex", "similarity-solving.pdf"} <= {
         file.name for file in tmp_path.iterdir()
     }
+
+
+@pytest.mark.parametrize(
+    ("more", "said"), [([], "lacks what this study draws"), (["--seeds=2"], "trains nothing")]
+)
+def test_tables_are_not_drawn_from_other_results(more, said, tmp_path):
+    other = Path(__file__).parents[1] / "runs/format-1"
+    line = ["study", "table1", "--from", str(other), "--out", str(tmp_path), *more]
+    done = CliRunner().invoke(app, line)
+    assert (done.exit_code, list(tmp_path.iterdir())) == (2, [])
+    assert said in " ".join(done.stderr.split())
 
 
 def test_draws_of_five_seeds_follow_the_hypergeometric_law():
