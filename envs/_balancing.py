@@ -11,4 +11,5 @@ _TASKS = (
 
 def adapt(env: Env) -> None:
     if type(env).__module__ in _TASKS and "step" not in vars(env):
-        vars(env).setdefault("regret_traits", Traits(max_reward=1.0))
+        most = 0.0 if getattr(env, "_sutton_barto_reward", False) else 1.0
+        vars(env).setdefault("regret_traits", Traits(max_reward=most))

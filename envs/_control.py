@@ -122,7 +122,8 @@ class Control(gym.Env[Array, Array]):
         self.pixels, self.size, self.camera, self.render_mode = pixels, size, camera, render_mode
         self._frames: deque[NDArray[np.uint8]] = deque(maxlen=frames)
         self._control_steps, self._closed = 0, False
-        self._advance, self._reward = advance_of(self._env), reward_of(self._env, domain, task)
+        self._names = domain, task
+        self._bind()
 
         bounds = self._env.action_spec()
         low, high = (
@@ -141,6 +142,17 @@ class Control(gym.Env[Array, Array]):
             presets=presets(pixels=pixels),
             draw=_newest_frame if pixels else None,
         )
+
+    def _bind(self) -> None:
+        self._advance, self._reward = advance_of(self._env), reward_of(self._env, *self._names)
+
+    def __getstate__(self) -> dict[str, object]:
+        """The shortcuts hold this copy's arrays."""
+        return vars(self) | {"_advance": None, "_reward": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._bind()
 
     def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Array, Json]:
         super().reset(seed=seed)

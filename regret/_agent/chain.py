@@ -130,9 +130,15 @@ def _plain_stacks(module: nn.Module) -> Iterator[tuple[nn.Module, Chain]]:
     if composite and (chain := Chain(module)).by_hand:
         if not all(isinstance(layer, Reshape) for layer in chain.layers):
             yield module, chain
-    else:
+    elif _only_calls_its_parts(module):
         for child in module.children():
             yield from _plain_stacks(child)
+
+
+def _only_calls_its_parts(module: nn.Module) -> bool:
+    """A user's own `forward` may rebind their weights, or run them under `torch.func`."""
+    containers = nn.Sequential, nn.ModuleList, nn.ModuleDict
+    return type(module) in containers or type(module).__module__.startswith("regret.")
 
 
 def _layers(part: nn.Module | Layer) -> Iterator[nn.Module | Layer]:

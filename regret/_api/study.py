@@ -95,13 +95,15 @@ class Study:
             raise InputError(f"This study has no tables of its own. Try: regret report {stored}")
         results = load_result(stored)
         results = results if isinstance(results, Results) else Results([results])
+        other = f"{stored} holds other results than this study's. Name a folder that it wrote."
+        for key, entries in (("agent", self._agents), ("test", self._tests)):
+            declared = {label for label, _ in entries if label is not None}
+            if declared and declared != {row._data.get(key) for row in results}:
+                raise InputError(other)
         try:
             results._exhibits = self._draw(results)
-        except LookupError as error:
-            raise InputError(
-                f"{stored} lacks what this study draws ({describe(error)}). Name a folder that "
-                "the same study wrote."
-            ) from error
+        except (LookupError, ValueError) as error:
+            raise InputError(f"{other} ({describe(error)})") from error
         out.mkdir(parents=True, exist_ok=True)
         for name, content in exhibit_files(results._exhibits):
             (out / name).write_bytes(content.encode() if isinstance(content, str) else content)

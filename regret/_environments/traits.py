@@ -127,7 +127,8 @@ def _time_limits(among: Iterable[Env]) -> list[int]:
 
 def _keeps_rewards(wrapper: Env) -> bool:
     only_acts = getattr(wrapper, "changes", None) in (frozenset(), {"actions"})
-    return only_acts or isinstance(wrapper, (gym.ObservationWrapper, *_BOOKKEEPING))
+    passive = only_acts or isinstance(wrapper, (gym.ObservationWrapper, *_BOOKKEEPING))
+    return passive and getattr(wrapper.step, "__module__", "").startswith(("gymnasium.", "regret."))
 
 
 def _moves_stock_physics(wrapper: Env) -> bool:

@@ -51,6 +51,8 @@ class SeedJobs(_Jobs):
     reference: Job[Trained] | None = None
     """In their place, under the paper's protocol."""
     reference_value: Job[Assessed] | None = None
+    scale: str | None = None
+    """Names the reference that is trained from nothing. Rows with the same one share their V*."""
     untrained: Finds = field(default_factory=dict)
     denoising: dict[str, Job[Denoised]] = field(default_factory=dict)
 
@@ -173,6 +175,7 @@ class Chains:
         if of.optimum is None and not of.tight:
             plain, place = plain_blueprint(of.options, of.bare_test.probe), of.bare_test
             seed.reference = self._training("Train a reference", Keyed.of(plain), place, seed.seed)
+            seed.scale = seed.reference.identity
             rival = {"subject": Keyed.of(Subject(plain)), "trained": seed.reference}
             title = "Evaluate a reference"
             seed.reference_value = self._job_in(place, jobs.ASSESS, title, seed.seed, **rival)
@@ -180,9 +183,11 @@ class Chains:
         for each in self._references()[-1:] if seed.first else self._references():
             # One that is trained from nothing is the same for every agent in this environment.
             known = {} if isinstance(each, FromNothing) else earlier
-            if not math.isinf(of.ends.ceiling):
-                known = self.earlier(seed)
-            seed.rivals[each.name] = self._rival(each, seed, known, control=False)
+            job = self._rival(each, seed, known, control=False)
+            seed.scale = job.identity
+            if not math.isinf(of.ends.ceiling):  # Then this agent's heads may spare it.
+                job = self._rival(each, seed, self.earlier(seed), control=False)
+            seed.rivals[each.name] = job
 
     def _add_controls(self, group: GroupJobs) -> None:
         """From the cheapest to the dearest. Each runs only while there is no evidence yet."""

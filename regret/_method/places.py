@@ -113,7 +113,8 @@ class Place:
 
     def arena(self, seed: int, episodes: int, *, greedy: bool, device: str) -> Keyed:
         task = Task(self.key.value, seed, greedy, self.discount, device)
-        key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device)).key
+        bound = [self.ceiling] * math.isfinite(self.ceiling)
+        key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device, *bound)).key
         return Keyed(Arena(task, self.model, episodes, self.ceiling), key)
 
     def _made(self) -> AbstractContextManager[Env]:

@@ -10,7 +10,6 @@ from regret._method.places import Places
 from regret._method.subjects import Entry, entries
 from regret._runs.job import AnyJob
 from regret._runs.stalls import naming_stalls
-from regret._searches.rivals import FromNothing
 
 
 class Plan(Measurement):
@@ -38,11 +37,7 @@ class Plan(Measurement):
         return [job for jobs in (*self.seeds, *self.groups) for job in jobs]
 
     def shares_reference(self, other: "Plan") -> bool:
-        ours, theirs = (
-            plan.seeds[0].reference or plan.seeds[0].rivals.get(FromNothing.name)
-            for plan in (self, other)
-        )
-        return ours is not None and theirs is not None and ours.identity == theirs.identity
+        return self.seeds[0].scale is not None and self.seeds[0].scale == other.seeds[0].scale
 
 
 def plans(given: Mapping[str, object], places: Places) -> list[Plan]:

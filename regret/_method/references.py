@@ -82,7 +82,8 @@ def in_test(plan: Plan, groups: Sequence[Group], outcomes: Outcomes) -> Referenc
         best, achieved = Level.known(*plan.optimum), _reached_by(head) if head else None
         return Reference(best, worst, random, achieved if _beats(achieved, best, worst) else None)
     rival = _selected(group.rival for group in groups)
-    at_the_ceiling = any(not group.known.standing.trained for group in groups)
+    views = [group.known for group in groups] + [s.known for group in groups for s in group.seeds]
+    at_the_ceiling = any(not known.standing.trained for known in views)
     if (leader := _selected([head, rival])) is None or not (rival or at_the_ceiling):
         return Reference(None, worst, random)
     # No value can exceed V*. But the highest of the scored values would be too high by its luck.

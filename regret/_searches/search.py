@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 from regret._agent import Agent, Decision
@@ -112,9 +112,8 @@ class Problem:
         """
         steps, most = (max(each // cost, 1) for each in (self.steps, self.limit))
 
-        standing = replace(self.standing, best=min(self.standing.best, self.judge.arena.ceiling))
-
         def grow(curve: Curve) -> bool:
+            standing = self.standing.hoping(max(curve.values), self.judge.arena.ceiling)
             return standing.is_gaining(curve, most / curve.steps[-1])
 
         checks = self.checks(steps * cost)

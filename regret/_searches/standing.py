@@ -1,7 +1,8 @@
 """How far the searches have come, which decides whether another is worth its steps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from regret._base.estimates import late_rise
 from regret._learning.fit import Curve
@@ -60,6 +61,13 @@ class Standing:
     @property
     def hangs(self) -> bool:
         return self.regret(self.leading + self.error) > HANGS
+
+    def hoping(self, value: float, ceiling: float) -> Self:
+        """Before any reference has run: V* just far enough above the best head to matter."""
+        if math.isfinite(self.best) or math.isinf(ceiling):
+            return self
+        height = max(value, self.leading) - self.worst
+        return replace(self, best=min(ceiling, self.worst + height / (1 - 2 * HANGS)))
 
     def is_far_behind(self, value: float, error: float) -> bool:
         """Further than noise, or the exploration that is left in a head, could account for."""

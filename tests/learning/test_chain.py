@@ -106,3 +106,17 @@ def test_a_quickened_module_is_the_same_function_and_is_left_as_it_was(name):
             quick = module(inputs.clone())
     assert not any("forward" in vars(part) for part in module.modules())
     torch.testing.assert_close(quick, module(inputs.clone()).detach())
+
+
+def test_the_layers_inside_a_user_s_module_are_left_to_torch():
+    class Functional(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.net = nn.Sequential(nn.Linear(4, 4, bias=False))
+
+        def forward(self, inputs):
+            return torch.func.functional_call(self.net, {"0.weight": torch.eye(4)}, inputs)
+
+    recognition, inputs = Recognition(Functional()), torch.randn(3, 4)
+    with torch.no_grad(), quickened(recognition):
+        assert torch.equal(recognition(inputs), inputs)

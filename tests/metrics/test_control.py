@@ -1,3 +1,4 @@
+import copy
 import gc
 import os
 import subprocess
@@ -79,8 +80,8 @@ def test_a_copy_s_physics_is_its_own():
         before = play(other, 0)
         env._env.physics.model.opt.gravity[2] *= 2
         assert not np.array_equal(play(env, 0), before)
-        with Control("cheetah", "run") as later:
-            assert np.array_equal([play(other, 0), play(later, 0)], [before, before])
+        with Control("cheetah", "run") as later, copy.deepcopy(other) as copied:
+            assert np.array_equal([play(each, 0) for each in (other, later, copied)], [before] * 3)
 
 
 @pytest.mark.usefixtures("renderer")

@@ -1,12 +1,17 @@
 """Where no step can pay more than is declared, a head that earns it all ends the work."""
 
 import gymnasium as gym
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 import regret
+from regret._base.seeding import episode_seeds
 from regret._environments.traits import traits_of
+from regret._learning.fit import Curve
+from regret._searches.standing import Standing
+from regret._values.judge import Arena
 
 POLE = {"train_arg": {"max_episode_steps": 60}, "test_arg": {"max_episode_steps": 60}}
 BRIEF = {"seeds": 1, "workers": 1, "steps": 2048, "head_steps": 2048, "episodes": 16}
@@ -49,3 +54,37 @@ def test_a_wrapper_that_may_change_rewards_voids_the_bound():
 def test_a_bound_that_is_exceeded_is_refused():
     with pytest.raises(regret.InputError, match=r"paid 1 in one step.*max_reward of 0\.5"):
         regret.decompose(lambda: declaring(0.5), agent=balancer(), **BRIEF)
+
+
+def test_an_observation_wrapper_that_pays_a_bonus_voids_it_too():
+    class Shaped(gym.ObservationWrapper):
+        def step(self, action):
+            observation, reward, *rest = self.env.step(action)
+            return observation, reward + 1, *rest
+
+    assert traits_of(Shaped(declaring(1))).max_reward is None
+
+
+def test_rows_share_their_reference_though_one_reached_the_ceiling():
+    blind = regret.Agent(lambda observations: 0 * observations, balancer().decision)
+    options = POLE | BRIEF | {"test_shift": "noise:std=0.001", "search": "paper"}
+    rows = regret.Study("CartPole-v1", agents=[balancer(), blind], **options).run()
+    assert [row.to_dict()["reference"]["value"] for row in rows] == [60, 60]
+
+
+def test_references_that_one_seed_spared_leave_a_scale_when_seeds_are_pooled(monkeypatch):
+    seeds = Arena.seeds
+    # Pooling meets only episodes that the agent loses.
+    noisy = {"env_arg": POLE["test_arg"], "shift": "noise:std=0.18"}
+    returns = regret.evaluate(balancer(), "CartPole-v1", episodes=400, **noisy)
+    lost = np.array(episode_seeds(0, 400, "score"))[returns < 50].tolist()
+    monkeypatch.setattr(Arena, "seeds", lambda s, use: lost if use == "pool" else seeds(s, use))
+    options = POLE | BRIEF | {"seeds": 2, "head_steps": 1, "search": "paper"}
+    result = regret.decompose("CartPole-v1", test_shift=noisy["shift"], agent=balancer(), **options)
+    assert result.to_dict()["reference"]["value"] > 55
+
+
+def test_a_budget_grows_far_below_the_ceiling_but_not_at_it():
+    rising = Curve(list(range(11)), np.linspace(20, 60, 11).tolist(), [0.0] * 11)
+    grows = [Standing(worst=20).hoping(60, top).is_gaining(rising, 4) for top in (5000, 61)]
+    assert grows == [True, False]

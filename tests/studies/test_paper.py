@@ -53,7 +53,7 @@ def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("more", "said"), [([], "lacks what this study draws"), (["--seeds=2"], "trains nothing")]
+    ("more", "said"), [([], "other results than this study's"), (["--seeds=2"], "trains nothing")]
 )
 def test_tables_are_not_drawn_from_other_results(more, said, tmp_path):
     other = Path(__file__).parents[1] / "runs/format-1"
