@@ -1,5 +1,6 @@
 """The tables and figures of the metric-learning studies, from `Results.to_frame()`."""
 
+import math
 from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING
 from regret.exhibits import (
     PAGE_WIDTH,
     Cell,
+    Numeral,
     Symbol,
     Table,
     figure_text,
+    number,
     palette,
     plus_minus,
     styled_figure,
@@ -50,12 +53,24 @@ def correlation_table(runs: "DataFrame") -> Table:
     rows: list[list[Cell]] = []
     for setting, within in runs.groupby("test", sort=False):
         ranks = within[[*DENOISING, "GR_rec"]].corr("spearman")["GR_rec"]
-        rows.append([str(setting), len(within), *(ranks[key] for key in DENOISING)])
+        rows.append(
+            [str(setting), len(within), *(_ranked(ranks[key], len(within)) for key in DENOISING)]
+        )
     caption = (
         "Spearman's correlation with GR_rec, over all methods and seeds. It is negative if better "
-        "denoising goes with lower recognition regret."
+        "denoising goes with lower recognition regret. The 95% intervals take the encoders as "
+        "independent, which the seeds of one method are not quite."
     )
     return Table(["Setting", "Encoders", *DENOISING.values()], rows, caption)
+
+
+def _ranked(correlation: float, count: int) -> Cell:
+    """Fisher's interval, with the variance of Bonett and Wright (2000)."""
+    if count <= 3 or not abs(correlation) < 1:
+        return correlation
+    margin = 1.96 * math.sqrt((1 + correlation**2 / 2) / (count - 3))
+    low, high = (math.tanh(math.atanh(correlation) + side * margin) for side in (-1, 1))
+    return Numeral(f"{number(correlation)} [{number(low)}, {number(high)}]")
 
 
 def denoising_figure(runs: "DataFrame") -> "Figure":

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from metrics.toys import TINY, Targets, stacked_dots, task_of
+from scipy import stats
 from typer.testing import CliRunner
 
 import regret
@@ -19,6 +20,7 @@ from regret.envs._noise import GaussianDimensions
 from regret.objectives import Objective, euclidean_distance
 from regret.objectives._resolve import resolve
 from regret.studies import metric_ablation, metric_benchmark, metric_isolated
+from regret.studies._metric_exhibits import _ranked
 
 SMALL = {"seeds": 1, "steps": 24, "head_steps": 16, "episodes": 2, "workers": 1, "learner": TINY}
 SCALE = {"optimal": 0, "worst": -14, "protocol": "paper"}
@@ -130,3 +132,13 @@ def test_a_study_writes_its_tables_and_figures(tmp_path):
     assert {"ablation.md", "ablation.tex", "effects.png"} <= {f.name for f in tmp_path.iterdir()}
     assert len(metric_benchmark._exhibits(rows)["benchmark"].rows) == 11
     assert len(metric_isolated._exhibits(rows)["correlation"].rows) == 1
+
+
+def test_a_rank_correlation_s_interval_covers_the_truth():
+    rng, covered = np.random.default_rng(0), []
+    truth = 6 / np.pi * np.arcsin(0.6 / 2)  # Of two normals that correlate by 0.6.
+    for sample in rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], (600, 21)):
+        cell = _ranked(stats.spearmanr(*sample.T).statistic, 21).replace("\N{MINUS SIGN}", "-")
+        low, high = json.loads(cell[cell.index("[") :])
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.025)
