@@ -52,6 +52,15 @@ def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
     }
 
 
+@pytest.mark.parametrize("name", ["table1", "table3"])
+def test_the_committed_tables_follow_from_the_committed_results(name, tmp_path):
+    folder = Path(__file__).parents[2] / "studies/results" / name
+    done = CliRunner().invoke(app, ["study", name, "--from", str(folder), "--out", str(tmp_path)])
+    assert done.exit_code == 0, done.stderr
+    for table in (name, "intervals", "draws", "distances"):
+        assert rows(tmp_path / f"{table}.csv") == rows(folder / f"{table}.csv")
+
+
 @pytest.mark.parametrize(
     ("more", "said"), [([], "other results than this study's"), (["--seeds=2"], "trains nothing")]
 )
