@@ -22,7 +22,8 @@ def keywords(call):
 
 def test_the_typed_keywords_are_the_options():
     assert keywords(regret.decompose) == keywords(regret.Study.run) == EVERY
-    assert keywords(regret.Study.__init__) == EVERY | {"agents", "prefilters", "exhibits", "rows"}
+    of_a_study = {"agents", "prefilters", "exhibits", "facts", "rows"}
+    assert keywords(regret.Study.__init__) == EVERY | of_a_study
     for_encoders = EVERY - {"train", "agent", *FOR_TRAINING} | {"env", "env_arg", "shift"}
     assert keywords(regret.recognition_regret) == for_encoders
 
@@ -40,7 +41,7 @@ def test_every_keyword_may_be_left_out():
         ("recognition", regret.recognition_regret, set()),
         ("inspect", regret.evaluate, {"source"}),
         ("denoising", regret.denoising_factor, {"encoder"}),
-        ("study", regret.Study.run, {"name", "dry_run"}),
+        ("study", regret.Study.run, {"name", "stored", "dry_run"}),
     ],
 )
 def test_each_flag_is_a_keyword(command, call, only_typed):
