@@ -1,4 +1,4 @@
-"""The CPU time of other processes, on today's code or on the first release."""
+"""CPU time, here or in other processes, on today's code or on the first release."""
 
 import compileall
 import io
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tarfile
+import time
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -52,6 +53,13 @@ def python(tree: str, *arguments: str, folder: str = ".", path: Path | None = No
     if done.returncode:
         raise RuntimeError(f"{' '.join(arguments)} failed in {root}:\n{done.stderr}")
     return Ran(_spent() - before, done.stdout)
+
+
+def timed(work: Callable[[], object]) -> float:
+    """In this process."""
+    started = time.process_time()
+    work()
+    return time.process_time() - started
 
 
 def in_turns(rivals: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:

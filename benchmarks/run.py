@@ -5,7 +5,6 @@ import json
 import os
 import statistics
 import sys
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -20,7 +19,7 @@ import vectors
 import with_regret
 import with_sb3
 import with_skrl
-from measured import Comparison
+from measured import Comparison, timed
 from workloads import WORKLOADS, Advance, Workload
 
 from regret._report import Table
@@ -32,12 +31,6 @@ LIBRARIES: dict[str, Callable[[Workload, ExitStack], Advance]] = {
     "sb3": with_sb3.prepare,
 }
 EXTRAS = {"scaling": scaling.measure, "pong-bound": pong_bound.measure}
-
-
-def timed(advance: Advance) -> float:
-    start = time.process_time()
-    advance()
-    return time.process_time() - start
 
 
 def median_updates(workload: Workload, count: int) -> dict[str, float]:

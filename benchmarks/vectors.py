@@ -3,14 +3,14 @@
 import json
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 import gymnasium as gym
 import torch
 import with_regret
-from measured import SCRATCH, TODAY, Comparison, in_turns, python
+from measured import SCRATCH, TODAY, Comparison, in_turns, python, timed
 from workloads import WORKLOADS, new_agent
 
 from regret._base.progress import Progress
@@ -51,15 +51,13 @@ def beside_rejax() -> Comparison:
         ran = python(TODAY, "benchmarks/with_rejax.py", json.dumps(same), path=packages)
         return float(ran.output)
 
-    def here() -> float:
-        started = time.process_time()
+    def here() -> None:
         with ExitStack() as stack:
             advance = with_regret.prepare(_HEAD, stack, _STEPS)
             for _ in range(_STEPS // settings.batch):
                 advance()
-        return time.process_time() - started
 
-    return Comparison(0.5, in_turns({TODAY: here, "rejax": with_rejax}, 1))
+    return Comparison(0.5, in_turns({TODAY: partial(timed, here), "rejax": with_rejax}, 1))
 
 
 def evaluation() -> Comparison:
@@ -87,16 +85,12 @@ def _evaluation(name: str) -> Comparison:
                     ended = bool(rollouts.step(drawn).ended)
 
         def evaluated() -> float:
-            started = time.process_time()
-            judge.returns(head.decision, "score")
-            return time.process_time() - started
+            return timed(partial(judge.returns, head.decision, "score"))
 
-        def bare() -> float:
-            started = time.process_time()
+        def bare() -> None:
             for seed, actions in episodes.items():
                 env.reset(seed=seed)
                 for action in actions:
                     env.step(action)
-            return time.process_time() - started
 
-        return Comparison(0.67, in_turns({TODAY: evaluated, "bare": bare}, 7))
+        return Comparison(0.67, in_turns({TODAY: evaluated, "bare": partial(timed, bare)}, 7))

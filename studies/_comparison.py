@@ -39,6 +39,12 @@ def per_seed(result: Result, quantity: str, ending: str = "") -> list[float]:
     return [seed[key] for seed in result.to_dict()["seeds"] if seed[key] is not None]
 
 
+def with_interval(mean: float | None, low: float | None, high: float | None) -> Numeral:
+    if low is None:
+        return number(mean)
+    return Numeral(f"{number(mean)} [{number(low)}, {number(high)}]")
+
+
 def _rows(
     result: Result, quantities: list[str], printed: Mapping[str, Published]
 ) -> Iterator[list[Cell]]:

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 from regret.exhibits import (
     PAGE_WIDTH,
     Cell,
-    Numeral,
     Symbol,
     Table,
     figure_text,
-    number,
     palette,
     plus_minus,
     styled_figure,
 )
+from regret.studies._comparison import with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +69,7 @@ def _ranked(correlation: float, count: int) -> Cell:
         return correlation
     margin = 1.96 * math.sqrt((1 + correlation**2 / 2) / (count - 3))
     low, high = (math.tanh(math.atanh(correlation) + side * margin) for side in (-1, 1))
-    return Numeral(f"{number(correlation)} [{number(low)}, {number(high)}]")
+    return with_interval(correlation, low, high)
 
 
 def denoising_figure(runs: "DataFrame") -> "Figure":

@@ -19,7 +19,7 @@ from regret.exhibits import (
     palette,
     styled_figure,
 )
-from regret.studies._comparison import per_seed, protocols
+from regret.studies._comparison import per_seed, protocols, with_interval
 from regret.studies._published import Published
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def intervals(results: Sequence[Result], published: Mapping[str, Published]) -> 
             rows.append([data["agent"], "published", *means, printed.verdict])
         for protocol, ending in protocols(result).items():
             found = (result.summary[key + ending * (key != "GR")] for key in _SPLIT)
-            cells = map(_with_interval, found)
+            cells = (with_interval(each["mean"], each["low"], each["high"]) for each in found)
             rows.append([data["agent"], f"ours, {protocol}", *cells, data[f"verdict{ending}"]])
     caption = "Means with their 95% intervals over seeds. Published means are from Hüyük et al."
     return Table(["Agent", "Source", *map(Symbol, _SPLIT), "Verdict"], rows, caption)
@@ -101,10 +101,3 @@ def spread(results: Sequence[Result], published: Mapping[str, Published]) -> "Fi
         marks = {mark.get_label(): mark for mark in panels[0].lines}
         figure.legend(handles=list(marks.values()), loc="outside upper center", ncols=3)
     return figure
-
-
-def _with_interval(estimate: Mapping[str, float | None]) -> Cell:
-    mean, low, high = (estimate[key] for key in ("mean", "low", "high"))
-    return (
-        number(mean) if low is None else Numeral(f"{number(mean)} [{number(low)}, {number(high)}]")
-    )

@@ -11,6 +11,7 @@ from regret._api.run import Row, dry_run, run_many
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many
 from regret._base.settings import check_choice
+from regret._base.storage import write_atomically
 from regret._base.types import Json
 from regret._method.options import PRESETS, Environment, Execution, Prefilters, split_options
 from regret._method.places import Places
@@ -104,14 +105,14 @@ class Study:
             results._exhibits = self._draw(results)
         except (LookupError, ValueError) as error:
             raise InputError(f"{other} ({describe(error)})") from error
-        out.mkdir(parents=True, exist_ok=True)
         for name, content in exhibit_files(results._exhibits):
-            (out / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            write_atomically(out / name, content)
         return results
 
     def _exhibits(self, results: Results) -> Exhibits:
-        for result in results:
-            result._data |= {"facts": self._facts(result)} if self._facts else {}
+        if self._facts is not None:
+            for result in results:
+                result._data["facts"] = self._facts(result)
         if self._tabulate is not None:
             results._own_rows = list(self._tabulate(results))
         return {} if self._draw is None else self._draw(results)

@@ -8,12 +8,11 @@ from typing import Any, Self, TypeAlias
 from regret._method.outcomes import Assessed, Played, Pooled, Retrained
 from regret._searches.examination import Examined
 from regret._searches.standing import Standing
+from regret._values.judge import NEAR
 
 Earlier: TypeAlias = Mapping[str, Any]
 """The fields of a `Known` or a `Setting`, as jobs or as their outcomes."""
 
-NEAR = 0.02
-"""This near the ceiling, as a share of the scale, no more agents are trained to raise V*."""
 ORIGINAL = "original"
 """The name of the agent's own head among the candidates."""
 

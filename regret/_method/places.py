@@ -113,8 +113,7 @@ class Place:
 
     def arena(self, seed: int, episodes: int, *, greedy: bool, device: str) -> Keyed:
         task = Task(self.key.value, seed, greedy, self.discount, device)
-        bound = [self.ceiling] * math.isfinite(self.ceiling)
-        key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device, *bound)).key
+        key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device, self.ceiling)).key
         return Keyed(Arena(task, self.model, episodes, self.ceiling), key)
 
     def _made(self) -> AbstractContextManager[Env]:

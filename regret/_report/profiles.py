@@ -194,8 +194,8 @@ def _first_to_break(runs: Sequence[Run], *, fell: bool) -> str:
     names = [half + mark for half, (place, mark) in broken.items() if place == first]
     if not names:
         return ("unclear" if fell else "neither") + gaps
-    in_part = len(names) == 1 and halves["head"] and halves["head"][0] == first
-    return " and ".join(names) + ", in part" * bool(in_part and _stays_lost(runs[first])) + gaps
+    in_part = names in (["head"], ["head?"]) and _stays_lost(runs[first])
+    return " and ".join(names) + ", in part" * in_part + gaps
 
 
 def _stays_lost(run: Run) -> bool:

@@ -21,9 +21,10 @@ from regret._values.exact.model import FiniteModel, NotFinite
 from regret._values.exact.planning import uniform_value
 from regret._values.exact.recognised import head_value, recognised
 
+NEAR = 0.02
+"""This share below the ceiling, heads play `tie` episodes, and no more agents are trained."""
 _SIDE_BY_SIDE, _IN_A_BATCH = 32, 128
 _PICTURE, _PICTURES = 4096, 8  # Such copies are slow to build, and a CPU gains little by a batch.
-_NEARLY = 0.02
 _CLOSE_ENOUGH = 5e-4  # A search stops this near the ceiling, as a share of the scale.
 
 
@@ -128,7 +129,7 @@ class Judge(ExitStack):
         select, score = np.split(
             self.play(decision, choosing + arena.seeds("score")), [len(choosing)]
         )
-        if select.mean() + 2 * standard_error(select) >= (1 - _NEARLY) * arena.ceiling:
+        if select.mean() + 2 * standard_error(select) >= (1 - NEAR) * arena.ceiling:
             select = np.concatenate([select, self.returns(decision, "tie")])
         return Scores(select, score)
 
