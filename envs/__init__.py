@@ -29,6 +29,7 @@ _SHIFTS: dict[str, type[_Shift]] = {
     "random-projection": _noise.RandomProjection,
     "image-background": _backgrounds.ImageBackground,
     "video-background": _backgrounds.VideoBackground,
+    "wave-background": _backgrounds.WaveBackground,
     "gaussian-background": _backgrounds.GaussianBackground,
 }
 """The shifts whose noise can be redrawn, by name."""

@@ -16,6 +16,7 @@ from regret._base.types import Json
 from regret._environments.traits import Env
 from regret._spaces.images import channel_axis, sides
 from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank, stamp_of
+from regret.envs._backgrounds_waves import wave_bank
 from regret.envs._noise import Noise
 
 
@@ -188,5 +189,36 @@ class VideoBackground(_FromFolder):
     moving = True
 
     def _frames(self, rng: np.random.Generator) -> Iterator[Pictures]:
-        bank = self.bank
-        return (bank[frame % len(bank)] for frame in count(int(rng.integers(len(bank)))))
+        return _played(self.bank, rng)
+
+
+class WaveBackground(Background):
+    """Clips of drifting waves of colour, played as videos are. It needs no files.
+
+    >>> env = WaveBackground(gym.make("CarRacing-v3"), ood=True)
+
+    Args:
+        ood: Use other clips than those of training. The run seed fixes both sets.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        grey: bool = False,
+        ood: bool = False,
+        *,
+        opacity: float | None = None,
+        severity: float | None = None,
+        key: str | int | None = None,
+    ) -> None:
+        super().__init__(env, opacity, severity, key)
+        check_switch("grey", grey)
+        check_switch("ood", ood)
+        self.grey, self.ood = grey, ood
+
+    def _frames(self, rng: np.random.Generator) -> Iterator[Pictures]:
+        return _played(wave_bank(self.size, self.grey, self.ood, self._run_seed), rng)
+
+
+def _played(bank: Pictures, rng: np.random.Generator) -> Iterator[Pictures]:
+    return (bank[frame % len(bank)] for frame in count(int(rng.integers(len(bank)))))

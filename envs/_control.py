@@ -19,11 +19,12 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from regret._base.errors import InputError, describe, import_extra, unknown
-from regret._base.settings import check_count
+from regret._base.settings import check_count, check_switch
 from regret._base.types import Array, Json
 from regret._environments.traits import Env, Traits
 from regret.envs._control_presets import presets
 from regret.envs._control_shortcuts import advance_of, reward_of
+from regret.envs._control_sketch import Sketch
 
 PREFIX, PIXELS = "dmc/", "-pixels"
 CONTROL_STEPS = 1000
@@ -96,6 +97,8 @@ class Control(gym.Env[Array, Array]):
             task's flattened state.
         action_repeat: The control steps that each action lasts; their rewards add up. By default
             1 from states and 8 from pixels.
+        sketch: Draw no shadows or reflections, and coarser shapes. On a CPU that is many times
+            faster, but an agent that was trained on full pictures may not know these.
     """
 
     metadata: ClassVar[Json] = {"render_modes": ["rgb_array"], "render_fps": 25}  # type: ignore[misc]
@@ -110,19 +113,21 @@ class Control(gym.Env[Array, Array]):
         size: int = 84,
         frames: int = 3,
         camera: int = 0,
+        sketch: bool = False,
         render_mode: str | None = None,
     ) -> None:
         self.action_repeat = (8 if pixels else 1) if action_repeat is None else action_repeat
         check_count("action_repeat", self.action_repeat, 1, CONTROL_STEPS)
         check_count("size", size, 1, 480)
         check_count("frames", frames)
+        check_switch("sketch", sketch)
         domain, task = _known(domain, task)
         self._env = copy.deepcopy(_compiled(domain, task))
         check_count("camera", camera, -1, self._env.physics.model.ncam - 1)
         self.pixels, self.size, self.camera, self.render_mode = pixels, size, camera, render_mode
         self._frames: deque[NDArray[np.uint8]] = deque(maxlen=frames)
         self._control_steps, self._closed = 0, False
-        self._names = domain, task
+        self._names, self.sketch = (domain, task), sketch
         self._bind()
 
         bounds = self._env.action_spec()
@@ -145,10 +150,11 @@ class Control(gym.Env[Array, Array]):
 
     def _bind(self) -> None:
         self._advance, self._reward = advance_of(self._env), reward_of(self._env, *self._names)
+        self._sketch: Sketch | None = None
 
     def __getstate__(self) -> dict[str, object]:
         """The shortcuts hold this copy's arrays."""
-        return vars(self) | {"_advance": None, "_reward": None}
+        return vars(self) | {"_advance": None, "_reward": None, "_sketch": None}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -179,7 +185,7 @@ class Control(gym.Env[Array, Array]):
         if os.environ.get("MUJOCO_GL") == _NO_RENDERER:
             raise InputError(_INSTALL_OSMESA)
         try:
-            return np.array(self._env.physics.render(self.size, self.size, self.camera), order="C")
+            return self._picture()
         except Exception as error:
             raise InputError(f"Could not render ({describe(error)}). {_INSTALL_OSMESA}") from error
 
@@ -187,6 +193,14 @@ class Control(gym.Env[Array, Array]):
         if not self._closed:
             self._env.physics.free()
         self._closed = True
+
+    def _picture(self) -> Array:
+        physics = self._env.physics
+        if not self.sketch:
+            return np.array(physics.render(self.size, self.size, self.camera), order="C")
+        if self._sketch is None:
+            self._sketch = Sketch(physics, _compiled(*self._names).physics, self.size, self.camera)
+        return self._sketch()
 
     def _observe(self) -> Array:
         if not self.pixels:

@@ -1,6 +1,7 @@
 """A control step on MuJoCo's own arrays. The suite's Python costs three times the physics."""
 
 import importlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -20,16 +21,21 @@ def advance_of(env: Any) -> Callable[[Array], None]:
         physics.step(substeps)
         task.after_step(physics)
 
-    def directly(action: Array) -> None:
+    def in_halves(action: Array) -> None:
         controls[:] = action
         mujoco.mj_step2(model, data)  # The first half of this step ended the last.
         if substeps > 1:
             mujoco.mj_step(model, data, substeps - 1)
         mujoco.mj_step1(model, data)
 
-    own_hooks = {"before_step", "after_step"} & vars(type(task)).keys()
-    in_halves = model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4
-    return directly if in_halves and not own_hooks else by_the_suite
+    def by_runge_kutta(action: Array) -> None:
+        controls[:] = action
+        mujoco.mj_step(model, data, substeps)
+        mujoco.mj_step1(model, data)
+
+    if {"before_step", "after_step"} & vars(type(task)).keys():
+        return by_the_suite
+    return by_runge_kutta if model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4 else in_halves
 
 
 def reward_of(env: Any, domain: str, task: str) -> Reward:
@@ -41,6 +47,8 @@ def reward_of(env: Any, domain: str, task: str) -> Reward:
         case "cheetah", "run":
             speed = data.sensor("torso_subtreelinvel").data
             return lambda: min(max(speed.item(0) / 10, 0.0), 1.0)
+        case "point_mass", _:
+            return _point_mass(env.physics.model.ptr, data)
         case "walker", "stand" | "walk" | "run":
             return _walker(data, {"stand": 0, "walk": 1, "run": 8}[task])
     return lambda: float(env.task.get_reward(env.physics))
@@ -54,6 +62,18 @@ def _cartpole(data: Any) -> Reward:
         gentle = 1 - min(controls.item(0) ** 2, 1) / 5
         slow, centred = (1 + _bell(speeds.item(1) / 5)) / 2, (1 + _bell(places.item(0) / 2)) / 2
         return float(upright * gentle * slow * centred)
+
+    return reward
+
+
+def _point_mass(model: Any, data: Any) -> Reward:
+    mass, target = data.geom("pointmass").xpos, data.geom("target").xpos
+    radius, controls = model.geom("target").size, data.ctrl
+
+    def reward() -> float:
+        radii_away = max(math.dist(mass.tolist(), target.tolist()) / radius.item(0) - 1, 0)
+        effort = sum(min(each**2, 1) for each in controls.tolist()) / len(controls)
+        return float(_bell(radii_away) * (1 - effort / 5))
 
     return reward
 

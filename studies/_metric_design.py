@@ -12,6 +12,8 @@ METHODS = {
     "SimSR": "simsr",
     "RAP": "rap",
 }
+BASELINE = "SAC"
+AGENTS = {label: {"recognition": name} for label, name in {BASELINE: "none", **METHODS}.items()}
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from regret.exhibits import (
     PAGE_WIDTH,
     Cell,
+    Exhibits,
     Symbol,
     Table,
     figure_text,
@@ -29,6 +30,14 @@ SPLIT = {key: Symbol(key) for key in ("GR", "GR_rec", "GR_dec")}
 RETURN = {"V_train": "Return"}
 
 _MARKERS = "osD^vPX<>"
+
+
+def benchmark(runs: "DataFrame", caption: str) -> Exhibits:
+    return {
+        "benchmark": means_table(runs, RETURN | DENOISING | SPLIT, caption),
+        "correlation": correlation_table(runs),
+        "denoising": denoising_figure(runs),
+    }
 
 
 def means_table(runs: "DataFrame", columns: Columns, caption: str) -> Table:

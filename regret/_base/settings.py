@@ -96,6 +96,10 @@ class SAC:
     features: int = 50
     encoder_hidden: int = 256
     """The two hidden layers of the state encoder."""
+    convolutions: int = 4
+    """The pixel encoder's 3×3 layers, at most four. Each but the first trims a border."""
+    channels: int = 32
+    """Of each convolution."""
     hidden: int | None = None
     """The two hidden layers of the actor and of each Q head: 256, or from pixels 1024."""
     model_hidden: int = 512
@@ -104,8 +108,9 @@ class SAC:
     def __post_init__(self) -> None:
         _store_plainly(self)
         check_count("SAC's envs", self.envs, 1, MAX_COPIES)
-        for name in ("warm_up", "features", "encoder_hidden", "model_hidden"):
+        for name in ("warm_up", "features", "encoder_hidden", "channels", "model_hidden"):
             check_count(f"SAC's {name}", getattr(self, name))
+        check_count("SAC's convolutions", self.convolutions, 1, 4)
         check_count("SAC's batch", self.batch, 2)
         check_count("SAC's capacity", self.capacity, self.batch)
         if self.hidden is not None:

@@ -58,6 +58,7 @@ def test_a_repeated_action_adds_up_its_rewards_and_keeps_the_episode_s_length():
     [
         *("cartpole-balance", "cartpole-swingup", "cheetah-run", "finger-spin", "point_mass-hard"),
         *("walker-stand", "walker-walk", "walker-run", "reacher-easy", "ball_in_cup-catch"),
+        "point_mass-easy",
     ],
 )
 def test_trajectories_equal_the_suite_s_own(name):
@@ -72,6 +73,18 @@ def test_trajectories_equal_the_suite_s_own(name):
             observation, reward, *_ = env.step(action)
             assert np.array_equal(observation, state)
             assert reward == pytest.approx(sum(moment.reward for moment in moments), abs=1e-12)
+
+
+@pytest.mark.usefixtures("dm_control")
+@pytest.mark.parametrize("place", [0.0, 0.012, 0.02, 0.04])
+def test_the_point_mass_is_paid_as_in_the_suite_near_its_target(place):
+    with Control("point_mass", "easy") as env:
+        env.reset(seed=0)
+        with env._env.physics.reset_context():
+            env._env.physics.data.qpos[:] = place, 0
+        reward = env.step(np.array([0.5, -1.2]))[1]
+        assert reward == pytest.approx(env._env.task.get_reward(env._env.physics), abs=1e-12)
+        assert reward > 0
 
 
 @pytest.mark.usefixtures("dm_control")

@@ -41,7 +41,7 @@ class SoftActorCritic:
             isolated_objective(name)
         features, size = self.settings.features, math.prod(design.shape)
         if is_picture(design.shape):
-            weights = 2 * convolved_width(design.shape) * features
+            weights = 2 * convolved_width(design.shape, self.settings) * features
         else:
             hidden = self.settings.encoder_hidden
             weights = (size + hidden + features) * hidden
