@@ -3,12 +3,11 @@
 import math
 from collections.abc import Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from regret.exhibits import (
     PAGE_WIDTH,
     Cell,
-    Exhibits,
     Symbol,
     Table,
     figure_text,
@@ -19,6 +18,7 @@ from regret.exhibits import (
 from regret.studies._comparison import with_interval
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
@@ -30,14 +30,6 @@ SPLIT = {key: Symbol(key) for key in ("GR", "GR_rec", "GR_dec")}
 RETURN = {"V_train": "Return"}
 
 _MARKERS = "osD^vPX<>"
-
-
-def benchmark(runs: "DataFrame", caption: str) -> Exhibits:
-    return {
-        "benchmark": means_table(runs, RETURN | DENOISING | SPLIT, caption),
-        "correlation": correlation_table(runs),
-        "denoising": denoising_figure(runs),
-    }
 
 
 def means_table(runs: "DataFrame", columns: Columns, caption: str) -> Table:
@@ -58,12 +50,15 @@ def means_table(runs: "DataFrame", columns: Columns, caption: str) -> Table:
 
 
 def correlation_table(runs: "DataFrame") -> Table:
+    """Several settings are pooled by each encoder's rank within its own."""
+    quantities, settings = [*DENOISING, "GR_rec"], runs.groupby("test", sort=False)
+    groups = {str(setting): within[quantities] for setting, within in settings}
+    if len(groups) > 1:
+        groups["All"] = settings[quantities].rank(pct=True)
     rows: list[list[Cell]] = []
-    for setting, within in runs.groupby("test", sort=False):
-        ranks = within[[*DENOISING, "GR_rec"]].corr("spearman")["GR_rec"]
-        rows.append(
-            [str(setting), len(within), *(_ranked(ranks[key], len(within)) for key in DENOISING)]
-        )
+    for setting, values in groups.items():
+        ranks, count = values.corr("spearman")["GR_rec"], int(values["GR_rec"].count())
+        rows.append([setting, count, *(_ranked(ranks[key], count) for key in DENOISING)])
     caption = (
         "Spearman's correlation with GR_rec, over all methods and seeds. It is negative if better "
         "denoising goes with lower recognition regret. The 95% intervals take the encoders as "
@@ -81,20 +76,32 @@ def _ranked(correlation: float, count: int) -> Cell:
     return with_interval(correlation, low, high)
 
 
+def looks(runs: "DataFrame") -> dict[str, dict[str, Any]]:
+    """Each agent's colour, marker and label."""
+    styles = zip(runs["agent"].unique(), cycle(palette.SERIES), cycle(_MARKERS))
+    return {
+        agent: {"color": colour, "marker": marker, "label": figure_text(agent)}
+        for agent, colour, marker in styles
+    }
+
+
+def scatter(axes: "Axes", runs: "DataFrame", factor: str) -> None:
+    """GR_rec against a denoising factor, with a point for each encoder."""
+    for agent, look in looks(runs).items():
+        own = runs[runs["agent"] == agent]
+        axes.plot(own[factor], own["GR_rec"], ls="", ms=5, alpha=0.85, **look)
+    axes.set_xlabel(factor)
+    axes.grid()
+
+
 def denoising_figure(runs: "DataFrame") -> "Figure":
-    """The denoising factor against GR_rec: a panel for each setting, a point for each seed."""
+    """A panel for each setting."""
     settings = list(runs.groupby("test", sort=False))
     with styled_figure(min(PAGE_WIDTH, 2.4 + 2.6 * len(settings)), 2.9) as figure:
         panels = figure.subplots(1, len(settings), squeeze=False)[0]
         for axes, (setting, within) in zip(panels, settings, strict=True):
-            agents = within.groupby("agent", sort=False)
-            for (agent, seeds), colour, marker in zip(
-                agents, cycle(palette.SERIES), cycle(_MARKERS)
-            ):
-                look = {"color": colour, "marker": marker, "label": figure_text(str(agent))}
-                axes.plot(seeds["DF"], seeds["GR_rec"], ls="", ms=5, alpha=0.85, **look)
-            axes.set(title=figure_text(str(setting)), xlabel="Denoising factor")
-            axes.grid()
+            scatter(axes, within, "DF")
+            axes.set_title(figure_text(str(setting)))
         panels[0].set_ylabel("Recognition regret, GR_rec")
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     return figure

@@ -31,17 +31,20 @@ _DRAWN, _DRAWS = 5, 100_000
 
 def intervals(results: Sequence[Result], published: Mapping[str, Published]) -> Table:
     rows: list[list[Cell]] = []
+    total = results[0].to_dict()["split"]
+    split = total, f"{total}_rec", f"{total}_dec"
     for result in results:
         data = result.to_dict()
         if printed := published.get(data["agent"]):
-            means = (number(float(getattr(printed, key)[0])) for key in _SPLIT)
+            means = (number(float(getattr(printed, key)[0])) for key in split)
             rows.append([data["agent"], "published", *means, printed.verdict])
         for protocol, ending in protocols(result).items():
-            found = (result.summary[key + ending * (key != "GR")] for key in _SPLIT)
+            found = (result.summary[key + ending * (key != total)] for key in split)
             cells = (with_interval(each["mean"], each["low"], each["high"]) for each in found)
             rows.append([data["agent"], f"ours, {protocol}", *cells, data[f"verdict{ending}"]])
-    caption = "Means with their 95% intervals over seeds. Published means are from Hüyük et al."
-    return Table(["Agent", "Source", *map(Symbol, _SPLIT), "Verdict"], rows, caption)
+    caption = "Means with their 95% intervals over seeds."
+    caption += " Published means are from Hüyük et al." * bool(published)
+    return Table(["Agent", "Source", *map(Symbol, split), "Verdict"], rows, caption)
 
 
 def draws(results: Sequence[Result], published: Mapping[str, Published]) -> Table:

@@ -5,11 +5,12 @@ from itertools import product
 from regret import Results, Study
 from regret.exhibits import PAGE_WIDTH, Exhibits, styled_figure
 from regret.studies._comparison import comparison
+from regret.studies._over_seeds import intervals
 from regret.studies._sweeps import draw_sweep
 
 _PERTURBATIONS = {"random_actions": "random actions", "masking": "masked observations"}
 _CHANCES = {"quick": (0.1, 0.5), "standard": (0.1, 0.3, 0.5), "paper": (0.1, 0.2, 0.3, 0.4, 0.5)}
-_SEEDS = {"quick": 1, "standard": 3, "paper": 5}
+_SEEDS = {"quick": 1, "standard": 5, "paper": 5}
 
 
 def _declare(preset: str) -> Study:
@@ -36,7 +37,8 @@ def _exhibits(results: Results) -> Exhibits:
             axes.set_ylabel("Regret")
             axes.label_outer()
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right center")
-    return {"regrets": comparison(results, {}, "Equations 6 and 7."), "figure3": figure}
+    table = comparison(results, {}, "Equations 6 and 7.")
+    return {"regrets": table, "intervals": intervals(results, {}), "figure3": figure}
 
 
 STUDY = Study.by_preset(_declare)

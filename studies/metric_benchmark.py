@@ -1,9 +1,12 @@
 """Seven metric-learning methods under noise: does denoising predict recognition regret?"""
 
-from regret import Results, Study
-from regret.exhibits import Exhibits
-from regret.studies import _metric_exhibits as show
+from functools import partial
+
+from regret import Study
 from regret.studies._metric_design import AGENTS, DESIGNS
+from regret.studies._metric_effects import benchmark
+
+_CAPTION = "Return under the training noise, and regret under stronger noise."
 
 
 def _declare(preset: str) -> Study:
@@ -11,14 +14,9 @@ def _declare(preset: str) -> Study:
     return Study(
         test={task: design.noisy(task) for task in design.tasks},
         agents=AGENTS,
-        exhibits=_exhibits,
+        exhibits=partial(benchmark, most=design.most, caption=_CAPTION),
         **design.options,
     )
-
-
-def _exhibits(results: Results) -> Exhibits:
-    caption = "Return under the training noise, and regret under stronger noise."
-    return show.benchmark(results.to_frame(), caption)
 
 
 STUDY = Study.by_preset(_declare)

@@ -1,12 +1,14 @@
 """Seven metric-learning methods from pixels, behind moving backgrounds and then unseen ones."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 from regret import SAC, Results, Study
 from regret.exhibits import Exhibits
-from regret.studies import _metric_exhibits as show
 from regret.studies._metric_design import AGENTS, DESIGNS
+from regret.studies._metric_effects import benchmark
 
 # Small sketches from the camera that follows the cart. In episodes of 32 decisions, most of what
 # the agent sees is near balance, so it learns in minutes.
@@ -31,8 +33,8 @@ _VIDEOS = "kinetics"  # A folder of Kinetics-400's "driving car" clips, which th
 
 def _declare(preset: str) -> Study:
     if preset == "paper":
-        settings = _published_settings()
-        return Study(test=settings, agents=AGENTS, exhibits=_exhibits, seeds=5, actions="greedy")
+        settings, exhibits = _published_settings(), _exhibits(DESIGNS[preset].most)
+        return Study(test=settings, agents=AGENTS, exhibits=exhibits, seeds=5, actions="greedy")
     decisions = 4 if preset == "quick" else 32
     task, arguments = "dmc/cartpole-balance-pixels", _PICTURES | {"max_episode_steps": decisions}
     unseen = {
@@ -47,7 +49,8 @@ def _declare(preset: str) -> Study:
     if preset == "quick":
         budgets = {"learner": replace(_SAC, envs=1, warm_up=16)}
     options = {**DESIGNS[preset].options, **budgets, "control": "none"}
-    return Study(task, {"cartpole-balance": unseen}, agents=AGENTS, exhibits=_exhibits, **options)
+    exhibits = _exhibits(8 * decisions)
+    return Study(task, {"cartpole-balance": unseen}, agents=AGENTS, exhibits=exhibits, **options)
 
 
 def _published_settings() -> dict[str, dict[str, object]]:
@@ -65,8 +68,9 @@ def _published_settings() -> dict[str, dict[str, object]]:
     }
 
 
-def _exhibits(results: Results) -> Exhibits:
-    return show.benchmark(results.to_frame(), "From pixels, with regret under unseen backgrounds.")
+def _exhibits(most: float) -> Callable[[Results], Exhibits]:
+    caption = "Return behind the training backgrounds, and regret behind unseen ones."
+    return partial(benchmark, most=most, caption=caption)
 
 
 STUDY = Study.by_preset(_declare)

@@ -3,10 +3,11 @@
 from regret import Results, Study
 from regret.exhibits import Exhibits
 from regret.studies._comparison import comparison
+from regret.studies._over_seeds import intervals
 from regret.studies._published import NEW_DISTRACTIONS, UNSEEN_STARTS
 
 _PREFILTERS = ("Identity", "NoCounter", "JustGameField", "JustCounter")
-_SEEDS = {"quick": 1, "standard": 3, "paper": 5}
+_SEEDS = {"quick": 1, "standard": 5, "paper": 5}
 # JustCounter's critic sees only the clock, so it cannot pass a win back to the shot that made it.
 # With λ < 1 a miss, which comes sooner, counts for more, and the agent settles for a draw.
 _OPEN_LOOP = {"learner": "ppo:gae_lambda=1,rollout=128,entropy_scale=0.01", "steps": 500_000}
@@ -14,13 +15,21 @@ _OPEN_LOOP = {"learner": "ppo:gae_lambda=1,rollout=128,entropy_scale=0.01", "ste
 
 def _declare(preset: str) -> Study:
     agents: dict[str, dict[str, object]] = {name: {"prefilter": name} for name in _PREFILTERS}
+    tests: dict[str, dict[str, object]] = {
+        "unseen starts": {"test": "PongUnseenStarts"},
+        "new distractions": {"test": "PongNewDistractions"},
+    }
     if preset == "standard":
         agents["JustCounter"] |= _OPEN_LOOP
+        # All the searches would take hours more. Only new distractions leave a teacher.
+        tests["unseen starts"]["search"] = ("paper", "fresh")
+        tests["new distractions"]["search"] = ("paper", "realign", "imitate")
     return Study(
         "PongTrain",
-        {"unseen starts": "PongUnseenStarts", "new distractions": "PongNewDistractions"},
+        tests,
         agents=agents,
         seeds=_SEEDS[preset],
+        control="none" if preset == "standard" else (),
         exhibits=_exhibits,
     )
 
@@ -30,6 +39,8 @@ def _exhibits(results: Results) -> Exhibits:
     return {
         "unseen-starts": comparison(starts, UNSEEN_STARTS, "Pong from unseen starts."),
         "new-distractions": comparison(distractions, NEW_DISTRACTIONS, "Pong, new distractions."),
+        "unseen-starts-intervals": intervals(starts, UNSEEN_STARTS),
+        "new-distractions-intervals": intervals(distractions, NEW_DISTRACTIONS),
         "split": results.plot(),
         "views": distractions.plot("views"),
     }
