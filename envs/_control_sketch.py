@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -22,7 +23,8 @@ class Sketch:
         self._mujoco = mujoco = importlib.import_module("mujoco")
         self._model, self._data, self._size = physics.model.ptr, physics.data.ptr, size
         # A canvas holds the height fields, which a task may draw anew in each episode.
-        self._canvas = _coarse(physics, size) if self._model.nhfield else _shared(blank, size)
+        own, thread = self._model.nhfield > 0, threading.get_ident()
+        self._canvas = _coarse(physics, size) if own else _shared(blank, size, thread)
         self._scene, self._options = mujoco.MjvScene(self._model, _MOST_GEOMS), mujoco.MjvOption()
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
@@ -43,8 +45,8 @@ class Sketch:
 
 
 @lru_cache(maxsize=2)
-def _shared(blank: Any, size: int) -> Any:
-    """Making a canvas takes as long as five hundred pictures."""
+def _shared(blank: Any, size: int, thread: int) -> Any:
+    """Making a canvas takes as long as five hundred pictures. OpenGL binds it to one thread."""
     return _coarse(copy.deepcopy(blank), size)
 
 

@@ -1,5 +1,6 @@
 """Deterministic Pong as a memoised function from a state and an action to the next state."""
 
+import atexit
 import threading
 import zlib
 from functools import cache, lru_cache
@@ -62,6 +63,10 @@ class Emulator:
         field.put(moment.sprites[0], moment.sprites[1])
         return field
 
+    def close(self) -> None:
+        """Its cache keeps it alive to the end, where ale-py would print a report of leaks."""
+        del self._ale, self._actions
+
     def _emulate(self, state: bytes, action: int) -> Moment:
         with self._lock:
             serialized = zlib.decompressobj(zdict=self._dictionary).decompress(state)
@@ -81,4 +86,6 @@ class Emulator:
 @cache
 def shared_emulator(side: int) -> Emulator:
     """The emulator that every game of this size in this process uses."""
-    return Emulator(side)
+    emulator = Emulator(side)
+    atexit.register(emulator.close)
+    return emulator

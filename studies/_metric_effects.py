@@ -38,7 +38,8 @@ class Mean(NamedTuple):
 
     @classmethod
     def of(cls, samples: "Series[float]") -> "Mean":
-        mean, margin = samples.mean(), scipy.stats.t.ppf(0.975, samples.count() - 1) * samples.sem()
+        mean, count = samples.mean(), samples.count()
+        margin = scipy.stats.t.ppf(0.975, count - 1) * samples.std() / math.sqrt(max(count, 1))
         return cls(mean, mean - margin, mean + margin)
 
     def cell(self) -> Cell:

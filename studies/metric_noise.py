@@ -53,8 +53,8 @@ def _declare(preset: str) -> Study:
 def _exhibits(design: Design, settings: Mapping[str, _Setting], results: Results) -> Exhibits:
     """A task counts if the baseline learns it under the usual noise."""
     table, learned = baselines(results, design.most)
-    usual = {"dimensions": design.dimensions, "std": design.std}
-    tasks = [task for task in design.tasks if _Setting(task, **usual).label in learned]
+    usual = design.dimensions, design.std
+    tasks = [task for task in design.tasks if _Setting(task, *usual).label in learned]
     runs = results.to_frame()
     runs[list(_Setting._fields)] = [settings[label] for label in runs["test"]]
     runs = runs[runs["task"].isin(tasks)].astype({"dimensions": int, "std": float})

@@ -2,6 +2,7 @@
 
 from regret import Results, Study
 from regret.exhibits import Exhibits
+from regret.studies import _open_loop
 from regret.studies._comparison import comparison
 from regret.studies._over_seeds import intervals
 from regret.studies._published import NEW_DISTRACTIONS, UNSEEN_STARTS
@@ -10,7 +11,7 @@ _PREFILTERS = ("Identity", "NoCounter", "JustGameField", "JustCounter")
 _SEEDS = {"quick": 1, "standard": 5, "paper": 5}
 # JustCounter's critic sees only the clock, so it cannot pass a win back to the shot that made it.
 # With λ < 1 a miss, which comes sooner, counts for more, and the agent settles for a draw.
-_OPEN_LOOP = {"learner": "ppo:gae_lambda=1,rollout=128,entropy_scale=0.01", "steps": 500_000}
+_BY_THE_CLOCK = {"learner": "ppo:gae_lambda=1,rollout=128,entropy_scale=0.01", "steps": 500_000}
 
 
 def _declare(preset: str) -> Study:
@@ -20,7 +21,7 @@ def _declare(preset: str) -> Study:
         "new distractions": {"test": "PongNewDistractions"},
     }
     if preset == "standard":
-        agents["JustCounter"] |= _OPEN_LOOP
+        agents["JustCounter"] |= _BY_THE_CLOCK
         # All the searches would take hours more. Only new distractions leave a teacher.
         tests["unseen starts"]["search"] = ("paper", "fresh")
         tests["new distractions"]["search"] = ("paper", "realign", "imitate")
@@ -30,6 +31,7 @@ def _declare(preset: str) -> Study:
         agents=agents,
         seeds=_SEEDS[preset],
         control="none" if preset == "standard" else (),
+        facts=_open_loop.facts,
         exhibits=_exhibits,
     )
 
@@ -41,6 +43,7 @@ def _exhibits(results: Results) -> Exhibits:
         "new-distractions": comparison(distractions, NEW_DISTRACTIONS, "Pong, new distractions."),
         "unseen-starts-intervals": intervals(starts, UNSEEN_STARTS),
         "new-distractions-intervals": intervals(distractions, NEW_DISTRACTIONS),
+        "just-counter": _open_loop.table(starts[_PREFILTERS.index("JustCounter")]),
         "split": results.plot(),
         "views": distractions.plot("views"),
     }

@@ -1,4 +1,6 @@
 import copy
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -159,3 +161,10 @@ def test_the_full_game_is_pong_v5_with_four_emulator_frames_a_step():
         assert np.array_equal(frames, fields[-4:])
         assert (outcome, info["episode_frame_number"]) == (expected, 4 * step)
     assert (traits_of(ours).worst, traits_of(ours).optimal) == (-21, 21)
+
+
+def test_the_emulator_is_freed_before_the_process_ends():
+    code = (
+        "import atexit, gc, regret.envs as e; atexit.register(gc.freeze); e.OnePointPong().reset()"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""

@@ -127,6 +127,21 @@ def test_copies_render_alike_while_others_come_and_go():
         assert np.array_equal(play(env, 0, 1), expected)
 
 
+@pytest.mark.usefixtures("renderer")
+@pytest.mark.parametrize("camera", [-1, 0])
+def test_a_sketch_shows_its_own_copy_s_scene_as_the_full_picture_does(camera):
+    def reacher(sketch):
+        return Control("reacher", "easy", pixels=True, size=32, camera=camera, sketch=sketch)
+
+    with reacher(False) as full, reacher(True) as env, reacher(True) as other:
+        expected, sketched = (play(each, 0, 1).astype(int) for each in (full, env))
+        elsewhere = play(other, 1, 1)  # Its target is in another place.
+        assert np.array_equal(env.render(), sketched[-1, -1])
+        with copy.deepcopy(env) as copied:
+            assert np.array_equal(play(copied, 1, 1), elsewhere)
+    assert 5 * (abs(sketched - expected) > 60).sum() < (abs(elsewhere - expected) > 60).sum()
+
+
 @pytest.mark.usefixtures("dm_control")
 def test_mistakes():
     assert _control.find("CartPole-v1") is None

@@ -8,19 +8,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from metrics.toys import TINY, Targets, stacked_dots, task_of
-from scipy import stats
 from typer.testing import CliRunner
 
 import regret
 from regret._cli import app
-from regret._cli.studies import find_study
 from regret._values.denoising import denoising_factor
-from regret.envs import _control
 from regret.envs._noise import GaussianDimensions
 from regret.objectives import Objective, euclidean_distance
-from regret.objectives._resolve import resolve
-from regret.studies import metric_ablation, metric_benchmark, metric_isolated
-from regret.studies._metric_exhibits import _ranked
 
 SMALL = {"seeds": 1, "steps": 24, "head_steps": 16, "episodes": 2, "workers": 1, "learner": TINY}
 SCALE = {"optimal": 0, "worst": -14, "protocol": "paper"}
@@ -105,40 +99,3 @@ def test_the_exact_metric_of_a_named_environment():
     assert metric.agreement(lambda cells: cells.reshape(-1, 1)).spearman > 0
     with pytest.raises(regret.InputError, match="CartPole-v1 has no exact metric"):
         regret.exact_metric("CartPole-v1")
-
-
-def test_the_paper_preset_has_the_case_study_s_noise_and_layernorm_rows():
-    ablation = metric_ablation._declare("paper")
-    agents = dict(ablation._agents)
-    assert {test["train_shift"] for _, test in ablation._tests} == {
-        "gaussian-dimensions:dimensions=32,std=8"
-    }
-    for method in ("SAC", "DeepMDP", "DBC", "DBC-normed", "MICo", "RAP"):
-        objective = resolve(agents[f"{method} with LayerNorm, projected"]["recognition"])
-        assert objective.normalisation.startswith("layernorm")
-
-
-@pytest.mark.usefixtures("dm_control")
-def test_the_paper_preset_has_twenty_tasks_that_exist():
-    tests = metric_benchmark._declare("paper")._tests
-    assert len({_control.find(test["train"]).args for _, test in tests}) == 20
-
-
-def test_a_study_writes_its_tables_and_figures(tmp_path):
-    # The toy stands in for DeepMind Control, which is slow to load.
-    study = find_study("metric-ablation")
-    rows = study.run(train=Targets, out=tmp_path, **SMALL | SCALE | {"steps": 10, "head_steps": 2})
-    assert len((tmp_path / "ablation.csv").read_text().splitlines()) == len(rows) + 1 == 12
-    assert {"ablation.md", "ablation.tex", "effects.png"} <= {f.name for f in tmp_path.iterdir()}
-    assert len(metric_benchmark._exhibits(rows)["benchmark"].rows) == 11
-    assert len(metric_isolated._exhibits(rows)["correlation"].rows) == 1
-
-
-def test_a_rank_correlation_s_interval_covers_the_truth():
-    rng, covered = np.random.default_rng(0), []
-    truth = 6 / np.pi * np.arcsin(0.6 / 2)  # Of two normals that correlate by 0.6.
-    for sample in rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], (600, 21)):
-        cell = _ranked(stats.spearmanr(*sample.T).statistic, 21).replace("\N{MINUS SIGN}", "-")
-        low, high = json.loads(cell[cell.index("[") :])
-        covered.append(low <= truth <= high)
-    assert np.mean(covered) == pytest.approx(0.95, abs=0.025)

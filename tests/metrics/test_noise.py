@@ -60,10 +60,10 @@ def test_a_gaussian_background_covers_only_the_blue_and_slides_with_the_stack():
     assert not np.array_equal(corners(shift("gaussian-background"), seed=1), seen[:, -1, :, 16:])
 
 
-@pytest.mark.parametrize("name", ["image", "video", "gaussian"])
+@pytest.mark.parametrize("name", ["image", "video", "wave", "gaussian"])
 @pytest.mark.parametrize("grey", [False, True])
 def test_grey_and_colour(name, grey, clips):
-    arguments = {} if name == "gaussian" else {"folder": clips}
+    arguments = {} if name in ("wave", "gaussian") else {"folder": clips}
     seen = corners(shift(f"{name}-background", grey=grey, **arguments))
     assert (seen == seen[..., :1]).all() == grey
 
@@ -91,6 +91,17 @@ def test_a_video_plays_its_bank_in_order_and_held_out_clips_stay_apart(clips):
         banks.append(set(bank))
     assert [len(bank) for bank in banks] == [12, 6]
     assert not banks[0] & banks[1]
+
+
+def test_waves_are_fixed_by_the_run_and_held_out_ones_stay_apart():
+    def frames(ood, run_seed, seed):
+        waves = shift("wave-background", ood=ood)
+        return {each.tobytes() for each in corners(waves, run_seed=run_seed, seed=seed, steps=999)}
+
+    training = frames(False, 0, 0)
+    assert len(training) == 1000
+    assert training == frames(False, 0, 1)
+    assert not training & (frames(True, 0, 0) | frames(False, 1, 0))
 
 
 @pytest.mark.parametrize(

@@ -263,3 +263,14 @@ def test_unsuitable_spaces_point_to_ppo(observations, actions):
 def test_settings_are_checked(setting):
     with pytest.raises(InputError, match=f"SAC's {setting}"):
         SAC(**{setting: 0})
+
+
+@pytest.mark.parametrize("convolutions", [1, 2, 4])
+def test_a_smaller_pixel_network_sees_each_frame_s_colours_as_channels(convolutions):
+    settings = replace(TINY, convolutions=convolutions, channels=5)
+    encoder = sac_agent((2, 17, 20, 3), ACTIONS, settings, OBJECTIVES["none"]).recognition.encoder
+    pictures = 255 * torch.rand(3, 2, 17, 20, 3)
+    maps = encoder.trunk.layers(pictures.permute(0, 1, 4, 2, 3).flatten(1, 2) / 255)
+    assert maps.shape == (3, 5, 10 - 2 * convolutions, 11 - 2 * convolutions)
+    torch.testing.assert_close(encoder.trunk(pictures), maps.permute(0, 2, 3, 1).flatten(1))
+    assert encoder(pictures).shape == (3, TINY.features)

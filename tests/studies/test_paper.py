@@ -11,6 +11,8 @@ import regret
 from regret._cli import app
 from regret._method.places import Places
 from regret._method.plan import plans
+from regret.envs import OnePointPong
+from regret.studies import _open_loop as open_loop
 from regret.studies import _similarity as similarity
 from regret.studies import figure3, table1, table2, table3, width
 from regret.studies._over_seeds import agreement
@@ -40,6 +42,20 @@ def test_a_hidden_feature_leaves_no_distance():
     assert np.array_equal(matrix("HideColors", similarity.while_solving) == 0, doors)
     assert np.array_equal(matrix("HideDoor", similarity.at_the_start) == 0, colours)
     assert np.array_equal(matrix("Identity", similarity.while_solving) == 0, colours & doors)
+
+
+def test_one_list_of_actions_wins_from_every_unseen_start():
+    games = (OnePointPong(null_actions=(late, late)) for late in range(1, 22))
+    assert [open_loop.play(game)[2] for game in games] == [1] * 21
+
+
+def test_a_head_is_taught_the_shot_only_on_features_that_tell_the_time():
+    def regret_on(encoder):
+        clock = regret.Agent(encoder, prefilter="JustCounter").recognition
+        return open_loop.taught_regret(clock, "small", episodes=8, seed=0)
+
+    assert regret_on(lambda seen: seen[:, -1, ::9].flatten(1)) == 0
+    assert regret_on(lambda seen: 0 * seen[:, -1, 0]) > 0.5
 
 
 def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
