@@ -21,7 +21,7 @@ def wave_bank(size: tuple[int, int], grey: bool, held_out: bool, seed: int) -> P
 def _clip(size: tuple[int, int], channels: int, rng: np.random.Generator) -> Pictures:
     """A flat colour, plus plane waves that each have a direction, a speed and a colour."""
     frames = BANK_FRAMES // _CLIPS
-    time, down, across = np.ogrid[:frames, 0 : 1 : size[0] * 1j, 0 : 1 : size[1] * 1j]  # type: ignore[misc]
+    time, down, across = np.ogrid[:frames, 0 : 1 : size[0] * 1j, 0 : 1 : size[1] * 1j]
     clip = np.full((frames, *size, channels), rng.uniform(0.3, 0.7, channels), np.float32)
     for _ in range(_WAVES):
         speed, (vertical, horizontal) = rng.uniform(-0.05, 0.05), rng.uniform(-3, 3, 2)

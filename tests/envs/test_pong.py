@@ -164,7 +164,5 @@ def test_the_full_game_is_pong_v5_with_four_emulator_frames_a_step():
 
 
 def test_the_emulator_is_freed_before_the_process_ends():
-    code = (
-        "import atexit, gc, regret.envs as e; atexit.register(gc.freeze); e.OnePointPong().reset()"
-    )
+    code = "import gc, regret.envs; regret.envs.OnePointPong().reset(); gc.freeze()"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
