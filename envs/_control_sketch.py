@@ -28,6 +28,7 @@ class Sketch:
         self._scene, self._options = mujoco.MjvScene(self._model, _MOST_GEOMS), mujoco.MjvOption()
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # As in the suite.
         self._camera = mujoco.MjvCamera()
         mujoco.mjv_defaultFreeCamera(self._model, self._camera)
         if camera >= 0:

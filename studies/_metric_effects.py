@@ -1,13 +1,11 @@
 """What an objective changes from its baseline, in the settings where that baseline learned."""
 
 import math
-import statistics
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import scipy
 
-from regret import Result, Results
+from regret import Results
 from regret.exhibits import (
     PAGE_WIDTH,
     Cell,
@@ -23,30 +21,39 @@ from regret.studies._metric_design import BASELINE
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pandas import DataFrame, Series
+    from pandas import DataFrame
 
 _LEARNED = 0.5
 _COLUMNS = {**show.RETURN, **show.DENOISING, **show.SPLIT}
 
 
 class Mean(NamedTuple):
-    """With its 95% Student-t interval, which one value alone does not have."""
+    """Over settings that are taken as given, with a 95% interval over the seeds of each."""
 
     value: float
     low: float
     high: float
 
     @classmethod
-    def of(cls, samples: "Series[float]") -> "Mean":
-        mean, count = samples.mean(), samples.count()
-        margin = scipy.stats.t.ppf(0.975, count - 1) * samples.std() / math.sqrt(max(count, 1))
+    def of(cls, runs: "DataFrame", quantity: str) -> "Mean":
+        settings = runs.dropna(subset=quantity).groupby("test")[quantity]
+        seeds, mean = settings.count(), float(settings.mean().mean())
+        error = math.sqrt((settings.var() / seeds).mean(skipna=False) / max(len(seeds), 1))
+        margin = scipy.stats.t.ppf(0.975, (seeds - 1).sum()) * error
         return cls(mean, mean - margin, mean + margin)
 
     def cell(self) -> Cell:
         return with_interval(self.value, None if math.isnan(self.low) else self.low, self.high)
 
 
-def baselines(results: Sequence[Result], most: float) -> tuple[Table, list[str]]:
+def with_random(results: Results) -> "DataFrame":
+    """`to_frame()`, and the return of a random policy in training."""
+    rows = (row.to_dict() for row in results)
+    random = [row["train_reference"]["random"] for row in rows for _ in row["seeds"]]
+    return results.to_frame().assign(random=random)
+
+
+def baselines(runs: "DataFrame", most: float) -> tuple[Table, list[str]]:
     """How far the baseline came in each setting, and the settings in which that is far enough.
 
     Args:
@@ -54,13 +61,11 @@ def baselines(results: Sequence[Result], most: float) -> tuple[Table, list[str]]
     """
     rows: list[list[Cell]] = []
     learned = []
-    for data in (row.to_dict() for row in results):
-        if data["agent"] == BASELINE:
-            random = data["train_reference"]["random"]
-            earned = statistics.fmean(seed["V_train"] for seed in data["seeds"])
-            enough = earned - random >= _LEARNED * (most - random)
-            rows.append([data["test"], random, earned, "yes" if enough else "no"])
-            learned += [data["test"]] * enough
+    for setting, own in runs[runs["agent"] == BASELINE].groupby("test", sort=False):
+        random, earned = own["random"].mean(), own["V_train"].mean()
+        enough = bool(earned - random >= _LEARNED * (most - random))
+        rows.append([str(setting), random, earned, "yes" if enough else "no"])
+        learned += [str(setting)] * enough
     caption = (
         f"Mean returns. {BASELINE} has learned if it comes at least {_LEARNED:.0%} of the way from "
         f"a random policy to {most:g}, the most that an episode can pay."
@@ -69,15 +74,14 @@ def baselines(results: Sequence[Result], most: float) -> tuple[Table, list[str]]
 
 
 def benchmark(results: Results, most: float, caption: str) -> Exhibits:
-    table, learned = baselines(results, most)
-    runs = results.to_frame()
+    table, learned = baselines(runs := with_random(results), most)
     runs = runs[runs["test"].isin(learned)].reindex(columns=["agent", "test", "seed", *_COLUMNS])
     if runs.empty:
         return {"baselines": table}
     return {
         "benchmark": show.means_table(runs, _COLUMNS, caption),
-        "effects": effects_table(runs),
-        "correlation": show.correlation_table(runs),
+        "effects": effects_table(runs, _COLUMNS),
+        "correlation": show.correlation_table(runs.dropna(subset="GR_rec")),
         "joint": joint_figure(runs),
         "baselines": table,
     }
@@ -87,14 +91,18 @@ def changes(runs: "DataFrame", quantity: str) -> dict[str, Mean]:
     """Each method less the baseline, paired by setting and seed."""
     wide = runs.pivot(index=["test", "seed"], columns="agent", values=quantity)
     methods = (agent for agent in runs["agent"].unique() if agent != BASELINE)
-    return {agent: Mean.of(wide[agent] - wide[BASELINE]) for agent in methods}
+    gains = wide.sub(wide[BASELINE], axis=0).reset_index()
+    return {agent: Mean.of(gains, agent) for agent in methods}
 
 
-def effects_table(runs: "DataFrame") -> Table:
-    columns = [changes(runs, key) for key in _COLUMNS]
+def effects_table(runs: "DataFrame", quantities: show.Columns) -> Table:
+    columns = [changes(runs, key) for key in quantities]
     rows = [[agent, *(column[agent].cell() for column in columns)] for agent in columns[0]]
-    caption = f"Each method less {BASELINE}, with 95% intervals over the settings and seeds."
-    return Table(["Method", *_COLUMNS.values()], rows, caption)
+    caption = (
+        f"Each method less {BASELINE}: the mean over the settings in which a quantity is measured, "
+        "with its 95% interval over seeds."
+    )
+    return Table(["Method", *quantities.values()], rows, caption)
 
 
 def joint_figure(runs: "DataFrame") -> "Figure":

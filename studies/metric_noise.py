@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from regret import Results, Study
 from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Symbol, Table, styled_figure
 from regret.studies import _metric_exhibits as show
 from regret.studies._metric_design import AGENTS, BASELINE, DESIGNS, Design
-from regret.studies._metric_effects import Mean, baselines
+from regret.studies._metric_effects import Mean, baselines, effects_table, with_random
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,78 +20,75 @@ _UNSEEN = {**_SWEPT, "V_test": "Return, unseen", "DF_ood": Symbol("DF_ood")}
 _AXES = {"std": "Noise's std", "dimensions": "Noise's dimensions"}
 
 
-class _Setting(NamedTuple):
-    task: str
-    dimensions: int
-    std: float
-
-    @property
-    def label(self) -> str:
-        return f"{self.task}, {self.dimensions} dimensions of std {self.std:g}"
-
-
 def _declare(preset: str) -> Study:
     design = DESIGNS[preset]
-    noises = [(design.dimensions, design.std)]
-    noises += [(design.dimensions, std) for std in design.swept_stds]
-    noises += [(dimensions, design.std) for dimensions in design.swept_dimensions]
-    settings = [_Setting(task, *noise) for noise in dict.fromkeys(noises) for task in design.tasks]
-    tests = {}
-    for setting in settings:
-        options = replace(design, dimensions=setting.dimensions, std=setting.std).noisy(
-            setting.task
-        )
-        if setting[1:] != noises[0]:
-            del options["test_shift"]
-        tests[setting.label] = options | {"optimal": design.most}
-    # Only returns and denoising factors are asked for, so no steps go to heads or references.
+    noises = [design, *(replace(design, std=std) for std in design.swept_stds)]
+    noises += [replace(design, dimensions=count) for count in design.swept_dimensions]
+    tests, settings = {}, {}
+    for noise in noises:
+        for task in design.tasks:
+            label = f"{task}, {noise.dimensions} dimensions of std {noise.std:g}"
+            settings[label] = {"task": task, "dimensions": noise.dimensions, "std": noise.std}
+            tests[label] = noise.noisy(task) | {"optimal": design.most}
+            if noise != design:
+                del tests[label]["test_shift"]
+    # It makes no split, so no steps go to heads or references.
     unsplit = {"protocol": "paper", "head_steps": 1, "seeds": design.sweep_seeds}
-    exhibits = partial(_exhibits, design, {setting.label: setting for setting in settings})
-    return Study(test=tests, agents=AGENTS, exhibits=exhibits, **{**design.options, **unsplit})
+    return Study(
+        test=tests,
+        agents=AGENTS,
+        rows=partial(_rows, settings),
+        exhibits=partial(_exhibits, design),
+        **{**design.options, **unsplit},
+    )
 
 
-def _exhibits(design: Design, settings: Mapping[str, _Setting], results: Results) -> Exhibits:
+def _rows(settings: Mapping[str, Mapping[str, object]], results: Results) -> list[dict[str, Any]]:
+    runs = with_random(results)[["agent", "test", "seed", "random", *_UNSEEN]]
+    rows: list[Any] = runs.astype(object).where(runs.notna(), None).to_dict("records")
+    return [row | settings[row["test"]] for row in rows]
+
+
+def _exhibits(design: Design, results: Results) -> Exhibits:
     """A task counts if the baseline learns it under the usual noise."""
-    table, learned = baselines(results, design.most)
-    usual = design.dimensions, design.std
-    tasks = [task for task in design.tasks if _Setting(task, *usual).label in learned]
-    runs = results.to_frame()
-    runs[list(_Setting._fields)] = [settings[label] for label in runs["test"]]
-    runs = runs[runs["task"].isin(tasks)].astype({"dimensions": int, "std": float})
-    if runs.empty:
+    import pandas as pd
+
+    runs = pd.DataFrame(results.to_dict()["rows"])
+    table, learned = baselines(runs, design.most)
+    usual = {axis: runs[axis] == getattr(design, axis) for axis in _AXES}
+    unseen = runs[usual["std"] & usual["dimensions"] & runs["test"].isin(learned)]
+    if unseen.empty:
         return {"baselines": table}
+    counted = runs["task"].isin(unseen["task"])
     sweeps = {
-        "std": runs[runs["dimensions"] == design.dimensions],
-        "dimensions": runs[runs["std"] == design.std],
+        "std": runs[counted & usual["dimensions"]],
+        "dimensions": runs[counted & usual["std"]],
     }
-    over = f"Means over {', '.join(tasks)} and the seeds, with 95% intervals."
-    at_usual = sweeps["std"][sweeps["std"]["std"] == design.std]
+    over = f"Means over {', '.join(unseen['task'].unique())}, with 95% intervals over seeds."
+    stds = f"Trained at a std of {design.std:g}, and tested at {design.test_std:g}."
     return {
-        "unseen": _unseen(
-            at_usual, f"Trained at a std of {design.std:g}, tested at {design.test_std:g}. {over}"
-        ),
-        "scale": _sweep(sweeps["std"], "std", f"With {design.dimensions} dimensions. {over}"),
-        "dimension": _sweep(
-            sweeps["dimensions"], "dimensions", f"At a std of {design.std:g}. {over}"
-        ),
+        "unseen": _unseen(unseen, f"{stds} {over}"),
+        "scale": _sweep(sweeps, "std", f"With {design.dimensions} dimensions. {over}"),
+        "dimension": _sweep(sweeps, "dimensions", f"At a std of {design.std:g}. {over}"),
+        "effects": effects_table(runs[runs["test"].isin(learned)], _UNSEEN),
         "sweeps": _figure(sweeps),
-        "tasks": show.means_table(runs, _SWEPT, "Each task under each training noise."),
+        "tasks": show.means_table(runs[counted], _SWEPT, "Each task under each training noise."),
         "baselines": table,
     }
 
 
 def _unseen(runs: "DataFrame", caption: str) -> Table:
     rows: list[list[Cell]] = [
-        [str(agent), *(Mean.of(own[key]).cell() for key in _UNSEEN)]
+        [str(agent), *(Mean.of(own, key).cell() for key in _UNSEEN)]
         for agent, own in runs.groupby("agent", sort=False)
     ]
     return Table(["Method", *_UNSEEN.values()], rows, caption)
 
 
-def _sweep(runs: "DataFrame", axis: str, caption: str) -> Table:
+def _sweep(sweeps: Mapping[str, "DataFrame"], axis: str, caption: str) -> Table:
     rows: list[list[Cell]] = [
-        [f"{level:g}", str(agent), *(Mean.of(own[key]).cell() for key in _SWEPT)]
-        for level, within in runs.groupby(axis)
+        [f"{own[axis].iloc[0]:g}", str(agent), *(Mean.of(own, key).cell() for key in _SWEPT)]
+        for _, within in sweeps[axis].groupby(axis)
         for agent, own in within.groupby("agent", sort=False)
     ]
     return Table([_AXES[axis], "Method", *_SWEPT.values()], rows, caption)

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -137,16 +138,30 @@ class Results(_Reportable, Sequence[Result]):
 
 def load_result(run_folder: PathLike) -> Result | Results:
     """The result in a run folder, or in a `result.json` itself."""
-    path = Path(run_folder).expanduser()
-    file = path if path.is_file() else path / "result.json"
-    try:
-        data = json.loads(file.read_bytes())
-        check_format(data["format"], file)
+    with _opened(run_folder) as (data, file):
         if "rows" not in data:
             return _stored(data, file.parent)
         if not all("summary" in row for row in data["rows"]):
             raise InputError(f"{file} holds a table, not splits. Its reports lie beside it.")
         return Results([_stored(row, file.parent / row.get("folder", "")) for row in data["rows"]])
+
+
+def load_own_rows(run_folder: PathLike) -> Results:
+    """What a study stored instead of its splits."""
+    with _opened(run_folder) as (data, _):
+        results = Results([])
+        results._own_rows = [dict(row) for row in data.get("rows", [])]
+        return results
+
+
+@contextmanager
+def _opened(run_folder: PathLike) -> Iterator[tuple[Json, Path]]:
+    path = Path(run_folder).expanduser()
+    file = path if path.is_file() else path / "result.json"
+    try:
+        data = json.loads(file.read_bytes())
+        check_format(data["format"], file)
+        yield data, file
     except FileNotFoundError:
         unfinished = (path / "format.json").exists()
         advice = "Run its command again to finish it." if unfinished else "Name a run folder."

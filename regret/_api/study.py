@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 from regret._api.homes import plans_at_home
 from regret._api.keywords import DecomposeOptions, RunOptions
-from regret._api.result import Result, Results, load_result
+from regret._api.result import Result, Results, load_own_rows, load_result
 from regret._api.run import Row, dry_run, run_many
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many
@@ -40,6 +40,7 @@ class Study:
             whatever `exhibits` needs of the networks, so that `result.json` alone can redraw them.
         rows: For a study whose findings are not splits: from the results to the rows that
             `to_dict()` and `result.json` hold instead. Only its `exhibits` are then printed.
+            If those read nothing but `to_dict()`, `result.json` alone can redraw them.
         **options: Those of `decompose`, for every row.
     """
 
@@ -90,19 +91,24 @@ class Study:
         rows, how = self._declared(options)._rows(options)
         return dry_run([row.plan for row in rows], how)
 
-    def _redrawn(self, stored: str, out: Path) -> Results:
-        """The tables and figures again, from an earlier `result.json`."""
-        if self._draw is None:
+    def _redrawn(self, stored: str, out: Path, options: Mapping[str, object]) -> Results:
+        """The tables and figures again, from an earlier `result.json` and at its preset."""
+        study = self._declared(options)
+        if study._draw is None:
             raise InputError(f"This study has no tables of its own. Try: regret report {stored}")
-        results = load_result(stored)
-        results = results if isinstance(results, Results) else Results([results])
+        found = load_result(stored) if study._tabulate is None else load_own_rows(stored)
+        results = found if isinstance(found, Results) else Results([found])
+        if results:
+            study = self._declared({"preset": results[0]._data["settings"]["preset"]})
         other = f"{stored} holds other results than this study's. Name a folder that it wrote."
-        for key, entries in (("agent", self._agents), ("test", self._tests)):
+        rows = results.to_dict()["rows"]
+        for key, entries in (("agent", study._agents), ("test", study._tests)):
             declared = {label for label, _ in entries if label is not None}
-            if declared and declared != {row._data.get(key) for row in results}:
+            if declared and declared != {row.get(key) for row in rows}:
                 raise InputError(other)
+        assert study._draw is not None
         try:
-            results._exhibits = self._draw(results)
+            results._exhibits = study._draw(results)
         except (LookupError, ValueError) as error:
             raise InputError(f"{other} ({describe(error)})") from error
         for name, content in exhibit_files(results._exhibits):
@@ -125,6 +131,8 @@ class Study:
             label = agent_label or shared.get("label")
             for test_label, test in self._tests:
                 options = {**shared, "label": label, **test, **agent, **overrides}
+                if overrides.get("protocol") == "paper":  # It has one search of its own.
+                    options["search"] = overrides.get("search")
                 rows += (Row(plan, test_label) for plan in plans_at_home(options, places))
         return rows, how
 

@@ -245,11 +245,12 @@ def study(
     def work() -> "Outcome":
         from regret._cli.studies import find_study
 
-        found = find_study(name)._declared(options)
+        study = find_study(name)
         if stored is not None:
             if for_a_run or out is None:
                 raise InputError("--from trains nothing. Give it --out, and no option of a run.")
-            return found._redrawn(stored, Path(out).expanduser())
+            return study._redrawn(stored, Path(out).expanduser(), options)
+        found = study._declared(options)
         options["out"] = out or found._options.get("out") or options["out"]
         return found._dry_run(options) if rehearse else found.run(**options)
 

@@ -274,3 +274,6 @@ def test_a_smaller_pixel_network_sees_each_frame_s_colours_as_channels(convoluti
     assert maps.shape == (3, 5, 10 - 2 * convolutions, 11 - 2 * convolutions)
     torch.testing.assert_close(encoder.trunk(pictures), maps.permute(0, 2, 3, 1).flatten(1))
     assert encoder(pictures).shape == (3, TINY.features)
+    assert not list(encoder.buffers())  # One would change the digests in stored heads.
+    with pytest.raises(RuntimeError, match="invalid for input"):
+        encoder(torch.rand(3, 2, 24, 24, 3))

@@ -16,7 +16,7 @@ from regret.studies import (
     metric_noise,
     metric_pixels,
 )
-from regret.studies._metric_effects import benchmark, changes
+from regret.studies._metric_effects import Mean, benchmark, changes
 from regret.studies._metric_exhibits import _ranked, correlation_table
 
 
@@ -65,14 +65,23 @@ def test_nothing_is_compared_where_the_baseline_did_not_learn(ablation):
     assert exhibits["baselines"].rows[0][-1] == "no"
 
 
-def test_a_change_from_the_baseline_is_paired_by_setting_and_seed():
+def test_a_change_from_the_baseline_is_paired_by_seed():
     runs = pd.DataFrame(
-        {"agent": agent, "test": test, "seed": seed, "DF": 10 * test + seed + gain}
+        {"agent": agent, "test": "a", "seed": seed, "DF": 10 * seed + gain}
         for agent, gains in {"SAC": [0] * 4, "RAP": [1, 2, 3, 4]}.items()
-        for (test, seed), gain in zip([(0, 0), (0, 1), (1, 0), (1, 1)], gains, strict=True)
+        for seed, gain in enumerate(gains)
     )
     expected = stats.ttest_1samp([1, 2, 3, 4], 0).confidence_interval()
     assert changes(runs, "DF") == {"RAP": pytest.approx((2.5, *expected))}
+
+
+def test_an_interval_over_settings_holds_only_the_spread_of_their_seeds():
+    low, high = [1, 2, 4], [101, 105, 106]
+    mean = Mean.of(pd.DataFrame({"test": [*"aaabbb"], "DF": low + high}), "DF")
+    # Half the sum of two means is as uncertain as half their difference.
+    expected = stats.ttest_ind(high, low).confidence_interval()
+    assert mean.value == pytest.approx(np.mean(low + high))
+    assert mean.high - mean.low == pytest.approx((expected.high - expected.low) / 2)
 
 
 def test_a_difference_between_settings_does_not_pass_for_a_correlation():

@@ -17,6 +17,7 @@ from regret.studies import _similarity as similarity
 from regret.studies import figure3, table1, table2, table3, width
 from regret.studies._over_seeds import agreement
 
+RESULTS = Path(__file__).parents[2] / "studies/results"
 TINY = {"preset": "quick", "seeds": 1, "steps": 64, "head_steps": 64, "episodes": 2, "workers": 1}
 TINY |= {"protocol": "paper", "learner": "ppo:envs=2,rollout=32,epochs=1,minibatches=1"}
 
@@ -68,13 +69,23 @@ def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
     }
 
 
-@pytest.mark.parametrize("name", ["table1", "table3"])
+@pytest.mark.parametrize(
+    "name", [file.parent.name for file in sorted(RESULTS.glob("*/result.json"))]
+)
 def test_the_committed_tables_follow_from_the_committed_results(name, tmp_path):
-    folder = Path(__file__).parents[2] / "studies/results" / name
-    done = CliRunner().invoke(app, ["study", name, "--from", str(folder), "--out", str(tmp_path)])
+    line = ["study", name, "--from", str(RESULTS / name), "--out", str(tmp_path)]
+    done = CliRunner().invoke(app, line)
     assert done.exit_code == 0, done.stderr
-    for table in (name, "intervals", "draws", "distances"):
-        assert rows(tmp_path / f"{table}.csv") == rows(folder / f"{table}.csv")
+    drawn = {table.name: rows(table) for table in tmp_path.glob("*.csv")}
+    committed = {table.name: rows(table) for table in (RESULTS / name).glob("*.csv")}
+    committed.pop("seeds.csv", None)
+    assert drawn
+    assert drawn == committed
+
+
+def test_the_paper_s_protocol_sets_aside_a_study_s_own_searches():
+    planned = table2.STUDY._declared({})._rows({"protocol": "paper", "seeds": 1})[0]
+    assert {row.plan.options.search for row in planned} == {()}
 
 
 @pytest.mark.parametrize(

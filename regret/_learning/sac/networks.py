@@ -45,13 +45,12 @@ def _sides(shape: tuple[int, ...]) -> tuple[int, ...]:
 class _Convolutions(nn.Module):
     """Pictures with values from 0 to 255 in, a flat map of features out."""
 
-    order: Tensor
-
     def __init__(self, shape: tuple[int, ...], settings: SAC) -> None:
         super().__init__()
         self.sides = _sides(shape)
         places = torch.arange(math.prod(shape)).view(max(stacked_frames(shape), 1), *self.sides, -1)
-        self.register_buffer("order", places.movedim(0, 2).flatten(), persistent=False)
+        # No buffer, since stored heads know their encoder by a digest of those.
+        self._order = places.movedim(0, 2).flatten()
         self.layers = nn.Sequential()
         channels = math.prod(shape) // math.prod(self.sides)
         for depth in range(settings.convolutions):
@@ -61,8 +60,9 @@ class _Convolutions(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         # Channels stay last in memory throughout, which is the faster layout on a CPU.
+        flat = pictures.reshape(len(pictures), len(self._order))
         # A look-up puts the frames there in a fifth of the time that a transpose takes.
-        pixels = pictures.flatten(1).index_select(1, self.order)
+        pixels = flat.index_select(1, self._order.to(flat.device))
         planes = pixels.unflatten(1, (*self.sides, -1)).permute(0, 3, 1, 2)
         maps: Tensor = self.layers(planes / 255)
         return maps.permute(0, 2, 3, 1).flatten(1)
