@@ -33,6 +33,7 @@ class Design:
     swept_stds: tuple[float, ...] = ()
     swept_dimensions: tuple[int, ...] = ()
     sweep_seeds: int = 1
+    """For the benchmark too."""
     cases: int = 1
     """How many of the first tasks the ablation and the isolated study use."""
 

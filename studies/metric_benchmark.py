@@ -11,11 +11,15 @@ _CAPTION = "Return under the training noise, and regret under stronger noise."
 
 def _declare(preset: str) -> Study:
     design = DESIGNS[preset]
+    # Its agents are those of metric-noise. It asks for no verdicts, so it needs no controls.
+    options = {**design.options, "seeds": design.sweep_seeds, "control": "none"}
+    if preset == "standard":
+        options["head_steps"] = 4_000  # Given, so that it does not grow.
     return Study(
         test={task: design.noisy(task) for task in design.tasks},
         agents=AGENTS,
         exhibits=partial(benchmark, most=design.most, caption=_CAPTION),
-        **design.options,
+        **options,
     )
 
 

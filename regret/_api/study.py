@@ -16,6 +16,7 @@ from regret._base.types import Json
 from regret._method.options import PRESETS, Environment, Execution, Prefilters, split_options
 from regret._method.places import Places
 from regret._report.exhibits import Exhibits, exhibit_files
+from regret._runs.display import Display
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,6 +128,7 @@ class Study:
         shared, how = split_options({**self._options, **overrides})
         overrides = {name: shared[name] for name in overrides if name in shared}
         places, rows = Places(), list[Row]()
+        Display(how.progress).checking(max(len(self._agents), 1) * len(self._tests))
         for agent_label, agent in self._agents or [(None, {})]:
             label = agent_label or shared.get("label")
             for test_label, test in self._tests:

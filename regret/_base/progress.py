@@ -24,6 +24,9 @@ class Progress:
         interval: Seconds between checkpoints; None where they would not be kept.
     """
 
+    rehearsal = False
+    """The job is only being timed."""
+
     def __init__(
         self,
         send: Send = lambda kind, value: None,

@@ -1,5 +1,7 @@
 """What is learned: a whole agent, a head on a frozen ρ, or a trained agent further."""
 
+from dataclasses import replace
+
 from torch import nn
 
 from regret._agent import Agent
@@ -19,7 +21,8 @@ def train_agent(
 ) -> tuple[Curve, dict[str, Agent]]:
     """Train ρ and π together. Also returns the isolated encoders, as they were at the end."""
     assert agent.decision is not None
-    trainer, isolated = learner_of(blueprint.learner).agent_trainer(agent, blueprint, judge)
+    learner = learner_of(_as_run(blueprint.learner, progress))
+    trainer, isolated = learner.agent_trainer(agent, blueprint, judge)
     return fit(trainer, agent, agent.decision, judge, budget, progress), isolated
 
 
@@ -27,8 +30,16 @@ def train_head(
     head: Head, settings: PPO | SAC, judge: Judge, budget: Budget, progress: Progress
 ) -> Curve:
     """Equation 11: maximise V(ρ, π) over π alone, with a new optimiser."""
-    trainer = learner_of(settings).head_trainer(head.to(judge.arena.task.device), judge)
+    learner = learner_of(_as_run(settings, progress))
+    trainer = learner.head_trainer(head.to(judge.arena.task.device), judge)
     return fit(trainer, head.modules, head.decision, judge, budget, progress)
+
+
+def _as_run(settings: PPO | SAC, progress: Progress) -> PPO | SAC:
+    """A rehearsal times the pace that holds after SAC's warm-up, in which nothing is learned."""
+    if progress.rehearsal and isinstance(settings, SAC):
+        return replace(settings, warm_up=1)
+    return settings
 
 
 def can_fine_tune(agent: Agent, heads: HeadPlan) -> bool:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from regret._runs.job import AnyJob
 
 _LINE_SECONDS = 15
+_MANY_ROWS = 200
 _LARGE_RUN = 30_000_000
 
 
@@ -82,6 +83,10 @@ class Display:
             self._bars.remove_task(self._tasks.pop(job))
         self._pace.advance(job, time.monotonic())
         self._update()
+
+    def checking(self, rows: int) -> None:
+        if self._visible and rows >= _MANY_ROWS:
+            self.say(f"Checking {rows:,} rows before any training, which may take some minutes.")
 
     def say(self, text: str) -> None:
         with suppress(OSError, ValueError):  # The terminal is gone, or the stream was closed.

@@ -28,6 +28,8 @@ class _Enough(BaseException):
 class _Stopwatch(Progress):
     """Ends the job once its pace is known. The first update is left out, being slow."""
 
+    rehearsal = True
+
     def __init__(self) -> None:
         super().__init__()
         self.marks: list[tuple[float, int]] = []

@@ -9,6 +9,7 @@ from runs.helpers import DECOMPOSE, command, contents, decompose, jobs_run
 from runs.toys import TINY, Signs
 
 import regret
+from regret._learning.sac.by_hand import ByHand
 
 LABELS = ["<b>a&b</b>", "=1+1"]
 SCRIPT = f"""
@@ -89,6 +90,14 @@ def test_a_dry_run_lists_what_is_left_and_writes_nothing(study):
 def test_a_dry_run_does_not_train_to_the_end():
     jobs = regret.Study(Signs, **TINY).dry_run(steps="1G", seeds=1, protocol="paper")
     assert jobs.set_index("job").loc["Train PPO in Signs", "seconds"] > 1000
+
+
+def test_a_dry_run_times_sac_s_updates_and_not_its_warm_up(monkeypatch):
+    learners, update = set(), ByHand.update
+    monkeypatch.setattr(ByHand, "update", lambda self, n: (learners.add(self), update(self, n)))
+    few = {"seeds": 1, "episodes": 2, "protocol": "paper", "optimal": 0}
+    regret.Study("Pendulum-v1", learner="sac:warm_up=1000000", **few).dry_run()
+    assert len(learners) == 2  # The agent's and the head's.
 
 
 def test_a_job_that_breaks_in_a_dry_run_gets_a_message(faults, tmp_path):
