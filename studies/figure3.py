@@ -1,6 +1,7 @@
 """Figure 3: random actions cause decision regret, and masked observations recognition regret."""
 
 from itertools import product
+from typing import Any
 
 from regret import Results, Study
 from regret.exhibits import PAGE_WIDTH, Exhibits, styled_figure
@@ -23,7 +24,10 @@ def _declare(preset: str) -> Study:
         f"{game}, {_PERTURBATIONS[option]}, p = {p}": {**games[game], option: p}
         for game, option, p in product(games, _PERTURBATIONS, _CHANCES[preset])
     }
-    return Study(agents=agents, seeds=_SEEDS[preset], exhibits=_exhibits)
+    # All the searches and controls would take hours more.
+    few: dict[str, Any] = {"search": ("paper", "fresh"), "control": "none"}
+    options = few if preset == "standard" else {}
+    return Study(agents=agents, seeds=_SEEDS[preset], exhibits=_exhibits, **options)
 
 
 def _exhibits(results: Results) -> Exhibits:
