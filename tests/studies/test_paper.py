@@ -14,7 +14,7 @@ from regret._method.plan import plans
 from regret.envs import OnePointPong
 from regret.studies import _open_loop as open_loop
 from regret.studies import _similarity as similarity
-from regret.studies import figure3, table1, table2, table3, width
+from regret.studies import figure3, table1, table2, table2_causes, table3, width
 from regret.studies._over_seeds import agreement
 
 RESULTS = Path(__file__).parents[2] / "studies/results"
@@ -57,6 +57,17 @@ def test_a_head_is_taught_the_shot_only_on_features_that_tell_the_time():
 
     assert regret_on(lambda seen: seen[:, -1, ::9].flatten(1)) == 0
     assert regret_on(lambda seen: 0 * seen[:, -1, 0]) > 0.5
+
+
+def test_the_taller_counter_shows_five_times_the_counter_and_nothing_else_new():
+    game = OnePointPong()
+    game.reset(seed=0)
+    seen = torch.as_tensor(np.array([game.step(0)[0] for _ in range(10)]))
+    taller = table2_causes.TallCounter()(seen)
+    assert torch.equal(taller[:, :, 8:], seen)
+    lit = (taller[:, -2, :10] > 0).sum((1, 2))
+    assert lit.tolist() == list(range(5, 55, 5))
+    assert not taller[:, 1::2, :8].any()
 
 
 def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
@@ -110,7 +121,12 @@ def test_draws_of_five_seeds_follow_the_hypergeometric_law():
 
 @pytest.mark.parametrize(
     ("study", "table", "count"),
-    [(table2, "unseen-starts", 8), (figure3, "regrets", 8), (width, "widths", 3)],
+    [
+        (table2, "unseen-starts", 8),
+        (table2_causes, "causes", 2),
+        (figure3, "regrets", 8),
+        (width, "widths", 3),
+    ],
 )
 def test_a_study_writes_its_table(study, table, count, tmp_path):
     short = {"train_arg": {"max_episode_steps": 12}} if study is figure3 else {}
