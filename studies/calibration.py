@@ -1,11 +1,14 @@
 """How well sampled splits match the truth, on 105 problems where it is known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import groupby
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
 from regret import PPO, Result, Results, Study
 from regret.exhibits import (
@@ -19,6 +22,7 @@ from regret.exhibits import (
     styled_figure,
 )
 from regret.studies._calibration_problems import Problem, problems
+from regret.studies._comparison import with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -108,7 +112,12 @@ def _declare(preset: str, known: Mapping[str, Problem] | None = None) -> Study:
 
 def _exhibits(known: Mapping[str, Problem], results: Results) -> Exhibits:
     scores = _scores(known, results)
-    return {"problems": _problems(scores), "calibration": _summary(scores), "errors": _plot(scores)}
+    return {
+        "problems": _problems(scores),
+        "calibration": _summary(scores),
+        "intervals": _intervals(scores),
+        "errors": _plot(scores),
+    }
 
 
 def _scores(known: Mapping[str, Problem], results: Sequence[Result]) -> _Scores:
@@ -153,6 +162,29 @@ def _summary(scores: _Scores) -> Table:
     columns = [measures(list(each.values())) for each in scores.values()]
     rows: list[list[Cell]] = [[name, *(column[name] for column in columns)] for name in columns[0]]
     return Table(["Measure", *scores], rows, f"Over {len(scores['paper'])} problems.")
+
+
+def _intervals(scores: _Scores) -> Table:
+    """The problems of one task share their episodes, so only the tasks are independent."""
+
+    def over_tasks(each: Mapping[str, _Score], measure: Callable[[_Score], float]) -> Cell:
+        tasks = groupby(each.values(), lambda score: id(score.problem.task))
+        means = [fmean(map(measure, within)) for _, within in tasks]
+        if len(means) == 1:
+            return means[0]
+        found = scipy.stats.ttest_1samp(means, 0).confidence_interval()
+        return with_interval(fmean(means), float(found.low), float(found.high))
+
+    measures: dict[str, Callable[[_Score], float]] = {
+        "GR_rec: mean absolute error": lambda score: abs(score.error),
+        "Share of intervals that cover GR": partial(_Score.covers, key="GR"),
+        "Share of intervals that cover GR_rec": partial(_Score.covers, key="GR_rec"),
+    }
+    rows: list[list[Cell]] = [
+        [name, *(over_tasks(each, measure) for each in scores.values())]
+        for name, measure in measures.items()
+    ]
+    return Table(["Measure", *scores], rows, "Means with their 95% intervals over tasks.")
 
 
 def _problems(scores: _Scores) -> Table:

@@ -6,7 +6,7 @@ import pytest
 import regret
 from regret._base.estimates import standard_error
 from regret.studies._calibration_problems import problems
-from regret.studies.calibration import _declare, _Score
+from regret.studies.calibration import _declare, _intervals, _Score
 
 KNOWN = problems()
 PROBLEMS = (
@@ -68,6 +68,17 @@ def test_the_true_value_is_what_episodes_give(name):
 def test_verdicts_are_marked_against_the_truth(name, verdict, outcome):
     result = SimpleNamespace(to_dict=lambda: {"verdict": verdict})
     assert _Score(KNOWN[name], result, "").outcome == outcome
+
+
+def test_the_error_s_interval_counts_tasks_and_not_problems():
+    scores = {}
+    for place, (name, problem) in enumerate(list(KNOWN.items())[:21]):
+        mean = problem.regret(problem.retrained) + (place // 7 + 1) / 10
+        estimate = {"mean": mean, "low": mean, "high": mean}
+        result = SimpleNamespace(summary={"GR": estimate, "GR_rec": estimate})
+        scores[name] = _Score(problem, result, "")
+    # Errors of 0.1, 0.2 and 0.3 in three tasks: 4.303 × 0.1 / √3 is 0.248.
+    assert _intervals({"tight": scores}).rows[0][1] == "0.200 [-0.048, 0.448]"
 
 
 def test_a_stuck_head_misleads_the_papers_protocol_and_not_the_tight_one():
