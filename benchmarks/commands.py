@@ -12,9 +12,11 @@ import numpy as np
 from measured import RELEASE, TODAY, Comparison, in_turns, python
 from stable_baselines3 import PPO
 
+# Every job begins by listening for incidents. That module imports no torch, so the command's own
+# imports come in their real order.
 _UNTIL_THE_FIRST_JOB = """
-import os, regret._cli, regret._runs.call
-regret._runs.call.Call.run = lambda *_: os._exit(0)
+import os, regret._base.incidents, regret._cli
+regret._base.incidents.listening = lambda *_: os._exit(0)
 regret._cli.main()
 """
 

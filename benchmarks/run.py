@@ -11,8 +11,8 @@ from functools import partial
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import bounds
 import commands
-import pong_bound
 import sac
 import scaling
 import vectors
@@ -23,14 +23,13 @@ from measured import Comparison, timed
 from workloads import WORKLOADS, Advance, Workload
 
 from regret._report import Table
-from regret.envs._pong_emulator import shared_emulator
 
 LIBRARIES: dict[str, Callable[[Workload, ExitStack], Advance]] = {
     "regret": with_regret.prepare,
     "skrl": with_skrl.prepare,
     "sb3": with_sb3.prepare,
 }
-EXTRAS = {"scaling": scaling.measure, "pong-bound": pong_bound.measure}
+EXTRAS = {"scaling": scaling.measure, "pong-bound": bounds.pong, "cheetah-bound": bounds.cheetah}
 
 
 def median_updates(workload: Workload, count: int) -> dict[str, float]:
@@ -41,20 +40,23 @@ def median_updates(workload: Workload, count: int) -> dict[str, float]:
     return dict(zip(LIBRARIES, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 
 
-def mean_update_of_a_training(workload: Workload, library: str) -> float:
-    shared_emulator.cache_clear()  # No library inherits the Pong steps that another paid for.
-    preset = workload.plan.preset
-    with ExitStack() as stack:
-        advance = LIBRARIES[library](workload, stack)
-        return statistics.fmean(timed(advance) for _ in range(preset.steps // preset.learner.batch))
+def whole_trainings(workload: Workload) -> Comparison:
+    """Means for one update. How often Pong's emulator runs depends on how each agent plays."""
+    preset, seconds, figures = workload.plan.preset, {}, {}
+    updates = preset.steps // preset.learner.batch
+    for library, prepare in LIBRARIES.items():
+        with bounds.emulating() as emulated, ExitStack() as stack:
+            advance = prepare(workload, stack)
+            seconds[library] = statistics.fmean(timed(advance) for _ in range(updates))
+        figures[f"{library}, emulated steps"] = len(emulated) / updates
+        figures[f"{library}, ms in the emulator"] = 1000 * sum(emulated) / updates
+    return Comparison(workload.target, seconds, figures)
 
 
 def beside_peers(workload: Workload) -> Comparison:
     if workload.updates is None:
-        seconds = {library: mean_update_of_a_training(workload, library) for library in LIBRARIES}
-    else:
-        seconds = median_updates(workload, workload.updates)
-    return Comparison(workload.target, seconds)
+        return whole_trainings(workload)
+    return Comparison(workload.target, median_updates(workload, workload.updates))
 
 
 COMPARISONS: dict[str, Callable[[], Comparison]] = {

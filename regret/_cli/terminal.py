@@ -5,6 +5,7 @@ import ctypes
 import faulthandler
 import gc
 import hashlib
+import importlib
 import io
 import json
 import os
@@ -13,6 +14,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -104,10 +106,20 @@ def unless_finished(work: Callable[[], Shown], options: Json) -> "Shown | Result
         return work()
     command = Command(sorted(options.items()), Path(options["out"]))
     if not command.is_finished():
-        return command.run(work)
+        return command.run(partial(_after_the_imports, work))
     result = load_result(options["out"])
     result._saved_in = str(options["out"])
     return result
+
+
+def _after_the_imports(work: Callable[[], Shown]) -> Shown:
+    """What they make lasts, so it is set aside unsearched by the garbage collector."""
+    if "torch" not in sys.modules:
+        gc.disable()
+        importlib.import_module("regret._api.measure")
+        gc.freeze()
+        gc.enable()
+    return work()
 
 
 def perform(

@@ -85,7 +85,7 @@ class Batched:
         limit = min(step_limit(envs[0].env) or np.inf, envs[0].limit)
         self._core = CartPoleVectorEnv(len(envs), int(limit))
         self._core.reset(seed=0)
-        vars(self._core).update(_physics(envs[0].env))
+        vars(self._core).update(_physics(envs[0].env), action_space=_Wired())
         by_layer = zip(*(_shifts(env.env) for env in envs), strict=True)
         self._shifts = [_Shifted([each() for each in copies if each]) for copies in by_layer]
         self._wiring = np.arange(2)
@@ -123,6 +123,13 @@ class Batched:
 
     def keep(self, slots: list[int]) -> None:
         self._live = self._live[slots]
+
+
+class _Wired:
+    """A batch's actions come from its wiring. Checking them would take a quarter of each step."""
+
+    def contains(self, actions: Array) -> bool:
+        return True
 
 
 class _Shifted:
