@@ -12,6 +12,7 @@ from metrics.toys import TINY, Dot, Targets, stacked_dots, task_of
 from torch import distributions, nn
 
 from regret._agent import Agent, Recognition
+from regret._base import limits
 from regret._base.errors import InputError, RunError
 from regret._base.record import Record, weights_of
 from regret._base.seeding import global_state, seeded, set_global_state
@@ -277,3 +278,15 @@ def test_a_smaller_pixel_network_sees_each_frame_s_colours_as_channels(convoluti
     assert not list(encoder.buffers())  # One would change the digests in stored heads.
     with pytest.raises(RuntimeError, match="invalid for input"):
         encoder(torch.rand(3, 2, 24, 24, 3))
+
+
+def test_a_replay_that_will_outgrow_the_memory_is_announced_at_the_start(monkeypatch, recwarn):
+    monkeypatch.setattr(limits, "memory_limit", lambda: 10**9)
+    task, settings = task_of(Targets), replace(TINY, capacity=10**12)
+    frame = 4 * Targets.observation_space.shape[0]
+    with training(task, settings=settings) as (_, trainer):
+        trainer.advance(10**9 // (2 * frame))
+    assert not recwarn
+    warned = pytest.warns(UserWarning, match=f"grow to {frame}.0 GB")
+    with training(task, settings=settings) as (_, trainer), warned:
+        trainer.advance(10**9)

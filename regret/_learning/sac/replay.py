@@ -94,6 +94,11 @@ class Replay:
             terminated=np.array(terminated),
         )
 
+    @property
+    def frame_bytes(self) -> int:
+        """Nearly all that one step adds. An episode must have begun."""
+        return int(self._frames.columns["frame"][0].nbytes)
+
     def current(self) -> Array:
         """The latest observation of each environment."""
         return self._observations(self._current)

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 
 from regret._agent import Agent, Recognition, as_batch
 from regret._agent.layers import Standardize
+from regret._base import limits
 from regret._base.errors import RunError
+from regret._base.incidents import mention
 from regret._base.record import Record
 from regret._base.seeding import derive, seeded
 from regret._base.settings import SAC
@@ -106,6 +108,8 @@ class SACTrainer:
 
     def advance(self, budget: int) -> None:
         """Step every environment once, unless updates are still owed, and then update."""
+        if not self.steps:
+            self._warn_of_memory(budget)
         if self._owed() <= 0:
             self._collect()
         for _ in range(min(self._owed(), self._burst)):
@@ -144,6 +148,16 @@ class SACTrainer:
         for name, training in self._trainings().items():
             training.load_state_dict(record.group(name))
         return True
+
+    def _warn_of_memory(self, budget: int) -> None:
+        """No refusal, since the system may swap, and a run may be stopped long before that."""
+        frame, limit = self._replay.frame_bytes, limits.memory_limit()
+        if 2 * (full := frame * min(budget, self._settings.capacity)) > limit:
+            mention(
+                f"SAC's replay will grow to {full / 1e9:,.1f} GB in each worker, and a checkpoint "
+                f"copies it, but a process can have {limit / 1e9:,.1f} GB. With one worker, "
+                f"--learner sac:capacity={limit // (4 * frame)} leaves half of that free."
+            )
 
     def _owed(self) -> int:
         warm_up, later = self._settings.warm_up, self.steps - self._settings.warm_up
