@@ -67,7 +67,7 @@ def _exhibits(results: Results) -> Exhibits:
     header = ["Example", "Quantity", "Computed", "Printed", "With the slip"]
     rows = [
         (f.example, f.quantity, _precise(f.computed), f.printed, _precise(f.with_erratum))
-        for f in _figures(results)
+        for f in (_Figure(**row) for row in results.to_dict()["rows"])
     ]
     caption = f"Discounted returns, not shares of the scale. γ = {_DISCOUNT}, δ = {_DELTA}."
     return {

@@ -105,12 +105,14 @@ class Study:
         rows = results.to_dict()["rows"]
         for key, entries in (("agent", study._agents), ("test", study._tests)):
             declared = {label for label, _ in entries if label is not None}
-            if declared and declared != {row.get(key) for row in rows}:
+            named = {row.get(key) for row in rows}
+            unlabelled = study._tabulate is not None and named == {None}
+            if declared and declared != named and not unlabelled:
                 raise InputError(other)
         assert study._draw is not None
         try:
             results._exhibits = study._draw(results)
-        except (LookupError, ValueError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{other} ({describe(error)})") from error
         for name, content in exhibit_files(results._exhibits):
             write_atomically(out / name, content)
