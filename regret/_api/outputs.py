@@ -7,6 +7,7 @@ import safetensors.numpy
 
 from regret import _report
 from regret._agent import Agent
+from regret._api.video import video
 from regret._base.findings import Findings
 from regret._base.modules import private_copy
 from regret._base.record import Record
@@ -42,8 +43,6 @@ class Networks:
 
     def video(self) -> bytes | None:
         """Of the first seed that finished."""
-        from regret._api.video import video  # It loads Pillow.
-
         if (seed := next(iter(self._winners), None)) is None:
             return None
         return video(self._plan.member(seed), seed, self._frozen(seed), self.retrained(seed))
