@@ -32,10 +32,10 @@ class Given:
             return cls(source, label or label_of(source))
         path = Path(source).expanduser()
         if not path.is_file():
-            return cls(None, path.stem, str(source))
+            return cls(None, path.stem, os.fspath(source))
         start = files.first_bytes(files.existing_file(path))
         members = files.members(path) if start.startswith(files.ZIP) else frozenset()
-        return cls(None, path.stem, str(source), start, members)
+        return cls(None, path.stem, os.fspath(source), start, members)
 
     @property
     def path(self) -> Path:

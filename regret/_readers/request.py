@@ -88,7 +88,8 @@ class Request:
 
     @property
     def _file_and_part(self) -> tuple[str, str | None]:
-        whole = str(self.weights)
+        assert isinstance(self.weights, str | os.PathLike)
+        whole = os.fspath(self.weights)
         file, _, part = whole.rpartition(":")
         named = Path(file).expanduser().is_file() and not Path(whole).expanduser().exists()
         return (file, part) if named else (whole, None)

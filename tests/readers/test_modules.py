@@ -1,5 +1,6 @@
 import copy
 import json
+import os
 
 import numpy as np
 import pytest
@@ -15,8 +16,10 @@ from readers.helpers import (
     proved,
     size,
 )
+from stable_baselines3 import A2C
 from torch import nn
 
+import regret
 from regret._agent import Agent
 from regret._base.errors import InputError
 from regret._base.seeding import global_state
@@ -151,6 +154,23 @@ def test_weights_are_found_however_they_were_saved(save, tmp_path):
     trained, seen = scripts.mlp(4, 8, 2), observations(cartpole)
     save(trained.state_dict(), tmp_path / "weights")
     assert_close(load(scripts.mlp(4, 8, 2), weights=tmp_path / "weights")(seen), trained(seen))
+
+
+def test_any_path_like_object_names_a_file(tmp_path):
+    trained = scripts.mlp(4, 8, 2)
+    torch.save(trained.state_dict(), tmp_path / "weights")
+    A2C("MlpPolicy", cartpole()).save(tmp_path / "model.zip")
+    np.savez(tmp_path / "stats.npz", mean=np.ones(4), var=np.ones(4))
+    (tmp_path / "run").mkdir()
+    entries = {entry.name: entry for entry in os.scandir(tmp_path)}
+    seen = observations(cartpole)
+    own = {"weights": entries["weights"], "obs_stats": entries["stats.npz"]}
+    assert_close(load(scripts.mlp(4, 8, 2), **own)(seen), trained(seen - 1))
+    tiny = {"preset": "quick", "protocol": "paper", "head_steps": 64, "seeds": 1, "workers": 1}
+    regret.decompose(
+        "CartPole-v1", agent=entries["model.zip"], out=entries["run"], optimal=500, **tiny
+    )
+    assert regret.load_result(entries["run"]).to_dict()["settings"]["agent"] == "model"
 
 
 def test_statistics_from_a_numpy_file(tmp_path):
