@@ -38,6 +38,22 @@ class _Coupled(gym.ActionWrapper[object, object, object]):
 
 
 @dataclass(frozen=True)
+class _InTheZoo:
+    """A path that is looked for only when it is opened, so that `--from` needs no agents."""
+
+    folder: str
+
+    def __fspath__(self) -> str:
+        zoo = Path(os.environ.get("RL_ZOO", "rl-trained-agents")).expanduser()
+        if not (zoo / self.folder).is_dir():
+            raise InputError(
+                f"{zoo} lacks {self.folder}. Clone github.com/DLR-RM/rl-trained-agents, and "
+                "name that folder in the environment variable RL_ZOO."
+            )
+        return str(zoo / self.folder)
+
+
+@dataclass(frozen=True)
 class _Case:
     folder: str
     env: str
@@ -48,8 +64,8 @@ class _Case:
     shift: str | Callable[[_Env], _Env]
     cut: str | None = None
 
-    def options(self, zoo: Path) -> dict[str, object]:
-        where = {"agent": zoo / self.folder, "cut": self.cut, "train": self.env}
+    def options(self) -> dict[str, object]:
+        where = {"agent": _InTheZoo(self.folder), "cut": self.cut, "train": self.env}
         return where | {"test_shift": self.shift, "optimal": self.optimal}
 
 
@@ -82,19 +98,13 @@ _CASES = {
 
 
 def _declare(preset: str) -> Study:
-    zoo = Path(os.environ.get("RL_ZOO", "rl-trained-agents")).expanduser()
-    if missing := sorted({c.folder for c in _CASES.values() if not (zoo / c.folder).is_dir()}):
-        raise InputError(
-            f"{zoo} lacks {', '.join(missing)}. Clone github.com/DLR-RM/rl-trained-agents, and "
-            "name that folder in the environment variable RL_ZOO."
-        )
     learner_only = {"search": ["paper", "fresh"], "head_steps": 80_000, "control": "none"}
     if preset == "quick":
         del learner_only["head_steps"]
     agents = {}
     for name, case in _CASES.items():
-        agents[name] = case.options(zoo)
-        agents[f"{name} ({_LEARNER_ONLY})"] = case.options(zoo) | learner_only
+        agents[name] = case.options()
+        agents[f"{name} ({_LEARNER_ONLY})"] = case.options() | learner_only
     return Study(agents=agents, seeds=1, exhibits=_exhibits)
 
 

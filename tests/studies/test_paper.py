@@ -14,7 +14,7 @@ from regret._method.plan import plans
 from regret.envs import OnePointPong
 from regret.studies import _open_loop as open_loop
 from regret.studies import _similarity as similarity
-from regret.studies import figure3, table1, table2, table2_causes, table3, width
+from regret.studies import figure3, table1, table2, table2_causes, table3, width, zoo_calibration
 from regret.studies._over_seeds import agreement
 
 RESULTS = Path(__file__).parents[2] / "studies/results"
@@ -92,6 +92,12 @@ def test_the_committed_tables_follow_from_the_committed_results(name, tmp_path):
     committed.pop("seeds.csv", None)
     assert drawn
     assert drawn == committed
+
+
+def test_measuring_the_zoo_without_its_agents_says_where_to_get_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("RL_ZOO", str(tmp_path))
+    with pytest.raises(regret.InputError, match=r"lacks ppo/MountainCar-v0_1\. Clone github"):
+        zoo_calibration.STUDY.run(out=tmp_path / "run")
 
 
 def test_the_paper_s_protocol_sets_aside_a_study_s_own_searches():
