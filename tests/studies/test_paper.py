@@ -14,7 +14,16 @@ from regret._method.plan import plans
 from regret.envs import OnePointPong
 from regret.studies import _open_loop as open_loop
 from regret.studies import _similarity as similarity
-from regret.studies import figure3, table1, table2, table2_causes, table3, width, zoo_calibration
+from regret.studies import (
+    figure3,
+    figure3_causes,
+    table1,
+    table2,
+    table2_causes,
+    table3,
+    width,
+    zoo_calibration,
+)
 from regret.studies._over_seeds import agreement
 
 RESULTS = Path(__file__).parents[2] / "studies/results"
@@ -131,11 +140,12 @@ def test_draws_of_five_seeds_follow_the_hypergeometric_law():
         (table2, "unseen-starts", 8),
         (table2_causes, "causes", 2),
         (figure3, "regrets", 8),
+        (figure3_causes, "pong", 2),
         (width, "widths", 3),
     ],
 )
 def test_a_study_writes_its_table(study, table, count, tmp_path):
-    short = {"train_arg": {"max_episode_steps": 12}} if study is figure3 else {}
+    short = {"train_arg": {"max_episode_steps": 12}} if study in (figure3, figure3_causes) else {}
     study.STUDY.run(out=tmp_path, **TINY, **short)
     assert len(rows(tmp_path / f"{table}.csv")) == count
 
