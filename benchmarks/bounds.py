@@ -3,8 +3,9 @@
 import importlib
 import time
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -12,12 +13,13 @@ import torch
 import with_regret
 from measured import timed
 from torch.utils.flop_counter import FlopCounterMode
-from workloads import WORKLOADS
+from workloads import WORKLOADS, Advance
 
 import regret
 from regret._learning.sac.by_hand import ByHand
-from regret.envs import _control
-from regret.envs._pong_emulator import Emulator, shared_emulator
+from regret.envs import _control, _pong
+from regret.envs._pong_emulator import Emulator
+from regret.envs._pong_geometry import GEOMETRIES
 
 
 @contextmanager
@@ -38,12 +40,21 @@ def _calls(owner: object, *names: str) -> Iterator[list[float]]:
         yield seconds
 
 
-@contextmanager
-def emulating() -> Iterator[list[float]]:
-    """It starts with an empty cache, so no library inherits the steps that another paid for."""
-    shared_emulator.cache_clear()
-    with _calls(Emulator, "_emulate") as seconds:
-        yield seconds
+class Emulating:
+    """A library's Pong workload, on an emulator that inherits no steps from another's cache."""
+
+    def __init__(self, prepare: Callable[[], Advance], stack: ExitStack) -> None:
+        with _calls(Emulator, "_emulate") as self.emulated:
+            emulator = Emulator(GEOMETRIES["small"].field_side)
+        stack.callback(emulator.close)
+        self._own = patch.object(_pong, "shared_emulator", lambda side: emulator)
+        with self._own:
+            self._advance = prepare()
+        self.emulated.clear()  # Setting up is not timed.
+
+    def __call__(self) -> None:
+        with self._own:
+            self._advance()
 
 
 def pong() -> dict[str, float]:
@@ -51,14 +62,14 @@ def pong() -> dict[str, float]:
     workload = next(each for each in WORKLOADS if each.name == "pong-agent")
     preset = workload.plan.preset
     updates = preset.steps // preset.learner.batch
-    with emulating() as emulated, ExitStack() as stack:
-        advance = with_regret.prepare(workload, stack)
+    with ExitStack() as stack:
+        advance = Emulating(partial(with_regret.prepare, workload, stack), stack)
         with FlopCounterMode(display=False) as counter:
             for _ in range(updates):
                 advance()
     operations, rate = counter.get_total_flops() / updates, _matrix_product_rate()
     return {
-        "emulator, ms": 1000 * sum(emulated) / updates,
+        "emulator, ms": 1000 * sum(advance.emulated) / updates,
         "networks, GFLOP": operations / 1e9,
         "a large matrix product, GFLOP/s": rate / 1e9,
         "networks at that rate, ms": 1000 * operations / rate,

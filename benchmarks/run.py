@@ -41,15 +41,19 @@ def median_updates(workload: Workload, count: int) -> dict[str, float]:
 
 
 def whole_trainings(workload: Workload) -> Comparison:
-    """Means for one update. How often Pong's emulator runs depends on how each agent plays."""
-    preset, seconds, figures = workload.plan.preset, {}, {}
+    """Means for one update, in turns. How often Pong's emulator runs depends on how each plays."""
+    preset, figures = workload.plan.preset, {}
     updates = preset.steps // preset.learner.batch
-    for library, prepare in LIBRARIES.items():
-        with bounds.emulating() as emulated, ExitStack() as stack:
-            advance = prepare(workload, stack)
-            seconds[library] = statistics.fmean(timed(advance) for _ in range(updates))
-        figures[f"{library}, emulated steps"] = len(emulated) / updates
-        figures[f"{library}, ms in the emulator"] = 1000 * sum(emulated) / updates
+    with ExitStack() as stack:
+        ready = {
+            library: bounds.Emulating(partial(prepare, workload, stack), stack)
+            for library, prepare in LIBRARIES.items()
+        }
+        times = [{library: timed(each) for library, each in ready.items()} for _ in range(updates)]
+    for library, each in ready.items():
+        figures[f"{library}, emulated steps"] = len(each.emulated) / updates
+        figures[f"{library}, ms in the emulator"] = 1000 * sum(each.emulated) / updates
+    seconds = {library: statistics.fmean(each[library] for each in times) for library in ready}
     return Comparison(workload.target, seconds, figures)
 
 
