@@ -1,4 +1,5 @@
 import csv
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -34,6 +35,16 @@ TINY |= {"protocol": "paper", "learner": "ppo:envs=2,rollout=32,epochs=1,minibat
 def rows(path):
     with path.open() as file:
         return list(csv.DictReader(file))
+
+
+def cells(path, number=float):
+    def read(cell):
+        try:
+            return number(float(cell))
+        except ValueError:
+            return cell
+
+    return [{column: read(cell) for column, cell in row.items()} for row in rows(path)]
 
 
 @pytest.mark.parametrize(("door", "best"), [("north", 0.910), ("center", 0.928), ("south", 0.919)])
@@ -96,8 +107,10 @@ def test_the_committed_tables_follow_from_the_committed_results(name, tmp_path):
     line = ["study", name, "--from", str(RESULTS / name), "--out", str(tmp_path)]
     done = CliRunner().invoke(app, line)
     assert done.exit_code == 0, done.stderr
-    drawn = {table.name: rows(table) for table in tmp_path.glob("*.csv")}
-    committed = {table.name: rows(table) for table in (RESULTS / name).glob("*.csv")}
+    drawn = {table.name: cells(table) for table in tmp_path.glob("*.csv")}
+    # Unrounded numbers differ in their last digits between processors.
+    nearly = partial(pytest.approx, rel=1e-9, nan_ok=True)
+    committed = {table.name: cells(table, nearly) for table in (RESULTS / name).glob("*.csv")}
     committed.pop("seeds.csv", None)
     assert drawn
     assert drawn == committed
