@@ -1,8 +1,10 @@
 """How far a split can be trusted, and what to do about it, in plain sentences."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
@@ -224,6 +226,7 @@ class Diagnosis:
                 f"{self.name}_rec is only an upper bound: no better head was found, but no floor "
                 "or control shows that none exists."
             )
+        yield from self._about_selection()
         if stuck := [seed for seed in self.split.seeds if self._never_beat_random(seed)]:
             yield (
                 f"No retrained head beat a random policy ({_named(stuck)}). Either the features "
@@ -239,6 +242,24 @@ class Diagnosis:
                 "failed retraining, not the encoder." + self._about_size()
             )
         yield from self._about_unavoidable_loss()
+
+    def _about_selection(self) -> Iterator[str]:
+        """Choosing by the score would bias it, so a winner that was outscored stays the winner."""
+        gains = defaultdict[str, list[float]](list)
+        for seed in self.split.seeds:
+            for name, head in seed.known.candidates.items():
+                gains[name].extend(head.returns - seed.retrained)
+        clear = {
+            n: fmean(each) for n, each in gains.items() if fmean(each) > 2 * standard_error(each)
+        }
+        if not (clear and self.scale):
+            return
+        name = max(clear, key=clear.__getitem__)
+        if (share := clear[name] / self.scale.size) > _DISAGREEMENT:
+            yield (
+                f"The {name} head lost on the selection episodes, but outscored the winner by "
+                f"{share:.2f} of the scale, so {self.name}_rec may be too high. Raise --episodes."
+            )
 
     def _about_size(self) -> str:
         """Equation 11 allows any head, but a user may need one of the old shape."""

@@ -161,6 +161,19 @@ def test_the_head_is_blamed_even_while_it_is_improving():
     assert warned(data, "still improving")
 
 
+def test_a_head_that_outscores_the_winner_is_named_but_not_chosen():
+    data = result(paper=0.3, fresh=returns(0.7, select=0.2))
+    assert mean(data, "GR_rec") == pytest.approx(0.7)
+    assert warned(data, "fresh head lost on the selection episodes")
+    assert warned(data, "outscored the winner by 0.40")
+
+
+@pytest.mark.parametrize("score", [0.33 + NOISE, 0.4 + 50 * NOISE], ids=["slightly", "by luck"])
+def test_a_head_that_barely_outscores_the_winner_is_not_named(score):
+    data = result(paper=0.3, fresh=returns(0.2, score=list(score)))
+    assert not warned(data, "outscored")
+
+
 def test_a_failed_search_that_passes_its_control_blames_the_encoder():
     data = result(fresh=0.2, at_home=0.95)
     assert (data["verdict"], data["evidence"]) == ("under-specific", ["fresh-in-training"])
