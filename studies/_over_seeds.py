@@ -25,8 +25,10 @@ from regret.studies._published import Published
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_Floats = NDArray[np.float64]
+
 _SPLIT = ("GR", "GR_rec", "GR_dec")
-_DRAWN, _DRAWS = 5, 100_000
+_DRAWN, _DRAWS, _RESAMPLES = 5, 100_000, 1_000
 
 
 def intervals(results: Sequence[Result], published: Mapping[str, Published]) -> Table:
@@ -57,29 +59,40 @@ def draws(results: Sequence[Result], published: Mapping[str, Published]) -> Tabl
             continue
         for protocol, ending in protocols(result).items():
             rec, dec = (np.array(per_seed(result, key, ending)) for key in _SPLIT[1:])
-            shares = agreement(rec, dec, printed.verdict, data["settings"]["threshold"])
-            percents = (Numeral(f"{100 * share:.0f}%") for share in shares)
+            given = rec, dec, printed.verdict, data["settings"]["threshold"]
+            shares = zip(agreement(*given), *agreement_interval(*given), strict=True)
+            percents = (Numeral("{:.0%} [{:.0%}, {:.0%}]".format(*each)) for each in shares)
             rows.append([data["agent"], printed.verdict, protocol, *percents])
     caption = (
         f"How often {_DRAWN} of the seeds give the published verdict, in {_DRAWS:,} random draws: "
-        "by their means alone, as the paper judges, and beyond their 95% interval."
+        "by their means alone, as the paper judges, and beyond their 95% interval. Brackets hold "
+        "each share's own 95% interval, from resampling the seeds."
     )
     header = ["Agent", "Published verdict", "Protocol", "By the means", "Beyond the interval"]
     return Table(header, rows, caption)
 
 
 def agreement(
-    rec: NDArray[np.float64], dec: NDArray[np.float64], verdict: str, threshold: float
-) -> tuple[float, float]:
-    """The shares of draws without replacement in which the verdict holds, and holds clearly."""
-    drawn = np.random.default_rng(0).random((_DRAWS, len(rec))).argsort(-1)[:, :_DRAWN]
-    rec, dec = rec[drawn], dec[drawn]
+    rec: _Floats, dec: _Floats, verdict: str, threshold: float, count: int = _DRAWS
+) -> _Floats:
+    """The shares of draws without replacement in which the verdict holds, and holds clearly.
+
+    The seeds lie along the last axis.
+    """
+    drawn = np.random.default_rng(0).random((count, rec.shape[-1])).argsort(-1)[:, :_DRAWN]
+    rec, dec = rec[..., drawn], dec[..., drawn]
     room = threshold - rec - dec
     lead = {"generalizes": room, "over-specific": dec - rec, "under-specific": rec - dec}[verdict]
     margin = scipy.stats.t.ppf(0.975, _DRAWN - 1) * scipy.stats.sem(lead, axis=-1)
     at_stake = (verdict == "generalizes") | (room.mean(-1) < 0)
-    by_means, clearly = (np.mean(at_stake & (lead.mean(-1) > least)) for least in (0, margin))
-    return float(by_means), float(clearly)
+    return np.array([np.mean(at_stake & (lead.mean(-1) > least), -1) for least in (0, margin)])
+
+
+def agreement_interval(rec: _Floats, dec: _Floats, verdict: str, threshold: float) -> _Floats:
+    """The lows and the highs of both shares, by a percentile bootstrap."""
+    seeds = np.random.default_rng(1).integers(len(rec), size=(_RESAMPLES, len(rec)))
+    shares = agreement(rec[seeds], dec[seeds], verdict, threshold, count=1_000)
+    return np.quantile(shares, [0.025, 0.975], axis=-1)
 
 
 def spread(results: Sequence[Result], published: Mapping[str, Published]) -> "Figure":

@@ -5,6 +5,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+import scipy
 import torch
 from typer.testing import CliRunner
 
@@ -25,7 +26,7 @@ from regret.studies import (
     width,
     zoo_calibration,
 )
-from regret.studies._over_seeds import agreement
+from regret.studies._over_seeds import agreement, agreement_interval
 
 RESULTS = Path(__file__).parents[2] / "studies/results"
 TINY = {"preset": "quick", "seeds": 1, "steps": 64, "head_steps": 64, "episodes": 2, "workers": 1}
@@ -143,8 +144,15 @@ def test_draws_of_five_seeds_follow_the_hypergeometric_law():
     rec = np.array([1.0] * 3 + [0.0] * 7)
     assert agreement(rec, 1 - rec, "over-specific", 0.1) == pytest.approx((11 / 12, 1 / 12), 0.04)
     assert agreement(rec, 1 - rec, "under-specific", 0.1) == pytest.approx((1 / 12, 0), 0.04)
-    assert agreement(rec / 50, 0 * rec, "generalizes", 0.1) == (1, 1)
-    assert agreement(rec / 50, 0 * rec, "under-specific", 0.1) == (0, 0)
+    assert list(agreement(rec / 50, 0 * rec, "generalizes", 0.1)) == [1, 1]
+    assert list(agreement(rec / 50, 0 * rec, "under-specific", 0.1)) == [0, 0]
+
+
+def test_a_share_of_draws_is_as_uncertain_as_the_seeds_that_it_comes_from():
+    # Half of 30 seeds blame the encoder, and so in 95% of resamples 10 to 20 do.
+    rec = np.arange(30.0) % 2
+    by_means = agreement_interval(rec, 1 - rec, "over-specific", 0.1)[:, 0]
+    assert by_means == pytest.approx(scipy.stats.hypergeom.cdf(2, 30, [20, 10], 5), abs=0.05)
 
 
 @pytest.mark.parametrize(
