@@ -255,10 +255,13 @@ class Diagnosis:
         if not (clear and self.scale):
             return
         name = max(clear, key=clear.__getitem__)
+        tried = [seed for seed in self.split.seeds if name in seed.known.candidates]
+        where = f" in {_named(tried)}" if len(tried) < len(self.split.seeds) else ""
         if (share := clear[name] / self.scale.size) > _DISAGREEMENT:
             yield (
                 f"The {name} head lost on the selection episodes, but outscored the winner by "
-                f"{share:.2f} of the scale, so {self.name}_rec may be too high. Raise --episodes."
+                f"{share:.2f} of the scale{where}, so {self.name}_rec may be too high. "
+                "Raise --episodes."
             )
 
     def _about_size(self) -> str:

@@ -165,7 +165,13 @@ def test_a_head_that_outscores_the_winner_is_named_but_not_chosen():
     data = result(paper=0.3, fresh=returns(0.7, select=0.2))
     assert mean(data, "GR_rec") == pytest.approx(0.7)
     assert warned(data, "fresh head lost on the selection episodes")
-    assert warned(data, "outscored the winner by 0.40")
+    assert warned(data, "outscored the winner by 0.40 of the scale, so")
+
+
+def test_a_head_that_only_some_seeds_tried_outscores_the_winner_in_those():
+    skipped = Retrained().to_record().facts
+    data = result(paper=0.3, fresh=[returns(0.7, select=0.2), skipped, skipped])
+    assert warned(data, "by 0.40 of the scale in seed 0, so")
 
 
 @pytest.mark.parametrize("score", [0.33 + NOISE, 0.4 + 50 * NOISE], ids=["slightly", "by luck"])
