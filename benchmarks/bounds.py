@@ -1,6 +1,7 @@
 """The work that no shortcut removes, which bounds `pong-agent` and `cheetah-command`."""
 
 import importlib
+import statistics
 import time
 import timeit
 from collections.abc import Callable, Iterator
@@ -64,10 +65,8 @@ def pong() -> dict[str, float]:
     updates = preset.steps // preset.learner.batch
     with ExitStack() as stack:
         advance = Emulating(partial(with_regret.prepare, workload, stack), stack)
-        with FlopCounterMode(display=False) as counter:
-            for _ in range(updates):
-                advance()
-    operations, rate = counter.get_total_flops() / updates, _matrix_product_rate()
+        operations = statistics.fmean(_operations(advance) for _ in range(updates))
+    rate = _matrix_product_rate()
     return {
         "emulator, ms": 1000 * sum(advance.emulated) / updates,
         "networks, GFLOP": operations / 1e9,
@@ -94,6 +93,13 @@ def cheetah() -> dict[str, float]:
         "SAC's updates": len(updates),
         "SAC's updates, s": sum(updates),
     }
+
+
+def _operations(work: Advance) -> int:
+    """Keep the work short: a counter holds on to every graph that it has seen."""
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops()
 
 
 def _matrix_product_rate(side: int = 1024) -> float:

@@ -1,7 +1,6 @@
 """The speed of SAC's update on one thread, for each metric-learning method."""
 
 import json
-import statistics
 import time
 from dataclasses import replace
 
@@ -27,10 +26,9 @@ def beside_the_release() -> Comparison:
         return dict(json.loads(python(tree, "-c", script, folder="benchmarks").output))
 
     rounds = [{tree: rates(tree) for tree in (TODAY, RELEASE)} for _ in range(5)]
+    # A round is shorter than a shared host's slow spells, so medians of five are still noisy.
     seconds = {
-        name: {
-            tree: 1 / statistics.median(each[tree][name] for each in rounds) for tree in rounds[0]
-        }
+        name: {tree: 1 / max(each[tree][name] for each in rounds) for tree in rounds[0]}
         for name in OBJECTIVES
     }
     figures = {f"{name}, updates a second": 1 / each[TODAY] for name, each in seconds.items()}
