@@ -1,4 +1,4 @@
-"""Two likely causes of the differences from Table 2, each changed alone."""
+"""Three likely causes of the differences from Table 2, each changed alone."""
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +31,10 @@ def _declare(preset: str) -> Study:
         "Identity, unseen starts, a taller counter": {
             "prefilter": TallCounter(),
             "test": "PongUnseenStarts",
+        },
+        "Identity, unseen starts, four times the agent's steps": {
+            "test": "PongUnseenStarts",
+            "steps": 4_096 if quick else 1_000_000,
         },
     }
     seeds = 1 if quick else 3

@@ -159,7 +159,7 @@ def test_a_share_of_draws_is_as_uncertain_as_the_seeds_that_it_comes_from():
     ("study", "table", "count"),
     [
         (table2, "unseen-starts", 8),
-        (table2_causes, "causes", 2),
+        (table2_causes, "causes", 3),
         (figure3, "regrets", 8),
         (figure3_causes, "pong", 2),
         (width, "widths", 3),
