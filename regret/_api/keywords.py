@@ -22,6 +22,7 @@ Names: TypeAlias = str | Sequence[str]
 
 class _Files(TypedDict, total=False):
     weights: object
+    outputs: Names | None
     obs_stats: object
     trust_pickle: bool | None
     prefilter: Prefilters | None

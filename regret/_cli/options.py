@@ -69,6 +69,7 @@ _PANELS = {
         "weights": _Option(
             _ONE, "FILE", "The state dict of a class; FILE:NAME picks one of several."
         ),
+        "outputs": _Option(_ONE, "NAMES", "What forward returns, as in value,logits,state."),
         "cut": _Option(_ONE, "LAYER", "The layer that ends the encoder, or all to sweep them."),
         "obs_stats": _Option(_ONE, "FILE", "Normalisation statistics, such as vecnormalize.pkl."),
         "head": _Option(_ONE, "FILE", "Use this retrained head, from a run folder's heads/."),
@@ -119,7 +120,7 @@ _PANELS = {
     },
 }
 
-LOADING = "weights cut obs_stats trust_pickle prefilter"
+LOADING = "weights outputs cut obs_stats trust_pickle prefilter"
 ONE_ENVIRONMENT = "env env_arg shift obs_key"
 BUDGETS = "preset steps head_steps max_head_steps seeds seed learner network"
 MEASURING = "protocol search control episodes actions discount optimal worst threshold sampled"

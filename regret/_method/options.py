@@ -30,7 +30,7 @@ Prefilters: TypeAlias = Prefilter | Sequence[Prefilter]
 
 PRESETS = ("quick", "standard", "paper")
 _FOR_TRAINING = ("recognition", "random_actions", "isolated")
-_FOR_LOADING = ("weights", "cut", "obs_stats", "head")
+_FOR_LOADING = ("weights", "outputs", "cut", "obs_stats", "head")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +59,7 @@ class Options:
     agent: object = None
     encoder: object = None
     weights: object = None
+    outputs: str | Sequence[str] | None = None
     cut: str | None = None
     obs_stats: object = None
     head: PathLike | None = None

@@ -59,6 +59,7 @@ def _origin(plan: Plan) -> Json:
     return {
         "files": {name: _located(each) for name, each in sources.items() if each is not None},
         "cut": plan.entry.origin.get("cut") if options.cut else None,
+        "outputs": options.outputs,
         "prefilter": [built_in_name(each) for each in one_or_many(options.prefilter)],
         "env": [options.train, dict(options.train_arg)] if named and plain else None,
         "encoder_only": options.agent is None,
@@ -94,7 +95,8 @@ def _reloaded(file: Path, known: Json, given: Json) -> Agent:
     prefilters = known.get("prefilter", [])
     if "prefilter" not in given and not all(each and built_in_name(each) for each in prefilters):
         raise InputError(f"{file} was made behind your own prefilter. Give --prefilter again.")
-    loading = {**files, "cut": known.get("cut"), "prefilter": prefilters, **given}
+    reading = {name: known.get(name) for name in ("cut", "outputs")}
+    loading = {**files, **reading, "prefilter": prefilters, **given}
     source, env = loading.pop("agent"), loading.pop("env", None)
     make_env = resolve(env).make if env is not None else _home(source, known.get("env"))
     only = bool(known.get("encoder_only"))

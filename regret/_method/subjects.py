@@ -129,6 +129,7 @@ def _bare(agent: Agent) -> Agent:
 def _loading(options: Options, train: Place) -> dict[str, Any]:
     return {
         "weights": options.weights,
+        "outputs": options.outputs,
         "obs_stats": options.obs_stats,
         "trust_pickle": options.trust_pickle,
         "prefilter": options.prefilter,

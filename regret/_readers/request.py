@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
@@ -31,6 +31,7 @@ class Reading(TypedDict, total=False):
     """The fields of a `Request` as keywords, but for the environment."""
 
     weights: object
+    outputs: str | Sequence[str] | None
     obs_stats: object
     trust_pickle: bool
     encoder_only: bool
@@ -43,6 +44,8 @@ class Request:
 
     weights: object = None
     """A checkpoint or a state dict, for a source that is a class or a module."""
+    outputs: str | Sequence[str] | None = None
+    """What the network's `forward` returns, in order."""
     obs_stats: object = None
     """A file of normalisation statistics, or a live `VecNormalize`."""
     trust_pickle: bool = False
