@@ -12,8 +12,8 @@ from minigrid.wrappers import ImgObsWrapper
 from regret._agent import Agent, as_batch
 from regret._agent.layers import Standardize
 from regret._base.settings import PPO
-from regret._method.places import Places
 from regret._method.plan import Plan, plans
+from regret._method.probed import EnvCache
 
 Advance = Callable[[], None]
 """Collects one rollout and learns from it."""
@@ -38,7 +38,7 @@ class Workload:
 
     @cached_property
     def plan(self) -> Plan:
-        return plans({**self.options, "seeds": 1}, Places())[0]
+        return plans({**self.options, "seeds": 1}, EnvCache())[0]
 
 
 @dataclass(frozen=True)

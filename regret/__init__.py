@@ -17,7 +17,7 @@ if _typing.TYPE_CHECKING:
     from regret._agent import Agent
     from regret._agent.recurrent import Recurrent
     from regret._api.exports import export
-    from regret._api.look import denoising_factor, evaluate, load_agent
+    from regret._api.inspection import denoising_factor, evaluate, load_agent
     from regret._api.measure import decompose, recognition_regret
     from regret._api.metrics import exact_metric
     from regret._api.result import Result, Results, load_result
@@ -54,7 +54,7 @@ __all__ = [
 _LAZY = {
     "_agent": ("Agent",),
     "_api.exports": ("export",),
-    "_api.look": ("denoising_factor", "evaluate", "load_agent"),
+    "_api.inspection": ("denoising_factor", "evaluate", "load_agent"),
     "_api.measure": ("decompose", "recognition_regret"),
     "_environments.traits": ("Traits",),
     "_api.metrics": ("exact_metric",),

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from regret._agent import Agent, as_batch
+from regret._api.inspection import warn
 from regret._api.keywords import ExportOptions, keys
-from regret._api.look import warn
 from regret._api.programs import FORMATS, Greedy, Inputs, proved_program
 from regret._api.result import Results, load_result
 from regret._base.errors import InputError

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Literal, TypeGuard, TypeVar, Unpack, overload
 
-from regret._api.homes import plans_at_home
+from regret._api.default_env import plans_for
 from regret._api.keywords import DecomposeOptions, EncoderOptions, RecognitionOptions, RowOptions
 from regret._api.result import Result, Results
 from regret._api.run import Row, run_many, run_one
@@ -13,7 +13,7 @@ from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._base.types import PathLike
 from regret._method.options import Environment, Options, split_options
-from regret._method.places import Places
+from regret._method.probed import EnvCache
 
 Encoder = TypeVar("Encoder")
 
@@ -65,7 +65,7 @@ def decompose(
         RunError: A failure while running. Its `result` holds what did finish.
     """
     given, how = split_options({**options, "train": train, "test": test})
-    found = plans_at_home(given, Places())
+    found = plans_for(given, EnvCache())
     _check_one_optimum(found[0].options)
     if given.get("cut") == "all" or len(found) > 1:
         return run_many([Row(plan) for plan in found], how)
@@ -119,10 +119,10 @@ def recognition_regret(
         labelled = list(encoder.items())
     if not labelled:
         raise InputError("Name at least one encoder, as in --encoder hf:facebook/dinov2-small.")
-    places, rows = Places(), list[Row]()
+    places, rows = EnvCache(), list[Row]()
     for label, each in labelled:
         named = {**given, "encoder": each, "label": label}
-        rows += map(Row, plans_at_home(named, places, labelled[0][1]))
+        rows += map(Row, plans_for(named, places, labelled[0][1]))
     _check_one_optimum(rows[0].plan.options)
     if given.get("cut") == "all":
         return run_many(rows, how)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from regret._agent import Agent, as_batch
+from regret._api.inspection import warn, warnings_of
 from regret._api.keywords import EnvironmentOptions, keys
-from regret._api.look import doubts_about, warn
 from regret._api.measure import one_environment
 from regret._base.errors import InputError
 from regret._base.settings import check_choice
@@ -17,7 +17,7 @@ from regret._learning.blueprint import Subject
 from regret._method.checks import checked_width
 from regret._method.loading import load_agent
 from regret._method.options import Environment, Options, check_names
-from regret._method.places import Place, Places
+from regret._method.probed import EnvCache, ProbedEnv
 from regret._values.exact import metrics
 from regret._values.exact.model import FiniteModel, Floats
 from regret.objectives import euclidean_distance
@@ -87,13 +87,13 @@ class _Finite:
     """An environment's table, as it is and as an agent meets it."""
 
     def __init__(self, options: Options) -> None:
-        self._places = Places()
+        self._places = EnvCache()
         self._place = self._places.pair(options)[0]
         self.model = _table(self._place)
 
     def meet(self, source: object) -> tuple[Agent, FiniteModel]:
         loaded = load_agent(source, make_env=self._place.source.make, may_lack_head=True)
-        warn(doubts_about(loaded))
+        warn(warnings_of(loaded))
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None)
         place = self._places.behind(self._place, agent.recognition)
         checked_width(agent, place.probe, "cpu")
@@ -114,7 +114,7 @@ class _Finite:
         return model, agent.decision.probabilities(features, greedy=False).numpy()
 
 
-def _table(place: Place) -> FiniteModel:
+def _table(place: ProbedEnv) -> FiniteModel:
     if place.model is None:
         reason = place.why_not_finite or "it does not declare regret.Traits(finite=True)"
         raise InputError(f"{place.source.label} has no exact metric, because {reason}.")

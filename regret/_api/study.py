@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Unpack
 
-from regret._api.homes import plans_at_home
+from regret._api.default_env import plans_for
 from regret._api.keywords import DecomposeOptions, RunOptions
 from regret._api.result import Result, Results, load_own_rows, load_result
 from regret._api.run import Row, dry_run, run_many
@@ -14,7 +14,7 @@ from regret._base.settings import check_choice
 from regret._base.storage import write_atomically
 from regret._base.types import Json
 from regret._method.options import PRESETS, Environment, Execution, Prefilters, split_options
-from regret._method.places import Places
+from regret._method.probed import EnvCache
 from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.display import Display
 
@@ -129,7 +129,7 @@ class Study:
     def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:
         shared, how = split_options({**self._options, **overrides})
         overrides = {name: shared[name] for name in overrides if name in shared}
-        places, rows = Places(), list[Row]()
+        places, rows = EnvCache(), list[Row]()
         Display(how.progress).checking(max(len(self._agents), 1) * len(self._tests))
         for agent_label, agent in self._agents or [(None, {})]:
             label = agent_label or shared.get("label")
@@ -137,7 +137,7 @@ class Study:
                 options = {**shared, "label": label, **test, **agent, **overrides}
                 if overrides.get("protocol") == "paper":  # It has one search of its own.
                     options["search"] = overrides.get("search")
-                rows += (Row(plan, test_label) for plan in plans_at_home(options, places))
+                rows += (Row(plan, test_label) for plan in plans_for(options, places))
         return rows, how
 
 

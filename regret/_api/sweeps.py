@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import SupportsFloat, Unpack
 
-from regret._api.homes import at_home, plans_at_home
+from regret._api.default_env import plans_for, with_default_env
 from regret._api.keywords import SweepOptions, keys
 from regret._api.measure import one_environment
 from regret._api.result import Results
@@ -23,7 +23,7 @@ from regret._method.options import (
     check_names,
     split_options,
 )
-from regret._method.places import Places
+from regret._method.probed import EnvCache
 
 _ASK_FOR_TRAINING = ("learner", "network", "recognition", "prefilter", "preset", "steps")
 _LEAN = {"steps": 24_000, "head_steps": 24_000, "episodes": 24}
@@ -82,19 +82,19 @@ class Sweep(Study):
 
     def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:
         shared, how = split_options(self._options)
-        places, rows = Places(), list[Row]()
+        places, rows = EnvCache(), list[Row]()
         lean = _wants_lean(shared)
         shared = {"seeds": 1, **(_LEAN if lean else {}), **shared}
         for point in points(self._chosen(shared, places), self._argument, self._values):
-            plans = plans_at_home(shared | point.options, places)
+            plans = plans_for(shared | point.options, places)
             rows += (Row(plan, point.title, point.labels, [_ABOUT_LEAN] * lean) for plan in plans)
         return rows, how
 
-    def _chosen(self, shared: Mapping[str, object], places: Places) -> list[object]:
+    def _chosen(self, shared: Mapping[str, object], places: EnvCache) -> list[object]:
         if self._shifts or self._argument != SEVERITY:
             return self._shifts or [None]
         first = {**shared, **files_of_runs(shared)[0]}
-        options = Options.of(at_home(first, first.get("agent"))[0])
+        options = Options.of(with_default_env(first, first.get("agent"))[0])
         with seeded(0, "plan"):
             return [*standard_suite(places.pair(options)[0].source.make)]
 

@@ -17,8 +17,8 @@ from regret._base.types import Array
 from regret._environments.source import Source
 from regret._environments.task import Task
 from regret._environments.traits import Env
-from regret._method.places import Place
 from regret._method.plan import Plan
+from regret._method.probed import ProbedEnv
 from regret._report import palette
 from regret._values.evaluation import action_noise, draw_actions
 from regret._values.rollouts import Rollouts
@@ -64,7 +64,7 @@ def video(plan: Plan, seed: int, own: Agent, retrained: Agent) -> bytes:
     return _gif(films)
 
 
-def _camera(place: Place) -> Camera:
+def _camera(place: ProbedEnv) -> Camera:
     """A screen is filmed as the agent sees it, since rendering would not show a shift of it."""
     space, draw = place.probe.observation_space, place.probe.traits.draw
     shape = space.shape or ()

@@ -175,7 +175,7 @@ def inspect(
     as_json = options.pop("json", False)
 
     def work() -> Json:
-        from regret._api.look import inspect
+        from regret._api.inspection import inspect
 
         return inspect(source, options.pop("env", None), options)
 

@@ -1,6 +1,6 @@
 """`regret denoising`."""
 
-from regret._api.look import factor_of
+from regret._api.inspection import factor_of
 from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._base.version import FORMAT

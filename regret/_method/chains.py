@@ -10,7 +10,7 @@ from regret._method import jobs, search_jobs
 from regret._method.known import Earlier
 from regret._method.measurement import NO_CONTROLS, UNTRAINED, Measurement
 from regret._method.outcomes import Assessed, Denoised, Played, Pooled, Retrained, Trained
-from regret._method.places import Place
+from regret._method.probed import ProbedEnv
 from regret._method.subjects import plain_blueprint
 from regret._runs.job import AnyJob, Job, JobKind, Keyed, Outcome
 from regret._searches import SEARCHES
@@ -219,7 +219,7 @@ class Chains:
     def _add_denoising(self, seed: SeedJobs, who: Earlier) -> None:
         of, title = self._of, f"Measure the denoising of {self._name}"
 
-        def denoising(place: Place, other: Place | None) -> Job[Denoised]:
+        def denoising(place: ProbedEnv, other: ProbedEnv | None) -> Job[Denoised]:
             noise = other and self._arena(other, seed.seed)
             return self._job_in(place, jobs.DENOISE, title, seed.seed, other=noise, **who)
 
@@ -287,16 +287,22 @@ class Chains:
             "heads": of.keyed_heads,
         }
 
-    def _arena(self, place: Place, seed: int) -> Keyed:
+    def _arena(self, place: ProbedEnv, seed: int) -> Keyed:
         of = self._of
         return place.arena(seed, of.preset.episodes, greedy=of.greedy, device=of.device)
 
-    def _training(self, title: str, blueprint: Keyed, place: Place, seed: int) -> Job[Trained]:
+    def _training(self, title: str, blueprint: Keyed, place: ProbedEnv, seed: int) -> Job[Trained]:
         steps = self._of.preset.steps
         return self._job_in(place, jobs.TRAIN, title, seed, blueprint=blueprint, steps=steps)
 
     def _job_in(
-        self, place: Place, kind: JobKind[Outcome], title: str, seed: int, /, **arguments: object
+        self,
+        place: ProbedEnv,
+        kind: JobKind[Outcome],
+        title: str,
+        seed: int,
+        /,
+        **arguments: object,
     ) -> Job[Outcome]:
         arguments["arena"] = self._arena(place, seed)
         return _job(kind, f"{title} in {place.source.label}", seed, arguments)

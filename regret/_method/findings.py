@@ -19,7 +19,7 @@ from regret._method.plan import Plan
 from regret._method.saved import learner_facts
 from regret._method.split import Split
 from regret._method.views import views_of
-from regret._readers.doubts import return_warnings
+from regret._readers.mismatches import return_warnings
 from regret._runs.job import library_versions
 from regret._runs.schedule import Outcomes
 from regret._searches.rivals import FromNothing

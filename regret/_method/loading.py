@@ -23,7 +23,7 @@ from regret._environments.traits import Env
 from regret._method.saved import is_saved, load_saved, with_head
 from regret._readers.cutting.proof import Proof
 from regret._readers.formats.sb3 import reader as sb3
-from regret._readers.formats.sb3.environments import Home
+from regret._readers.formats.sb3.environments import DefaultEnv
 from regret._readers.given import Given
 from regret._readers.request import MakeEnv, Reading
 from regret._readers.sources import reader_of
@@ -56,7 +56,7 @@ def load_agent(
     return agent
 
 
-def environment_of(source: object) -> Home | None:
+def environment_of(source: object) -> DefaultEnv | None:
     """The training environment that a source's files name, such as an RL Zoo folder's.
 
     Raises:
@@ -65,7 +65,7 @@ def environment_of(source: object) -> Home | None:
     if not isinstance(source, str | os.PathLike):
         return None
     given = Given.of(source)
-    return sb3.home(given) if reader_of(given) is sb3 else None
+    return sb3.default_env(given) if reader_of(given) is sb3 else None
 
 
 def list_cuts(

@@ -15,9 +15,9 @@ from regret._learning.train import can_fine_tune
 from regret._method.checks import acts_greedily, checked_width
 from regret._method.known import Ends
 from regret._method.options import Options, flag
-from regret._method.places import Places
+from regret._method.probed import EnvCache
 from regret._method.search_jobs import size_of
-from regret._method.subjects import Entry
+from regret._method.subjects import StudiedAgent
 from regret._runs.devices import or_cpu
 from regret._runs.job import Keyed
 from regret._searches import SEARCHES
@@ -30,7 +30,7 @@ _LARGEST_TUNED = 5_000_000  # Weights. A larger encoder would take far longer th
 
 
 class Measurement:
-    def __init__(self, options: Options, entry: Entry, places: Places) -> None:
+    def __init__(self, options: Options, entry: StudiedAgent, places: EnvCache) -> None:
         self.options, self.entry, self.preset = options, entry, entry.preset
         self.bare_train, self.bare_test = places.pair(options)
         self.device, self.tight = str(options.device), options.protocol == "tight"

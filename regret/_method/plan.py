@@ -6,8 +6,8 @@ from regret._base.seeding import seeded
 from regret._method.chains import Chains
 from regret._method.measurement import Measurement
 from regret._method.options import Options
-from regret._method.places import Places
-from regret._method.subjects import Entry, entries
+from regret._method.probed import EnvCache
+from regret._method.subjects import StudiedAgent, studied_agents
 from regret._runs.job import AnyJob
 from regret._runs.stalls import naming_stalls
 
@@ -15,7 +15,7 @@ from regret._runs.stalls import naming_stalls
 class Plan(Measurement):
     """A measurement and its jobs."""
 
-    def __init__(self, options: Options, entry: Entry, places: Places) -> None:
+    def __init__(self, options: Options, entry: StudiedAgent, places: EnvCache) -> None:
         super().__init__(options, entry, places)
         self.members: dict[int, Plan] = {}
         """By seed, where each has a checkpoint of its own."""
@@ -40,8 +40,8 @@ class Plan(Measurement):
         return self.seeds[0].scale is not None and self.seeds[0].scale == other.seeds[0].scale
 
 
-def plans(given: Mapping[str, object], places: Places) -> list[Plan]:
+def plans(given: Mapping[str, object], places: EnvCache) -> list[Plan]:
     """One plan, or one for each cut or isolated encoder."""
     options = Options.of(given)
     with seeded(0, "plan"), naming_stalls():
-        return [Plan(options, entry, places) for entry in entries(options, places)]
+        return [Plan(options, entry, places) for entry in studied_agents(options, places)]

@@ -20,14 +20,14 @@ from regret._learning.learners import learner_of
 from regret._method.checks import filtered
 from regret._method.loading import list_cuts, load_agent
 from regret._method.options import Options
-from regret._method.places import Place, Places
 from regret._method.presets import chosen_preset
+from regret._method.probed import EnvCache, ProbedEnv
 from regret._spaces.actions import actions_of
 from regret.objectives._resolve import resolve as resolve_objective
 
 
 @dataclass(frozen=True)
-class Entry:
+class StudiedAgent:
     label: str
     subject: Subject
     preset: Preset
@@ -35,16 +35,16 @@ class Entry:
     """Plain facts about a supplied agent."""
 
 
-def entries(options: Options, places: Places) -> list[Entry]:
-    train = places.pair(options)[0]
+def studied_agents(options: Options, envs: EnvCache) -> list[StudiedAgent]:
+    train = envs.pair(options)[0]
     if options.supplied is None:
-        return _to_train(options, train, places)
+        return _to_train(options, train, envs)
     if options.cut != "all":
-        return [_supplied(options, options.cut, train, places)]
+        return [_supplied(options, options.cut, train, envs)]
     cuts = list_cuts(options.supplied, **_loading(options, train))
     if not cuts:  # The default cut says why there is none.
-        return [_supplied(options, None, train, places)]
-    return [_supplied(options, cut, train, places) for cut in cuts]
+        return [_supplied(options, None, train, envs)]
+    return [_supplied(options, cut, train, envs) for cut in cuts]
 
 
 def plain_blueprint(options: Options, probe: Probe) -> Blueprint:
@@ -52,9 +52,9 @@ def plain_blueprint(options: Options, probe: Probe) -> Blueprint:
     return _blueprint(options, probe, [])[0]
 
 
-def _to_train(options: Options, train: Place, places: Places) -> list[Entry]:
+def _to_train(options: Options, train: ProbedEnv, envs: EnvCache) -> list[StudiedAgent]:
     prefilters = resolve_prefilters(options.prefilter)
-    probe = places.behind(train, Recognition(nn.Identity(), prefilters)).probe
+    probe = envs.behind(train, Recognition(nn.Identity(), prefilters)).probe
     isolated = tuple(one_or_many(options.isolated))
     blueprint, preset = _blueprint(
         options,
@@ -71,7 +71,7 @@ def _to_train(options: Options, train: Place, places: Places) -> list[Entry]:
         parts.append(label_of(options.recognition))
     label = options.label or " + ".join(parts) or learner_of(preset.learner).title
     return [
-        Entry(
+        StudiedAgent(
             f"{name} (isolated)" if name else label,
             Subject(blueprint, options.masking, name),
             preset,
@@ -103,7 +103,7 @@ def _blueprint(
     return blueprint, preset
 
 
-def _supplied(options: Options, cut: str | None, train: Place, places: Places) -> Entry:
+def _supplied(options: Options, cut: str | None, train: ProbedEnv, envs: EnvCache) -> StudiedAgent:
     agent = load_agent(options.supplied, cut=cut, head=options.head, **_loading(options, train))
     if options.agent is not None and agent.decision is None:
         raise InputError(
@@ -111,12 +111,12 @@ def _supplied(options: Options, cut: str | None, train: Place, places: Places) -
             "`regret recognition` or regret.recognition_regret, or give Agent(encoder, head)."
         )
     origin, agent = dict(agent._origin), _bare(agent)
-    shape = places.behind(train, agent.recognition).probe.observations.shape[1:]
+    shape = envs.behind(train, agent.recognition).probe.observations.shape[1:]
     label = options.label or origin.get("label") or _name_of(options.supplied)
     if options.cut == "all":
         label = cut if options.label is None else f"{label}: {cut}"
     preset = chosen_preset(options, train.probe.traits, shape)
-    return Entry(str(label), Subject(agent, options.masking), preset, origin)
+    return StudiedAgent(str(label), Subject(agent, options.masking), preset, origin)
 
 
 def _bare(agent: Agent) -> Agent:
@@ -126,7 +126,7 @@ def _bare(agent: Agent) -> Agent:
     return private_copy(bare).cpu().eval()
 
 
-def _loading(options: Options, train: Place) -> dict[str, Any]:
+def _loading(options: Options, train: ProbedEnv) -> dict[str, Any]:
     return {
         "weights": options.weights,
         "outputs": options.outputs,

@@ -15,7 +15,7 @@ from regret._base.types import Json
 from regret._readers import sources
 from regret._readers.cutting import cuts
 from regret._readers.cutting.cuts import Cut
-from regret._readers.doubts import doubts
+from regret._readers.mismatches import doubts
 from regret._readers.policy import Policy
 from regret._readers.request import MakeEnv, Reading, Request
 

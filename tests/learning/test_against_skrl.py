@@ -9,11 +9,11 @@ from learning.toys import SPACES, Match
 
 from regret._base.settings import PPO, SkrlPPO
 from regret._learning.learners import learner_of
-from regret._method.places import Places
 from regret._method.plan import plans
+from regret._method.probed import EnvCache
 from regret._values.judge import Judge
 
-PLACES = Places()
+PLACES = EnvCache()
 KINDS = [
     pytest.param(partial(Match, name, masked), False, "constant", id=f"{name}, {masked=}")
     for name in SPACES

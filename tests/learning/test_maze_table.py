@@ -12,13 +12,13 @@ import regret
 from regret._agent import Decision, as_batch
 from regret._learning.ppo.patches import on_fixed_inputs
 from regret._learning.ppo.table_collector import TableCollector
-from regret._method.places import Places
 from regret._method.plan import plans
+from regret._method.probed import EnvCache
 from regret._values.exact.planning import policy_value
 from regret._values.exact.recognised import prefiltered
 
 PREFILTERS = ["Identity", "HideColors", "HideDoor", "HideDoor:released=True", "Blind", "OneHot"]
-PLACES = Places()
+PLACES = EnvCache()
 
 
 def maze(name, prefilter="Identity"):

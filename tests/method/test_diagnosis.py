@@ -12,8 +12,8 @@ import regret
 from regret._base.record import Record
 from regret._method.findings import findings
 from regret._method.outcomes import Retrained
-from regret._method.places import Places
 from regret._method.plan import Plan, plans
+from regret._method.probed import EnvCache
 from regret._method.split import Split
 from regret._runs.schedule import Outcomes
 from regret._searches.examination import Examined
@@ -30,7 +30,7 @@ def plan_of(**options):
     agent.recognition.encoder.unused = nn.Linear(1, 1)  # So that it can be fine-tuned.
     given = {"train": PAIR[0], "test": PAIR[1], "agent": agent, "sampled": True, "seeds": 3}
     with mock.patch.object(Plan, "pools_seeds", False):
-        return plans(given | {"optimal": 1, "worst": 0} | options, Places())[0]
+        return plans(given | {"optimal": 1, "worst": 0} | options, EnvCache())[0]
 
 
 def returns(value, *, select=None, curve=None, **more):

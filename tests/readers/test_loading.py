@@ -9,7 +9,7 @@ from runs.toys import Signs
 from torch import nn
 
 import regret
-from regret._api.look import inspect
+from regret._api.inspection import inspect
 
 BRIEF = {"test": None, "seeds": 1, "protocol": "paper", "head_steps": 64}
 # Its hidden layer sees the noise and its output does not. That is as wide as CartPole's actions.

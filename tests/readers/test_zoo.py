@@ -19,8 +19,8 @@ import regret
 from regret._base.errors import InputError
 from regret._environments.source import resolve
 from regret._method.loading import environment_of, load_agent
-from regret._readers.doubts import return_warnings
 from regret._readers.formats.sb3.wrappers import Wrapper
+from regret._readers.mismatches import return_warnings
 
 ZOO = Path(os.environ.get("ZOO", Path(__file__).parents[3] / "shared" / "zoo"))
 TIME = "sb3_contrib.common.wrappers.TimeFeatureWrapper"

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 import regret
 from regret._cli import app
-from regret._method.places import Places
 from regret._method.plan import plans
+from regret._method.probed import EnvCache
 from regret.envs import OnePointPong
 from regret.studies import _open_loop as open_loop
 from regret.studies import _similarity as similarity
@@ -183,7 +183,7 @@ def test_table3_has_the_published_budget_and_both_hidden_doors():
     [("PongTrain", (4, 164, 82), 3_200_000), ("PongFull", (4, 80, 80), 6_400_000)],
 )
 def test_pongs_paper_preset_is_the_published_one(env, shape, steps):
-    (plan,) = plans({"train": env, "preset": "paper", "seeds": 1}, Places())
+    (plan,) = plans({"train": env, "preset": "paper", "seeds": 1}, EnvCache())
     assert plan.train.probe.observations.shape[1:] == shape
     assert plan.preset.network == regret.Network(encoder="nature", width=512, head=(64, 64))
     assert (plan.preset.steps, plan.preset.learner) == (steps, regret.PPO(schedule="kl"))

@@ -15,7 +15,7 @@ from regret._base.errors import InputError
 from regret._base.seeding import seeded
 from regret._base.types import Json
 from regret._environments.traits import Env
-from regret._readers.doubts import Check
+from regret._readers.mismatches import Check
 from regret._readers.policy import Policy
 from regret._readers.request import Space, head_width
 from regret._spaces.actions import actions_of

@@ -22,7 +22,7 @@ _CONTACT_FORCES = 84  # The last entries of Ant's and Humanoid's observations.
 
 
 @dataclass(frozen=True)
-class Home:
+class DefaultEnv:
     """An agent's own environment, as `train` and `train_arg` would give it."""
 
     env: str | Callable[..., Env]
@@ -47,7 +47,7 @@ class _Wrapped:
         return env
 
 
-def home_of(config: Config) -> Home | None:
+def default_env_of(config: Config) -> DefaultEnv | None:
     """None if the files name no environment."""
     if config.env is None:
         return None
@@ -80,9 +80,11 @@ def home_of(config: Config) -> Home | None:
         else:
             wrappers.insert(0, partial(Zeroed, entries=list(range(-_CONTACT_FORCES, 0))))
     if not wrappers:
-        return Home(spec.id, arguments, tuple(notes))
+        return DefaultEnv(spec.id, arguments, tuple(notes))
     label = " + ".join([spec.id, *(each.name for each in listed)])
-    return Home(_Wrapped(label, resolve(spec.id).factory, tuple(wrappers)), arguments, tuple(notes))
+    return DefaultEnv(
+        _Wrapped(label, resolve(spec.id).factory, tuple(wrappers)), arguments, tuple(notes)
+    )
 
 
 def _successor(name: str) -> EnvSpec | None:

@@ -44,12 +44,12 @@ def read(given: Given, request: Request) -> Policy | Given:
     return _from_zip(given.path, request) if given.name else _from_live(given.value, request)
 
 
-def home(given: Given) -> environments.Home | None:
+def default_env(given: Given) -> environments.DefaultEnv | None:
     """The environment that the Zoo's files beside a zip name."""
     if not given.name:
         return None
     model = given.path if given.start else zoo.model_at(given.path)
-    return environments.home_of(zoo.config_beside(model))
+    return environments.default_env_of(zoo.config_beside(model))
 
 
 def _from_zip(path: Path, request: Request) -> Policy:

@@ -26,7 +26,7 @@ from regret._values.judge import Arena
 
 
 @dataclass
-class Place:
+class ProbedEnv:
     """One environment, behind the prefilters that wrap it."""
 
     source: Source
@@ -120,8 +120,8 @@ class Place:
         return self.source.opened(self.wrapping and self.wrapping.wrap)
 
 
-class Places:
-    """Remembers each place, since a study meets the same ones in many rows.
+class EnvCache:
+    """Remembers each environment, since a study meets the same ones in many rows.
 
     Args:
         side_by_side: False where only one copy will ever be alive, so that it may be a shared one.
@@ -129,9 +129,9 @@ class Places:
 
     def __init__(self, *, side_by_side: bool = True) -> None:
         self._side_by_side = side_by_side
-        self._known: dict[str, Place] = {}
+        self._known: dict[str, ProbedEnv] = {}
 
-    def pair(self, options: Options) -> tuple[Place, Place]:
+    def pair(self, options: Options) -> tuple[ProbedEnv, ProbedEnv]:
         """The training and the test environment; the same one twice if there is no test."""
         train = self._named(options.train, options.train_arg, options.train_shift, options)
         if options.test is not None:
@@ -148,31 +148,37 @@ class Places:
             )
         return train, test
 
-    def behind(self, place: Place, recognition: Recognition) -> Place:
+    def behind(self, probed: ProbedEnv, recognition: Recognition) -> ProbedEnv:
         """The same environment as an agent with these prefilters meets it."""
         wrapping = [part for part in recognition.prefilters if hasattr(part, "wrap")]
         if not wrapping:
-            return place
-        return self._remembered(replace(place, wrapping=Recognition(_unchanged, wrapping)))
+            return probed
+        return self._remembered(replace(probed, wrapping=Recognition(_unchanged, wrapping)))
 
     def _named(
         self, name: object, arguments: Mapping[str, object] | None, shifts: object, options: Options
-    ) -> Place:
-        place = self._place(resolve(name, options.obs_key).changed(arguments, shifts), options)
-        preset = place.probe.traits.presets.get(options.preset)
+    ) -> ProbedEnv:
+        probed = self._place(resolve(name, options.obs_key).changed(arguments, shifts), options)
+        preset = probed.probe.traits.presets.get(options.preset)
         if preset is None or not preset.arguments:
-            return place
-        merged = {**preset.arguments, **place.source.arguments}
-        return self._place(replace(place.source, arguments=merged), options)
+            return probed
+        merged = {**preset.arguments, **probed.source.arguments}
+        return self._place(replace(probed.source, arguments=merged), options)
 
-    def _place(self, source: Source, options: Options) -> Place:
+    def _place(self, source: Source, options: Options) -> ProbedEnv:
         return self._remembered(
-            Place(source, None, options.discount, options.sampled, self._side_by_side)
+            ProbedEnv(source, None, options.discount, options.sampled, self._side_by_side)
         )
 
-    def _remembered(self, place: Place) -> Place:
-        facts = (place.source, place.source.label, place.wrapping, place.discount, place.sampled)
-        return self._known.setdefault(Keyed.of(facts).key, place)
+    def _remembered(self, probed: ProbedEnv) -> ProbedEnv:
+        facts = (
+            probed.source,
+            probed.source.label,
+            probed.wrapping,
+            probed.discount,
+            probed.sampled,
+        )
+        return self._known.setdefault(Keyed.of(facts).key, probed)
 
 
 def _unchanged(observations: Tensor) -> Tensor:

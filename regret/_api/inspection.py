@@ -1,6 +1,6 @@
-"""The calls that look at one agent and train nothing."""
+"""The calls that inspect or evaluate one agent and train nothing."""
 
-import warnings
+import warnings as python_warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regret._agent import Agent
-from regret._api.homes import at_home
+from regret._api.default_env import with_default_env
 from regret._api.keywords import Count, DenoisingOptions, EvaluateOptions, LoadOptions, keys
 from regret._api.measure import one_environment
 from regret._base.errors import InputError
@@ -26,8 +26,8 @@ from regret._learning.blueprint import Subject
 from regret._method import loading as agents
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
 from regret._method.options import Environment, Options, check_names, flag, parsed
-from regret._method.places import Place, Places
-from regret._readers.doubts import return_warnings
+from regret._method.probed import EnvCache, ProbedEnv
+from regret._readers.mismatches import return_warnings
 from regret._readers.request import MakeEnv, Reading
 from regret._runs.devices import check_device
 from regret._values import denoising
@@ -52,7 +52,7 @@ def load_agent(
     check_names(options, _LOADING)
     make_env = None if env is None else resolve(env).make
     agent = agents.load_agent(source, make_env=make_env, **parsed(options))
-    warn(doubts_about(agent))
+    warn(warnings_of(agent))
     return agent
 
 
@@ -79,10 +79,10 @@ def evaluate(
     """
     check_names(options, keys(EvaluateOptions))
     episodes, num_envs = parse_count("--episodes", episodes), parse_count("num_envs", num_envs)
-    places = Places(side_by_side=min(num_envs, episodes) > 1)
-    with _prepared(agent, env, {**options, "seed": seed}, places) as ready:
+    cache = EnvCache(side_by_side=min(num_envs, episodes) > 1)
+    with _prepared(agent, env, {**options, "seed": seed}, cache) as ready:
         returns = _returns(ready, episodes, num_envs)
-    warn([*ready.doubts, *_shortfall(ready, returns, options)])
+    warn([*ready.warnings, *_shortfall(ready, returns, options)])
     return returns
 
 
@@ -105,8 +105,8 @@ def denoising_factor(
             changed by `test_shift` and `test_arg`: the out-of-distribution factor.
     """
     check_names(options, keys(DenoisingOptions))
-    factor, doubts = factor_of(agent, env, episodes, {**options, "seed": seed})
-    warn(doubts)
+    factor, warnings = factor_of(agent, env, episodes, {**options, "seed": seed})
+    warn(warnings)
     return factor
 
 
@@ -121,10 +121,10 @@ def factor_of(
     """The denoising factor, and the warnings that go with it."""
     episodes = parse_count("--episodes", episodes)
     with _prepared(
-        source, env, given, Places(), encoder_only=encoder_only, may_lack_head=True
+        source, env, given, EnvCache(), encoder_only=encoder_only, may_lack_head=True
     ) as ready:
         factor = denoising.denoising_factor(ready.agent, ready.task, ready.other, episodes=episodes)
-    return factor, ready.doubts
+    return factor, ready.warnings
 
 
 def inspect(source: object, env: Environment | None, given: Mapping[str, object]) -> Json:
@@ -147,9 +147,11 @@ def inspect(source: object, env: Environment | None, given: Mapping[str, object]
     if not plays:
         return described()
     episodes = parse_count("--episodes", given.get("episodes", 50))
-    with _prepared(source, env, {**given, "episodes": None}, Places(), may_lack_head=True) as ready:
-        facts = described(ready.task.source.make) | {"environment": ready.place.facts}
-        facts = _with(_with(facts, "notes", ready.notes), "warnings", ready.doubts)
+    with _prepared(
+        source, env, {**given, "episodes": None}, EnvCache(), may_lack_head=True
+    ) as ready:
+        facts = described(ready.task.source.make) | {"environment": ready.probed.facts}
+        facts = _with(_with(facts, "notes", ready.notes), "warnings", ready.warnings)
         if ready.agent.decision is None:
             return facts
         returns = best = _returns(ready, episodes, 16)
@@ -170,26 +172,26 @@ def _with(facts: Json, key: str, more: Iterable[str]) -> Json:
     return facts | {key: [*dict.fromkeys([*facts.get(key, ()), *more])]}
 
 
-def doubts_about(loaded: Agent) -> list[str]:
+def warnings_of(loaded: Agent) -> list[str]:
     return list(loaded._origin.get("warnings", ()))
 
 
-def warn(doubts: Iterable[str]) -> None:
+def warn(warnings: Iterable[str]) -> None:
     """From a public call that has no result to hold them."""
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=3)
+    for text in warnings:
+        python_warnings.warn(text, stacklevel=3)
 
 
 class _Ready(NamedTuple):
     agent: Agent
     """A frozen copy."""
-    place: Place
+    probed: ProbedEnv
     """The environment behind the agent's prefilters."""
     task: Task
     other: Task | None
     """The test environment's, if there is one."""
     origin: Json
-    doubts: list[str]
+    warnings: list[str]
     notes: list[str]
 
 
@@ -198,29 +200,29 @@ def _prepared(
     source: object,
     env: Environment | None,
     given: Mapping[str, object],
-    places: Places,
+    cache: EnvCache,
     **reading: Unpack[Reading],
 ) -> Iterator[_Ready]:
-    given, notes = at_home(one_environment(env, given), source)
+    given, notes = with_default_env(one_environment(env, given), source)
     options = Options.of({**given, "agent": source})
     check_device(options.device)
     with seeded(options.seed, "evaluate"):
         device = str(options.device)
-        train, test = places.pair(options)
+        train, test = cache.pair(options)
         loading = {name: getattr(options, name) for name in _LOADING}
         loaded = agents.load_agent(source, make_env=train.source.make, **loading, **reading)
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None, device)
-        place = places.behind(train, agent.recognition)
-        checked_width(agent, place.probe, device)
-        greedy = acts_greedily(agent.decision, place.probe.action_space, options.actions)
+        probed = cache.behind(train, agent.recognition)
+        checked_width(agent, probed.probe, device)
+        greedy = acts_greedily(agent.decision, probed.probe.action_space, options.actions)
         task = partial(
             Task, seed=options.seed, greedy=greedy, discount=options.discount, device=device
         )
         assumed = preset_warnings(options, train.source, "--env-arg (env_arg= in Python)")
         other = task(test.source) if options.has_test else None
-        doubts = [*doubts_about(loaded), *assumed, *place.warnings]
-        notes += place.notes
-        yield _Ready(agent, place, task(train.source), other, loaded._origin, doubts, notes)
+        warnings = [*warnings_of(loaded), *assumed, *probed.warnings]
+        notes += probed.notes
+        yield _Ready(agent, probed, task(train.source), other, loaded._origin, warnings, notes)
 
 
 def _returns(ready: _Ready, episodes: int, num_envs: int) -> NDArray[np.float64]:
