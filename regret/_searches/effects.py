@@ -14,9 +14,9 @@ from regret._agent import Recognition, as_batch
 from regret._base.seeding import generator
 from regret._base.types import Array, Floats
 from regret._environments.task import Task
+from regret._searches.examination import LARGEST_VECTOR
 from regret._searches.regression import Regression
 from regret._searches.search import Problem
-from regret._searches.twins import LARGEST_VECTOR
 from regret._values.rollouts import Rollouts
 
 _COPIES, _MOST_STEPS = 8, 2048

@@ -1,19 +1,22 @@
 """A first look at what the shift does to the features, which needs no training."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from regret._agent import Agent, Recognition
+from regret._agent import Agent, Recognition, as_batch
 from regret._agent.purity import is_pure
 from regret._base.record import Record
 from regret._base.seeding import generator
 from regret._base.types import Shape
 from regret._environments.task import Task
-from regret._searches.twins import Lessons, Twins
+from regret._pairs import Lockstep, Side
 
+LARGEST_VECTOR = 512
+"""A larger observation is not estimated entry by entry."""
 _COPIES, _MOST_STEPS = 2, 2400
 _AT_RANDOM = 0.1
 _ROUNDING = 1e-6
@@ -48,17 +51,18 @@ def examine(
     agent: Agent, student: Recognition, shape: Shape, test: Task, home: Task | None, steps: int
 ) -> Examined:
     """The agent plays as well as it can, with a few random actions to vary what it meets."""
-    with Twins(agent, student, test, home, _COPIES, generator(test.seed, "examine")) as twins:
-        seen = twins.play(None, min(steps, _MOST_STEPS), _AT_RANDOM)
-    state_changes = twins.moved or _varies(seen.known)
+    room = 2**26 if math.prod(shape) <= LARGEST_VECTOR else 0
+    with Lockstep(agent, student, test, home, _COPIES, generator(test.seed, "examine")) as both:
+        seen = both.play(None, min(steps, _MOST_STEPS), _AT_RANDOM, room=room)
+    state_changes = both.moved or _varies(seen.clean.features)
     return Examined(
         seed=test.seed,
-        paired=not twins.apart and twins.differed,
-        in_step=not twins.apart and not twins.differed,
-        constant=state_changes and not _varies(seen.features),
-        merges=_ignores_an_entry(student, seen, shape),
-        masked=twins.masked,
-        episode_length=max(twins.steps, _COPIES) / max(twins.episodes, _COPIES),
+        paired=not both.apart and both.differed,
+        in_step=not both.apart and not both.differed,
+        constant=state_changes and not _varies(seen.shown.features),
+        merges=_ignores_an_entry(student, seen.shown, shape, test.device),
+        masked=both.masked,
+        episode_length=max(both.steps, _COPIES) / max(both.episodes, _COPIES),
     )
 
 
@@ -73,11 +77,12 @@ def _same(these: Tensor, those: Tensor) -> bool:
 
 
 @torch.no_grad()
-def _ignores_an_entry(recognition: Recognition, seen: Lessons, shape: Shape) -> bool:
+def _ignores_an_entry(recognition: Recognition, seen: Side, shape: Shape, device: str) -> bool:
     """Give each entry in turn another observation's value, and see whether the features move."""
-    these, others = (seen.shown[torch.randint(len(seen.shown), (_COMPARED,))] for _ in range(2))
-    if not shape or not these.numel() or recognition.recurrent:
+    if not shape or not len(seen.observations) or recognition.recurrent:
         return False
+    flat = as_batch(seen.observations, device).flatten(1)
+    these, others = (flat[torch.randint(len(flat), (_COMPARED,))] for _ in range(2))
     if not is_pure(recognition, these.view(-1, *shape)):
         return False
     features = recognition(these.clone().view(-1, *shape))

@@ -18,10 +18,10 @@ from regret._base.seeding import generator
 from regret._base.settings import PPO
 from regret._base.types import Floats
 from regret._learning.heads import Head, HeadPlan
+from regret._pairs import Lockstep
 from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.standing import Standing
-from regret._searches.twins import Twins
 
 _SPREAD = 0.4  # Of a new head's, which would drown what the leader knows.
 _LEAD = 3.0  # Of the likeliest action's logit over the next, on average.
@@ -128,8 +128,8 @@ def horizon_of(problem: Problem, discount: float) -> float:
 
 def _met_by(head: Decision, problem: Problem) -> Tensor:
     student, rng = problem.judge.recognition, generator(problem.task.seed, Refine.name)
-    with Twins(Agent(student), student, problem.task, None, 4, rng) as twins:
-        return twins.play(head, 256).features
+    with Lockstep(Agent(student), student, problem.task, None, 4, rng) as alone:
+        return alone.play(head, 256, room=0).shown.features.to(problem.task.device)
 
 
 @torch.no_grad()

@@ -10,20 +10,20 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from regret._agent import Agent, Decision
+from regret._agent import Agent, Decision, as_batch
 from regret._base.modules import private_copy
 from regret._base.progress import Progress
 from regret._base.seeding import generator
 from regret._base.types import Floats, Indices
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
+from regret._pairs import Lockstep, Pairs, Side
 from regret._searches.adapted import adapted
-from regret._searches.examination import Examined
+from regret._searches.examination import LARGEST_VECTOR, Examined
 from regret._searches.inversion import Inversion
 from regret._searches.regression import Regression, spread_of
 from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.standing import Standing
-from regret._searches.twins import LARGEST_VECTOR, Lessons, Twins
 
 _WIDEST = 2048
 _LARGEST_INVERTED = 64
@@ -50,9 +50,9 @@ class Taught(ABC):
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision: ...
 
     @abstractmethod
-    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None: ...
+    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None: ...
 
-    def promising(self, lessons: Lessons) -> bool:
+    def promising(self, pairs: Pairs) -> bool:
         return True
 
     def run(self, problem: Problem, progress: Progress) -> Found | None:
@@ -63,18 +63,19 @@ class Taught(ABC):
             _MOST_COPIES if judge.in_batches else min(max(round(steps / length), 2), _MOST_COPIES)
         )
         rng, restored = generator(task.seed, self.name), problem.standing.restored
-        curve, heads, parts = Curve(), list[Decision](), list[Lessons]()
-        with Twins(problem.agent, judge.recognition, task, problem.home, count, rng) as twins:
+        room = 2**29 if math.prod(problem.heads.observation) <= LARGEST_VECTOR else 0
+        curve, heads, parts = Curve(), list[Decision](), list[Pairs]()
+        with Lockstep(problem.agent, judge.recognition, task, problem.home, count, rng) as both:
             while not _has_stalled(curve.values):
-                parts.append(twins.play(heads[-1] if heads else None, steps))
+                parts.append(both.play(heads[-1] if heads else None, steps, room=room))
                 if not heads and not self.promising(parts[0]):
                     return None
                 # Ridge regression alone comes first, since it is instant and often enough.
                 updates = min(max(problem.steps // _STEPS_PER_UPDATE, 100), 2000) if heads else 0
                 heads.append(self.blank(problem.agent, problem.heads).to(task.device))
-                self.learn(heads[-1], Lessons.joined(parts), problem, updates)
-                curve.add(twins.steps, judge.returns(heads[-1], "validate"))
-                progress.report(twins.steps)
+                self.learn(heads[-1], Pairs.joined(parts), problem, updates)
+                curve.add(both.steps, judge.returns(heads[-1], "validate"))
+                progress.report(both.steps)
                 if curve.values[-1] >= restored and judge.confirms(heads[-1], restored):
                     return problem.finish(heads[-1], curve)
         best = max(reversed(range(len(heads))), key=curve.values.__getitem__)
@@ -87,8 +88,8 @@ class Realign(Taught):
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return adapted(agent.decision, heads.actions, before=Regression(heads.width, heads.width))
 
-    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
-        _regressions(head)[0].fit(lessons.features, lessons.known, updates)
+    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
+        _regressions(head)[0].fit(pairs.shown.features, pairs.clean.features, updates)
 
 
 class Decode(Taught):
@@ -109,8 +110,8 @@ class Decode(Taught):
         before = nn.Sequential(decoder, _on_flat(agent, heads))
         return adapted(agent.decision, heads.actions, before=before)
 
-    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
-        _regressions(head)[0].fit(lessons.features, lessons.clean, updates)
+    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
+        _regressions(head)[0].fit(pairs.shown.features, _flat(pairs.clean), updates)
 
 
 class Invert(Decode):
@@ -126,15 +127,17 @@ class Invert(Decode):
         before = nn.Sequential(inversion, Regression(size, size), recognition)
         return adapted(agent.decision, heads.actions, before=before)
 
-    def promising(self, lessons: Lessons) -> bool:
+    def promising(self, pairs: Pairs) -> bool:
         """Under noise, say, the observation itself decodes no better than its features."""
-        return 2 * _error(lessons.shown, lessons.clean) < _error(lessons.features, lessons.clean)
+        return 2 * _error(_flat(pairs.shown), _flat(pairs.clean)) < _error(
+            pairs.shown.features, _flat(pairs.clean)
+        )
 
-    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
+    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
         guess, undo = _regressions(head)
-        guess.fit(lessons.features, lessons.shown, updates)
-        undo.fit(lessons.shown, lessons.clean, updates)
-        head.get_buffer("head.before.0.spread").copy_(spread_of(lessons.shown))
+        guess.fit(pairs.shown.features, _flat(pairs.shown), updates)
+        undo.fit(_flat(pairs.shown), _flat(pairs.clean), updates)
+        head.get_buffer("head.before.0.spread").copy_(spread_of(_flat(pairs.shown)))
 
 
 class Imitate(Taught):
@@ -145,13 +148,15 @@ class Imitate(Taught):
         return adapted(Decision(Regression(heads.width, heads.actions.outputs)), heads.actions)
 
     @torch.no_grad()
-    def learn(self, head: Decision, lessons: Lessons, problem: Problem, updates: int) -> None:
+    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
         teacher, actions = problem.agent.decision, problem.heads.actions
         assert teacher is not None
-        student, wanted = _regressions(head)[0], actions.parameters(teacher, lessons.known)
+        student, wanted = _regressions(head)[0], actions.parameters(teacher, pairs.clean.features)
         if not actions.choices:
             ends = [torch.as_tensor(end).to(wanted) for end in actions.bounds or ()]
-            return student.fit(lessons.features, wanted.clamp(*ends) if ends else wanted, updates)
+            return student.fit(
+                pairs.shown.features, wanted.clamp(*ends) if ends else wanted, updates
+            )
 
         def by_part(logits: Tensor) -> Tensor:
             return torch.cat([p.log_softmax(-1) for p in logits.split(actions.choices, -1)], -1)
@@ -165,12 +170,16 @@ class Imitate(Taught):
             return slope
 
         targets = log_policy.clamp(min=_LEAST_LIKELY)
-        return student.fit(lessons.features, targets, updates, of_cross_entropy)
+        return student.fit(pairs.shown.features, targets, updates, of_cross_entropy)
 
 
 def _has_stalled(values: list[float]) -> bool:
     level = len(values) > _PATIENCE and max(values[-_PATIENCE:]) <= max(values[:-_PATIENCE])
     return level or len(values) == _ROUNDS
+
+
+def _flat(side: Side) -> Tensor:
+    return as_batch(side.observations).reshape(len(side.observations), -1)
 
 
 def _on_flat(agent: Agent, heads: HeadPlan) -> nn.Module:

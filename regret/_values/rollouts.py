@@ -47,6 +47,11 @@ class Rollouts:
         """Of each slot's episode, so far."""
         return self._copies.steps
 
+    @property
+    def memory(self) -> Tensor:
+        """ρ's state, [slots, ...]. Until `features` is called, it is the one before this step."""
+        return self._memory
+
     def reset(self, slot: int, seed: int) -> None:
         """Start a new episode, of which ρ remembers nothing."""
         self.observations[slot] = self.envs[slot].reset(seed)

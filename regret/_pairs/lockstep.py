@@ -1,0 +1,190 @@
+"""The training and the test environment in step: the same reset seeds, the same actions.
+
+Where a shift changes only what is shown, the two stay in the same state, and the agent on the clean
+observation is a teacher. Whether they do is observed, never read from the shift.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regret._agent import Agent, Decision, Recognition
+from regret._agent.chain import quickened
+from regret._base.seeding import generator
+from regret._base.types import Array, Indices
+from regret._environments.stepping import Stepper
+from regret._environments.task import Task
+from regret._pairs.pairs import Pairs, Side
+from regret._values.evaluation import draw_actions
+from regret._values.rollouts import Rollouts
+
+ReadState = Callable[[Stepper, Array], Mapping[str, float]]
+"""The true state of one training environment, which shows this observation."""
+
+OBSERVATION_BYTES = 2**29
+"""For the observations that are kept, of both sides together."""
+EXPLORATION = 0.1
+"""The share of random actions, which vary what a good agent meets."""
+_COPIES = 8
+
+
+class Lockstep(ExitStack):
+    """With no `train`, the test environment runs alone and is both sides.
+
+    Attributes:
+        steps: Transitions so far.
+        episodes: Those that have ended.
+        apart: Steps on which the two were paid differently, or only one ended.
+        differed: Whether they were ever shown different things.
+        moved: Whether a step ever changed what either was shown.
+        masked: Whether an action was ever forbidden.
+    """
+
+    def __init__(
+        self,
+        teacher: Agent,
+        student: Recognition,
+        test: Task,
+        train: Task | None,
+        count: int,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__()
+        self._teacher, self._task, self._rng = teacher.decision, test, rng
+        self.steps = self.episodes = self.apart = 0
+        self.differed = self.moved = self.masked = False
+        self._episode = np.arange(count)
+        seeds = [self._seed() for _ in range(count)]
+        sides = [(test, student), *([(train, teacher.recognition)] if train else [])]
+        self._sides = [
+            Rollouts(self.enter_context(task.open(count, sees.wrap)), seeds, sees, task.device)
+            for task, sees in sides
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def play(
+        self,
+        student: Decision | None,
+        steps: int,
+        at_random: float = 0.0,
+        *,
+        room: int = OBSERVATION_BYTES,
+        read_state: ReadState | None = None,
+    ) -> Pairs:
+        """Go on for about this many transitions. With no student the teacher acts, if any.
+
+        Args:
+            room: Bytes for observations. Those that are kept are spread evenly over the play.
+        """
+        count = len(self._episode)
+        moments = max(steps // count, 2)
+        size = sum(side.observations[0].nbytes for side in (self._sides[0], self._sides[-1]))
+        kept = np.linspace(0, moments * count - 1, min(room // size, moments * count)).astype(int)
+        shown, clean = (_Recorder(side, kept) for side in (self._sides[0], self._sides[-1]))
+        recorders = [shown, clean][: len(self._sides)]
+        played, episodes, states = list[Array](), list[Indices](), list[Mapping[str, float]]()
+        parts = student, self._teacher, *(side.recognition for side in self._sides)
+        with torch.no_grad(), quickened(nn.ModuleList(filter(None, parts))):
+            for _ in range(moments):
+                for recorder in recorders:
+                    recorder.note()
+                if read_state is not None:
+                    states += map(read_state, clean.of.envs, clean.of.observations)
+                played.append(self._choose(student, at_random))
+                episodes.append(self._episode.copy())
+                if not self._step(played[-1]):
+                    break
+        episode = np.unique(np.concatenate(episodes), return_inverse=True)[1]
+        state = {name: np.array([each[name] for each in states]) for name in (states or [{}])[0]}
+        sides = [recorder.side() for recorder in recorders]
+        kept = kept[kept < len(episode)]
+        return Pairs(sides[-1], sides[0], kept, np.concatenate(played), episode, state)
+
+    def _choose(self, student: Decision | None, at_random: float) -> Array:
+        test, rng = self._sides[0], self._rng
+        actor, side = (self._teacher, self._sides[-1]) if student is None else (student, test)
+        drawn = draw_actions(actor, side, [rng] * len(test.envs), self._task) if actor else None
+        if drawn is not None and not at_random:
+            return drawn
+        actions = [
+            env.actions.random(rng, env.mask)
+            if drawn is None or rng.random() < at_random
+            else drawn[slot]
+            for slot, env in enumerate(test.envs)
+        ]
+        return np.array([np.reshape(each, np.shape(actions[0])) for each in actions])
+
+    def _step(self, actions: Array) -> bool:
+        """False, with no step taken, if no one action is sure to be allowed in both."""
+        test, train = self._sides[0], self._sides[-1]
+        self.differed = self.differed or not all(
+            map(np.array_equal, test.observations, train.observations)
+        )
+        self.masked |= (masks := test.masks()) is not None
+        if masks is not None and not np.array_equal(masks, np.asarray(train.masks())):
+            self.apart += 1
+            return False
+        before = [side.observations[0] for side in self._sides]
+        steps = [side.step(actions) for side in self._sides]
+        first, last = steps[0], steps[-1]
+        self.steps += len(actions)
+        if first.rewards.tobytes() != last.rewards.tobytes():
+            self.apart += int((~np.isclose(first.rewards, last.rewards)).sum())
+        ended_in_test, ended_in_training = set(first.ended), set(last.ended)
+        self.apart += len(ended_in_test ^ ended_in_training)
+        for slot in sorted(ended_in_test | ended_in_training):
+            self._episode[slot], seed = len(actions) + self.episodes, self._seed()
+            self.episodes += 1
+            for side in self._sides:
+                side.reset(slot, seed)
+        after = [side.observations[0] for side in self._sides]
+        self.moved = self.moved or not all(map(np.array_equal, before, after))
+        return True
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**31))
+
+
+def collect_pairs(
+    agent: Agent,
+    train: Task | None,
+    test: Task,
+    steps: int,
+    read_state: ReadState | None = None,
+) -> Pairs | None:
+    """The agent plays by the clean side. None where the two do not stay in step."""
+    rng = generator(test.seed, "pairs")
+    with Lockstep(agent, agent.recognition, test, train, _COPIES, rng) as both:
+        pairs = both.play(None, steps, EXPLORATION, read_state=read_state)
+    return None if both.apart else pairs
+
+
+class _Recorder:
+    def __init__(self, of: Rollouts, kept: Indices) -> None:
+        self.of, self._kept, self._rows, self._filled = of, kept, 0, 0
+        first = of.observations[0]
+        self._observations = np.empty((len(kept), *first.shape), first.dtype)
+        self._features, self._memory = list[Tensor](), list[Tensor]()
+
+    def note(self) -> None:
+        end = self._rows + len(self.of.envs)
+        filled = int(np.searchsorted(self._kept, end))
+        slots = (self._kept[self._filled : filled] - self._rows).tolist()
+        if slots:
+            seen = np.array([self.of.observations[slot] for slot in slots])
+            if not np.can_cast(seen.dtype, self._observations.dtype):  # Reset gave a narrower one.
+                self._observations = self._observations.astype(seen.dtype)
+            self._observations[self._filled : filled] = seen
+        self._memory.append(self.of.memory[slots].cpu())  # Before `features` advances it.
+        self._features.append(self.of.features().cpu())
+        self._rows, self._filled = end, filled
+
+    def side(self) -> Side:
+        observations = self._observations[: self._filled]
+        return Side(torch.cat(self._features), observations, torch.cat(self._memory))

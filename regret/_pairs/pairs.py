@@ -1,0 +1,111 @@
+"""Paired data: what head searches, repairs and probes all learn from."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regret._base.record import Record
+from regret._base.types import Array, Flags, Indices
+
+_HELD_OUT = 5  # One episode in this many.
+
+
+@dataclass(frozen=True)
+class Side:
+    """N moments in one environment. Observations are large, so only K of them are kept."""
+
+    features: Tensor
+    """[N, F]"""
+    observations: Array
+    """[K, ...], before any prefilter and in their own dtype."""
+    memory: Tensor
+    """[K, ...], the encoder's state before it saw each of those."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            torch.cat([part.features for part in parts]),
+            np.concatenate([part.observations for part in parts]),
+            torch.cat([part.memory for part in parts]),
+        )
+
+    def store(self, record: Record, name: str) -> None:
+        """The screens of a game shrink about a hundred times."""
+        seen = np.ascontiguousarray(self.observations)
+        packed = np.frombuffer(bytearray(zlib.compress(seen.data, 1)), np.uint8)
+        record.facts[name] = {"shape": list(seen.shape), "dtype": seen.dtype.name}
+        tensors = {"features": self.features, "memory": self.memory}
+        record.put(name, tensors | {"observations": torch.from_numpy(packed)})
+
+    @classmethod
+    def load(cls, record: Record, name: str) -> Self:
+        tensors, facts = record.group(name), record.facts[name]
+        content = bytearray(zlib.decompress(tensors["observations"].numpy().data))
+        observations = np.frombuffer(content, facts["dtype"]).reshape(facts["shape"])
+        return cls(tensors["features"], observations, tensors["memory"])
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Rows are in the order of time, with the copies of the environment interleaved."""
+
+    clean: Side
+    """In the training environment, with the agent's own features."""
+    shown: Side
+    """In the test environment."""
+    kept: Indices
+    """[K], the rows whose observations are kept."""
+    actions: Array
+    """[N, ...], the action that was played next."""
+    episode: Indices
+    """[N]"""
+    state: dict[str, Array] = field(default_factory=dict)
+    """[N] for each variable of the true state."""
+
+    def __len__(self) -> int:
+        return len(self.episode)
+
+    @property
+    def held_out(self) -> Flags:
+        """[N], whole episodes to score a fit on, since neighbouring moments are nearly the same."""
+        flags: Flags = self.episode % _HELD_OUT == 1
+        return flags
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Each part's episodes count as new ones. The state is kept where all parts have it."""
+        rows = np.cumsum([0, *map(len, parts)])
+        episodes = np.cumsum([0, *(part.episode.max() + 1 for part in parts)])
+        shared = [name for name in parts[0].state if all(name in part.state for part in parts)]
+        return cls(
+            Side.joined([part.clean for part in parts]),
+            Side.joined([part.shown for part in parts]),
+            np.concatenate([part.kept + rows[n] for n, part in enumerate(parts)]),
+            np.concatenate([part.actions for part in parts]),
+            np.concatenate([part.episode + episodes[n] for n, part in enumerate(parts)]),
+            {name: np.concatenate([part.state[name] for part in parts]) for name in shared},
+        )
+
+    def to_record(self) -> Record:
+        record = Record({"state": list(self.state)})
+        self.clean.store(record, "clean")
+        self.shown.store(record, "shown")
+        rows = {"kept": self.kept, "actions": self.actions, "episode": self.episode}
+        rows |= {f"state {n}": values for n, values in enumerate(self.state.values())}
+        record.put("rows", {name: torch.from_numpy(values) for name, values in rows.items()})
+        return record
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        rows = {name: values.numpy() for name, values in record.group("rows").items()}
+        return cls(
+            Side.load(record, "clean"),
+            Side.load(record, "shown"),
+            *(rows[name] for name in ("kept", "actions", "episode")),
+            {name: rows[f"state {n}"] for n, name in enumerate(record.facts["state"])},
+        )

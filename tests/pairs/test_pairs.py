@@ -1,0 +1,44 @@
+"""Pairs hold the same moments twice, within their room, and survive storing."""
+
+import numpy as np
+import torch
+from searches.toys import Acting, Homing, Showing, best_agent, rotated
+from torch import nn
+
+import regret
+from regret._base.storage import encode, read_record
+from regret._environments.source import Source
+from regret._environments.task import Task
+from regret._pairs import Lockstep, Pairs, collect_pairs
+
+TRAIN = Task(Source(Homing, label="train"))
+SHOWN = Task(Source(lambda: Showing(Homing(), rotated), label="test"))
+
+
+def test_both_sides_show_the_same_moment_and_survive_storing(tmp_path):
+    agent = best_agent()
+    pairs = collect_pairs(agent, TRAIN, SHOWN, 400, lambda env, seen: {"first": seen[0]})
+    (file := tmp_path / "pairs").write_bytes(encode(pairs.to_record()))
+    stored = Pairs.from_record(read_record(file))
+    clean = stored.clean.observations
+    assert np.allclose([rotated(each) for each in clean], stored.shown.observations)
+    assert torch.equal(agent.recognition(torch.from_numpy(clean)), stored.clean.features)
+    assert np.array_equal(stored.state["first"], clean[:, 0])
+    assert 0 < stored.held_out.mean() < 0.3
+    assert not set(stored.episode[stored.held_out]) & set(stored.episode[~stored.held_out])
+
+
+def test_environments_that_part_give_no_pairs():
+    assert not collect_pairs(
+        best_agent(), TRAIN, Task(Source(lambda: Acting(Homing(), rotated), label="test")), 400
+    )
+
+
+def test_kept_observations_fit_their_room_and_give_their_features_from_their_memory():
+    agent = regret.Agent(regret.Recurrent(nn.GRUCell(3, 5)), nn.Linear(5, 3))
+    with Lockstep(agent, agent.recognition, SHOWN, TRAIN, 4, np.random.default_rng(0)) as both:
+        pairs = Pairs.joined([both.play(None, 200, room=24 * 30) for _ in range(2)])
+    assert (len(pairs), len(pairs.kept)) == (400, 60)
+    for side in (pairs.clean, pairs.shown):
+        again, _ = agent.recognition.step(torch.from_numpy(side.observations), side.memory)
+        assert torch.allclose(again, side.features[pairs.kept], atol=1e-6)
