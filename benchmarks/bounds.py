@@ -17,7 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from workloads import WORKLOADS, Advance
 
 import regret
-from regret._learning.sac.by_hand import ByHand
+from regret._learning.by_hand.sac import ByHand
 from regret.envs import _control, _pong
 from regret.envs._pong_emulator import Emulator
 from regret.envs._pong_geometry import GEOMETRIES

@@ -1,4 +1,4 @@
-"""The plain layers in NumPy, on the memory of torch's own weights, with their slopes written out.
+"""The plain layers in NumPy, on the memory of torch's weights, with their gradients written out.
 
 At these sizes autograd's bookkeeping costs more than the arithmetic, and on AMD processors torch's
 tanh takes seven times as long as NumPy's.
@@ -25,18 +25,18 @@ class Layer:
     def forward(self, inputs: Floats) -> Floats:
         raise NotImplementedError
 
-    def backward(self, slope: Floats) -> Floats:
-        """From the slope in its outputs, which it may overwrite, to that in its inputs."""
+    def backward(self, gradient: Floats) -> Floats:
+        """From the gradient in its outputs, which it may overwrite, to that in its inputs."""
         raise NotImplementedError
 
-    def learn(self, slope: Floats) -> None:
+    def learn(self, gradient: Floats) -> None:
         """Add to the gradients of its weights."""
 
-    def propagate(self, slope: Floats, further: bool) -> Floats:
-        """`learn`, and then `backward` if the slope is needed further down."""
+    def propagate(self, gradient: Floats, further: bool) -> Floats:
+        """`learn`, and then `backward` if the gradient is needed further down."""
         if self.trains:
-            self.learn(slope)
-        return self.backward(slope) if further else slope
+            self.learn(gradient)
+        return self.backward(gradient) if further else gradient
 
 
 def view(tensor: Tensor) -> Floats:
@@ -64,21 +64,21 @@ class Linear(Layer):
             outputs += self._bias
         return outputs
 
-    def backward(self, slope: Floats) -> Floats:
+    def backward(self, gradient: Floats) -> Floats:
         # With one output, NumPy's product would not use BLAS.
-        return slope * self._matrix if len(self._matrix) == 1 else slope @ self._matrix
+        return gradient * self._matrix if len(self._matrix) == 1 else gradient @ self._matrix
 
-    def learn(self, slope: Floats) -> None:
+    def learn(self, gradient: Floats) -> None:
         if not self._gradients:
             self._gradients = [_gradient(self._layer.weight), _gradient(self._layer.bias)]
         (of_weight, of_bias), inputs = self._gradients, self._inputs
-        if slope.ndim != 2:
-            slope, inputs = (each.reshape(-1, each.shape[-1]) for each in (slope, inputs))
+        if gradient.ndim != 2:
+            gradient, inputs = (each.reshape(-1, each.shape[-1]) for each in (gradient, inputs))
         if of_weight is not None:
             of_weight = of_weight.transpose(self._axes)
-            of_weight += (slope.T @ inputs).reshape(of_weight.shape)
+            of_weight += (gradient.T @ inputs).reshape(of_weight.shape)
         if of_bias is not None:
-            of_bias += column_sums(slope)
+            of_bias += column_sums(gradient)
 
 
 class Activation(Layer):
@@ -91,10 +91,10 @@ class Tanh(Activation):
         self._outputs: Floats = np.tanh(inputs, out=inputs if self.in_place else None)
         return self._outputs
 
-    def backward(self, slope: Floats) -> Floats:
-        steepness = np.square(self._outputs)
-        slope *= np.subtract(1, steepness, out=steepness)
-        return slope
+    def backward(self, gradient: Floats) -> Floats:
+        derivative = np.square(self._outputs)
+        gradient *= np.subtract(1, derivative, out=derivative)
+        return gradient
 
 
 class ReLU(Activation):
@@ -109,12 +109,12 @@ class ReLU(Activation):
         self._outputs: Floats = np.maximum(inputs, floor, out=floor)
         return self._outputs
 
-    def backward(self, slope: Floats) -> Floats:
-        steepness = (self._outputs > 0).astype(np.float32)
+    def backward(self, gradient: Floats) -> Floats:
+        derivative = (self._outputs > 0).astype(np.float32)
         if self._leak:
-            steepness += self._leak * (1 - steepness)
-        slope *= steepness
-        return slope
+            derivative += self._leak * (1 - derivative)
+        gradient *= derivative
+        return gradient
 
 
 class SiLU(Activation):
@@ -125,9 +125,9 @@ class SiLU(Activation):
         self._outputs = outputs
         return outputs
 
-    def backward(self, slope: Floats) -> Floats:
-        slope *= self._sigmoid + self._outputs * (1 - self._sigmoid)
-        return slope
+    def backward(self, gradient: Floats) -> Floats:
+        gradient *= self._sigmoid + self._outputs * (1 - self._sigmoid)
+        return gradient
 
 
 class LayerNorm(Layer):
@@ -143,16 +143,19 @@ class LayerNorm(Layer):
         outputs: Floats = self._unit * self._weight + self._bias
         return outputs
 
-    def backward(self, slope: Floats) -> Floats:
-        slope *= self._weight
-        slope -= slope @ self._mean + self._unit * ((slope * self._unit) @ self._mean)
-        slope *= self._inverse
-        return slope
+    def backward(self, gradient: Floats) -> Floats:
+        gradient *= self._weight
+        gradient -= gradient @ self._mean + self._unit * ((gradient * self._unit) @ self._mean)
+        gradient *= self._inverse
+        return gradient
 
-    def learn(self, slope: Floats) -> None:
-        for weight, share in ((self._layer.weight, slope * self._unit), (self._layer.bias, slope)):
-            if (gradient := _gradient(weight)) is not None:
-                gradient += column_sums(share.reshape(-1, len(gradient)))
+    def learn(self, gradient: Floats) -> None:
+        for weight, share in (
+            (self._layer.weight, gradient * self._unit),
+            (self._layer.bias, gradient),
+        ):
+            if (own := _gradient(weight)) is not None:
+                own += column_sums(share.reshape(-1, len(own)))
 
 
 class Standardize(Layer):
@@ -165,9 +168,9 @@ class Standardize(Layer):
         self._outputs: Floats = scaled.clip(-self._clip, self._clip, out=scaled)
         return self._outputs
 
-    def backward(self, slope: Floats) -> Floats:
-        slope *= (abs(self._outputs) < self._clip) / self._spread
-        return slope
+    def backward(self, gradient: Floats) -> Floats:
+        gradient *= (abs(self._outputs) < self._clip) / self._spread
+        return gradient
 
 
 class Affine(Layer):
@@ -177,8 +180,8 @@ class Affine(Layer):
     def forward(self, inputs: Floats) -> Floats:
         return inputs * self._scale if self._offset is None else inputs * self._scale + self._offset
 
-    def backward(self, slope: Floats) -> Floats:
-        return slope * self._scale
+    def backward(self, gradient: Floats) -> Floats:
+        return gradient * self._scale
 
 
 class Reshape(Layer):
@@ -189,8 +192,8 @@ class Reshape(Layer):
         self._before = inputs.shape
         return inputs.reshape(len(inputs), *self._shape)
 
-    def backward(self, slope: Floats) -> Floats:
-        return slope.reshape(self._before)
+    def backward(self, gradient: Floats) -> Floats:
+        return gradient.reshape(self._before)
 
 
 def by_hand(module: nn.Module) -> Layer | None:
@@ -210,8 +213,8 @@ def by_hand(module: nn.Module) -> Layer | None:
             return Tanh()
         case nn.ReLU():
             return ReLU()
-        case nn.LeakyReLU() if 0 <= module.negative_slope < 1:
-            return ReLU(module.negative_slope)
+        case nn.LeakyReLU() if 0 <= module.negative_gradient < 1:
+            return ReLU(module.negative_gradient)
         case nn.SiLU():
             return SiLU()
         case nn.LayerNorm() if module.bias is not None and module.bias.ndim == 1:

@@ -17,11 +17,14 @@ class Chain(Layer):
     """Layers one after another. Build it anew if the weights move to other memory.
 
     Args:
-        sloped: The slope in its inputs will be asked for.
+        input_gradient: The gradient in its inputs will be asked for.
     """
 
     def __init__(
-        self, *parts: nn.Module | Layer, device: torch.device | str = "cpu", sloped: bool = False
+        self,
+        *parts: nn.Module | Layer,
+        device: torch.device | str = "cpu",
+        input_gradient: bool = False,
     ) -> None:
         self.layers = list[Layer]()
         found = (each for part in parts for each in _layers(part))
@@ -30,15 +33,17 @@ class Chain(Layer):
             self.layers += (each for each in neighbours if isinstance(each, Layer))
             if not plain:
                 module = nn.Sequential(*(m for m in neighbours if isinstance(m, nn.Module)))
-                reached = sloped or any(layer.trains for layer in self.layers)
+                reached = input_gradient or any(layer.trains for layer in self.layers)
                 trains = any(weight.requires_grad for weight in module.parameters())
-                self.layers.append(ByAutograd(module, device, sloped=reached, trains=trains))
+                self.layers.append(
+                    ByAutograd(module, device, input_gradient=reached, trains=trains)
+                )
         for before, layer in itertools.pairwise(self.layers):
             if isinstance(layer, Activation):
                 layer.in_place = isinstance(before, Linear)
         trained = [depth for depth, layer in enumerate(self.layers) if layer.trains]
-        self.trains, self.sloped = bool(trained), sloped
-        self._first = 0 if sloped else min(trained, default=len(self.layers))
+        self.trains, self.input_gradient = bool(trained), input_gradient
+        self._first = 0 if input_gradient else min(trained, default=len(self.layers))
 
     @property
     def by_hand(self) -> bool:
@@ -49,17 +54,19 @@ class Chain(Layer):
             inputs = layer.forward(inputs)
         return inputs
 
-    def backward(self, slope: Floats) -> Floats:
-        """The slope in its inputs alone."""
+    def backward(self, gradient: Floats) -> Floats:
+        """The gradient in its inputs alone."""
         for layer in reversed(self.layers):
-            slope = layer.backward(slope)
-        return slope
+            gradient = layer.backward(gradient)
+        return gradient
 
-    def propagate(self, slope: Floats, further: bool = False) -> Floats:
-        """Add to every weight's gradient. The result is the slope in the inputs, if `sloped`."""
+    def propagate(self, gradient: Floats, further: bool = False) -> Floats:
+        """Add to every weight's gradient. Returns that of the inputs, if `input_gradient`."""
         for depth in reversed(range(self._first, len(self.layers))):
-            slope = self.layers[depth].propagate(slope, self.sloped or depth > self._first)
-        return slope
+            gradient = self.layers[depth].propagate(
+                gradient, self.input_gradient or depth > self._first
+            )
+        return gradient
 
 
 class ByAutograd(Layer):
@@ -70,44 +77,49 @@ class ByAutograd(Layer):
         function: Callable[[Tensor], Tensor],
         device: torch.device | str,
         *,
-        sloped: bool,
+        input_gradient: bool,
         trains: bool = True,
     ) -> None:
-        self._function, self._device, self._sloped, self.trains = function, device, sloped, trains
+        self._function, self._device, self._sloped, self.trains = (
+            function,
+            device,
+            input_gradient,
+            trains,
+        )
 
     def forward(self, inputs: Floats) -> Floats:
         self._inputs = torch.from_numpy(inputs).to(self._device).requires_grad_(self._sloped)
         self._outputs = self._function(self._inputs.clone())  # It may work in place.
         return self._outputs.detach().cpu().numpy()
 
-    def backward(self, slope: Floats) -> Floats:
-        return self._differentiated(slope, only=self._inputs)
+    def backward(self, gradient: Floats) -> Floats:
+        return self._differentiated(gradient, only=self._inputs)
 
-    def propagate(self, slope: Floats, further: bool = False) -> Floats:
-        return self._differentiated(slope, only=None)
+    def propagate(self, gradient: Floats, further: bool = False) -> Floats:
+        return self._differentiated(gradient, only=None)
 
-    def _differentiated(self, slope: Floats, only: Tensor | None) -> Floats:
+    def _differentiated(self, gradient: Floats, only: Tensor | None) -> Floats:
         self._inputs.grad = None
         if self._outputs.requires_grad:
-            # Given the slope itself, torch would import SymPy.
-            total = (self._outputs * torch.from_numpy(slope).to(self._device)).sum()
+            # Given the gradient itself, torch would import SymPy.
+            total = (self._outputs * torch.from_numpy(gradient).to(self._device)).sum()
             total.backward(retain_graph=True, inputs=only)
         if (found := self._inputs.grad) is not None:
             return found.cpu().numpy()
         return np.zeros(self._inputs.shape if self._sloped else 0, np.float32)
 
 
-def wholly_by_hand(*parts: nn.Module | Layer, sloped: bool = False) -> Chain | None:
+def wholly_by_hand(*parts: nn.Module | Layer, input_gradient: bool = False) -> Chain | None:
     """For the `_by_hand` of a module that is made of others."""
-    return chain if (chain := Chain(*parts, sloped=sloped)).by_hand else None
+    return chain if (chain := Chain(*parts, input_gradient=input_gradient)).by_hand else None
 
 
 @contextmanager
-def quickened(*modules: nn.Module) -> Iterator[None]:
+def numpy_forward(*modules: nn.Module) -> Iterator[None]:
     """Meanwhile, their parts that are made of plain layers run by hand when gradients are off."""
     stacks = dict(pair for module in modules for pair in _plain_stacks(module))
     for stack, chain in stacks.items():
-        vars(stack)["forward"] = partial(_quickly, stack, chain)
+        vars(stack)["forward"] = partial(_in_numpy, stack, chain)
     try:
         yield
     finally:
@@ -115,7 +127,7 @@ def quickened(*modules: nn.Module) -> Iterator[None]:
             del vars(stack)["forward"]
 
 
-def _quickly(stack: nn.Module, chain: Chain, inputs: object) -> object:
+def _in_numpy(stack: nn.Module, chain: Chain, inputs: object) -> object:
     fits = type(inputs) is Tensor and inputs.ndim == 2 and inputs.dtype is torch.float32
     if not (fits and isinstance(inputs, Tensor)) or torch.is_grad_enabled() or not inputs.is_cpu:
         return type(stack).forward(stack, inputs)
@@ -124,7 +136,7 @@ def _quickly(stack: nn.Module, chain: Chain, inputs: object) -> object:
 
 
 def _plain_stacks(module: nn.Module) -> Iterator[tuple[nn.Module, Chain]]:
-    if "forward" in vars(module):  # Quickened already, or the user's own doing.
+    if "forward" in vars(module):  # In NumPy already, or the user's own doing.
         return
     composite = type(module) is nn.Sequential or "_by_hand" in vars(type(module))
     if composite and (chain := Chain(module)).by_hand:
@@ -164,5 +176,5 @@ def _layers(part: nn.Module | Layer) -> Iterator[nn.Module | Layer]:
 def _is_watched(module: nn.Module) -> bool:
     """A hook or a replaced method may change what it does."""
     own = vars(module).get("forward")
-    replaced = own is not None and getattr(own, "func", None) is not _quickly
+    replaced = own is not None and getattr(own, "func", None) is not _in_numpy
     return replaced or bool(module._forward_hooks or module._forward_pre_hooks)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from regret._agent import Decision, as_batch
 from regret._agent.by_hand import Layer, view
-from regret._agent.chain import Chain, quickened
+from regret._agent.chain import Chain, numpy_forward
 from regret._agent.layers import Standardize
 from regret._base.progress import Progress
 from regret._base.record import Record
@@ -21,8 +21,8 @@ from regret._base.types import Array, Flags, Floats, Indices
 from regret._learning.adam import Group
 from regret._learning.fit import Budget, Curve, fit
 from regret._learning.learner import Head, HeadShape
-from regret._learning.ppo.weights import FlatWeights
 from regret._learning.sac.update import flushed_denormals
+from regret._learning.weights import FlatWeights
 from regret._values.judge import Judge
 from regret._values.rollouts import Rollouts
 from regret.objectives._targets import target_copy
@@ -58,8 +58,8 @@ class _DuelingByHand(Layer):
     def forward(self, inputs: Floats) -> Floats:
         return inputs @ _dueling_matrix(inputs.shape[1] - 1)
 
-    def backward(self, slope: Floats) -> Floats:
-        return slope @ _dueling_matrix(slope.shape[1]).T
+    def backward(self, gradient: Floats) -> Floats:
+        return gradient @ _dueling_matrix(gradient.shape[1]).T
 
 
 @functools.cache
@@ -110,7 +110,7 @@ class QTrainer:
     def advance(self, budget: int) -> None:
         falling = 1 - self.steps / (_EXPLORING * budget)
         epsilon = 1.0 if self.steps < _WARM_UP else max(falling**3, _LEAST_EPSILON)
-        with torch.no_grad(), quickened(self._rollouts.recognition):
+        with torch.no_grad(), numpy_forward(self._rollouts.recognition):
             self._store(self._collect(epsilon))
         self._adam.rate = _RATE * (1 - self.steps / budget)
         self.steps += _ENVS * _STRETCH
@@ -187,28 +187,33 @@ class QTrainer:
             self._replay[name][(self.steps + np.arange(len(rows))) % self._capacity] = rows
 
     def _learn(self) -> None:
-        """The target network stands still for these updates, so their goals are found first."""
+        """The target network stands still for these updates, so their TD targets come first."""
         draws = self._rng.integers(min(self.steps, self._capacity), size=(_UPDATES, _BATCH))
         with torch.no_grad():
-            goals = [self._goals(rows) for rows in draws]
+            td_targets = [self._td_targets(rows) for rows in draws]
         self._target.load_state_dict(self._layers.state_dict())
-        for rows, goal in zip(draws, goals, strict=True):
+        for rows, td_target in zip(draws, td_targets, strict=True):
             values = self._online.forward(self._scaled.forward(self._replay["features"][rows]))
-            taken, slope = (np.arange(_BATCH), self._replay["actions"][rows]), np.zeros_like(values)
-            slope[taken] = (values[taken] - goal) / _BATCH  # Of half the mean squared error.
+            taken, gradient = (
+                (np.arange(_BATCH), self._replay["actions"][rows]),
+                np.zeros_like(values),
+            )
+            gradient[taken] = (
+                values[taken] - td_target
+            ) / _BATCH  # Of half the mean squared error.
             self._weights.clear_gradient()
-            self._online.propagate(slope)
+            self._online.propagate(gradient)
             self._weights.clip_gradient(_MAX_GRAD_NORM)
             self._adam.step([self._weights.gradient])
 
-    def _goals(self, rows: Indices) -> Floats:
+    def _td_targets(self, rows: Indices) -> Floats:
         """The online network picks the later action, and the target network values it."""
         replay, later = self._replay, self._scaled.forward(self._replay["later"][rows])
         best = np.where(replay["allowed"][rows], self._online.forward(later), -np.inf).argmax(-1)
         ahead = self._lagging.forward(later)[np.arange(len(rows)), best]
         returns = replay["returns"][rows] / (10 * self._largest_reward or 1)
-        goals: Floats = returns + replay["discounts"][rows] * ahead
-        return goals
+        td_targets: Floats = returns + replay["discounts"][rows] * ahead
+        return td_targets
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from regret._agent import Agent, Decision, Recognition
-from regret._agent.chain import quickened
+from regret._agent.chain import numpy_forward
 from regret._base.seeding import generator
 from regret._base.types import Array, Indices
 from regret._environments.stepping import Stepper
@@ -90,7 +90,7 @@ class Lockstep(ExitStack):
         recorders = [shown, clean][: len(self._sides)]
         played, episodes, states = list[Array](), list[Indices](), list[Mapping[str, float]]()
         parts = student, self._teacher, *(side.recognition for side in self._sides)
-        with torch.no_grad(), quickened(nn.ModuleList(filter(None, parts))):
+        with torch.no_grad(), numpy_forward(nn.ModuleList(filter(None, parts))):
             for _ in range(moments):
                 for recorder in recorders:
                     recorder.note()

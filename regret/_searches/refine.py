@@ -51,7 +51,7 @@ class Residual(nn.Module):
 
 
 class _Residual(Layer):
-    """The kept head takes no gradient, so only the new one needs its slopes."""
+    """The kept head takes no gradient, so only the new one needs its gradients."""
 
     def __init__(self, head: Residual) -> None:
         self._kept, self._new = Chain(head.kept, Affine(head.gain)), Chain(head.new)
@@ -63,11 +63,11 @@ class _Residual(Layer):
             kept = np.maximum(self._kept.forward(inputs), np.float32(-1e4))
         return (kept + self._new.forward(inputs) - self._centre) * self._sharpness
 
-    def backward(self, slope: Floats) -> Floats:
-        return self._new.backward(slope * self._sharpness)
+    def backward(self, gradient: Floats) -> Floats:
+        return self._new.backward(gradient * self._sharpness)
 
-    def learn(self, slope: Floats) -> None:
-        self._new.propagate(slope * self._sharpness)
+    def learn(self, gradient: Floats) -> None:
+        self._new.propagate(gradient * self._sharpness)
 
 
 class Refine:

@@ -10,10 +10,10 @@ from regret._agent.by_hand import Affine, Layer, view
 from regret._agent.chain import Chain, wholly_by_hand
 from regret._base.types import Floats, Indices
 from regret._learning.adam import Group
-from regret._learning.ppo.weights import FlatWeights
+from regret._learning.weights import FlatWeights
 
 Slope = Callable[[Floats, Indices], Floats]
-"""A loss's slope in the outputs [B, Y], from those and the indices of their examples."""
+"""A loss's gradient in the outputs [B, Y], from those and the indices of their examples."""
 
 _RIDGE = 1e-5
 _BATCH = 256
@@ -46,13 +46,13 @@ class Regression(nn.Module):
         return outputs
 
     def _by_hand(self) -> Layer | None:
-        linear = wholly_by_hand(self.linear, sloped=True)
-        rest = wholly_by_hand(self.rest, Affine(self.reach), sloped=True)
+        linear = wholly_by_hand(self.linear, input_gradient=True)
+        rest = wholly_by_hand(self.rest, Affine(self.reach), input_gradient=True)
         return linear and rest and _ByHand(view(self.centre), view(self.spread), linear, rest)
 
     @torch.no_grad()
     def fit(
-        self, inputs: Tensor, targets: Tensor, updates: int, slope: Slope | None = None
+        self, inputs: Tensor, targets: Tensor, updates: int, gradient: Slope | None = None
     ) -> None:
         """The network makes this many updates, by default on the squared error."""
         inputs, targets = inputs.flatten(1), targets.flatten(1)
@@ -66,13 +66,13 @@ class Regression(nn.Module):
         if not updates:
             return
         left = centred - scaled @ self.linear.weight.T.cpu().double()
-        self.reach.copy_(left.std(0) if slope is None else torch.ones(()))
+        self.reach.copy_(left.std(0) if gradient is None else torch.ones(()))
         wanted, weights = targets.cpu().numpy(), 2 / spread_of(targets).square().cpu().numpy()
         self._descend(
-            scaled.float(), updates, slope or (lambda out, rows: (out - wanted[rows]) * weights)
+            scaled.float(), updates, gradient or (lambda out, rows: (out - wanted[rows]) * weights)
         )
 
-    def _descend(self, scaled: Tensor, updates: int, slope: Slope) -> None:
+    def _descend(self, scaled: Tensor, updates: int, gradient: Slope) -> None:
         device, weights = self.reach.device, FlatWeights(list(self.rest.parameters()))
         adam, rest = Group([weights.flat], _RATE), Chain(self.rest, device=device)
         linear, reach = self.linear(scaled.to(device)).cpu().numpy(), self.reach.cpu().numpy()
@@ -81,7 +81,7 @@ class Regression(nn.Module):
             for update, rows in enumerate(draws):
                 outputs = linear[rows] + reach * rest.forward(inputs[rows])
                 weights.clear_gradient()
-                rest.propagate(slope(outputs, rows) * (reach / outputs.size))
+                rest.propagate(gradient(outputs, rows) * (reach / outputs.size))
                 adam.rate = _RATE * (1 - update / updates)
                 adam.step([weights.gradient])
 
@@ -96,13 +96,13 @@ class _ByHand(Layer):
         scaled = (inputs.reshape(len(inputs), -1) - self._centre) / self._spread
         return self._linear.forward(scaled) + self._rest.forward(scaled)
 
-    def backward(self, slope: Floats) -> Floats:
-        both = self._linear.backward(slope) + self._rest.backward(slope)
+    def backward(self, gradient: Floats) -> Floats:
+        both = self._linear.backward(gradient) + self._rest.backward(gradient)
         return (both / self._spread).reshape(self._shape)
 
-    def learn(self, slope: Floats) -> None:
-        self._linear.propagate(slope)
-        self._rest.propagate(slope)
+    def learn(self, gradient: Floats) -> None:
+        self._linear.propagate(gradient)
+        self._rest.propagate(gradient)
 
 
 def spread_of(samples: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from numpy.random import Generator
 
 from regret._agent import Agent, Decision
-from regret._agent.chain import quickened
+from regret._agent.chain import numpy_forward
 from regret._base.errors import RunError
 from regret._base.estimates import Returns
 from regret._base.types import Array
@@ -31,7 +31,7 @@ def episode_returns(
     episodes, waiting = np.arange(count), iter(range(count, len(seeds)))
     rollouts = Rollouts(envs[:count], seeds[:count], agent.recognition, task.device)
     noise = [action_noise(seed) for seed in seeds[:count]]
-    with quickened(agent):
+    with numpy_forward(agent):
         while noise:
             step = rollouts.step(draw_actions(agent.decision, rollouts, noise, task))
             weights = 1 if task.discount == 1 else task.discount ** (rollouts.steps - 1)

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._agent import Decision, Recognition
-from regret._agent.chain import Chain, quickened
+from regret._agent.chain import Chain, numpy_forward
 from regret._agent.layers import Affine, Standardize
 from regret._agent.networks import Critic, build_decision
 from regret._learning.q_learning import _Dueling
@@ -79,11 +79,11 @@ MIXED = {
 
 
 @pytest.mark.parametrize("name", [*PLAIN, *MIXED])
-@pytest.mark.parametrize("sloped", [False, True])
-def test_outputs_and_gradients_equal_autograds(name, sloped):
+@pytest.mark.parametrize("input_gradient", [False, True])
+def test_outputs_and_gradients_equal_autograds(name, input_gradient):
     torch.manual_seed(0)
     module, inputs = (PLAIN | MIXED)[name](), 2 * torch.randn(20, 4)
-    chain = Chain(module, sloped=sloped)
+    chain = Chain(module, input_gradient=input_gradient)
     assert chain.by_hand == (name in PLAIN)
     assert_like_autograd(chain, inputs.numpy().copy(), module, inputs)
 
@@ -96,10 +96,10 @@ def test_a_residual_head_equals_autograds():
 
 
 @pytest.mark.parametrize("name", [*PLAIN, *MIXED])
-def test_a_quickened_module_is_the_same_function_and_is_left_as_it_was(name):
+def test_the_numpy_forward_is_the_same_function_and_is_left_as_it_was(name):
     torch.manual_seed(0)
     module, inputs = (PLAIN | MIXED)[name](), torch.randn(20, 4)
-    with quickened(module), quickened(module):
+    with numpy_forward(module), numpy_forward(module):
         assert module(inputs.clone()).requires_grad
         with torch.no_grad():
             next(module.parameters()).add_(1)
@@ -118,5 +118,5 @@ def test_the_layers_inside_a_user_s_module_are_left_to_torch():
             return torch.func.functional_call(self.net, {"0.weight": torch.eye(4)}, inputs)
 
     recognition, inputs = Recognition(Functional()), torch.randn(3, 4)
-    with torch.no_grad(), quickened(recognition):
+    with torch.no_grad(), numpy_forward(recognition):
         assert torch.equal(recognition(inputs), inputs)

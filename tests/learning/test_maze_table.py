@@ -10,7 +10,7 @@ from minigrid.wrappers import ImgObsWrapper
 
 import regret
 from regret._agent import Decision, as_batch
-from regret._learning.ppo.patches import on_fixed_inputs
+from regret._learning.by_hand.patches import on_fixed_inputs
 from regret._learning.ppo.table_collector import TableCollector
 from regret._method.plan import plans
 from regret._method.probed import EnvCache

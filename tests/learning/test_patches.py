@@ -10,7 +10,7 @@ from regret._agent import as_batch
 from regret._agent.layers import Standardize
 from regret._agent.networks import build_encoder
 from regret._base.settings import Network
-from regret._learning.ppo.patches import on_rollout
+from regret._learning.by_hand.patches import on_rollout
 from regret.envs import OnePointPong
 from regret.prefilters import JustGameField
 

@@ -9,7 +9,7 @@ from runs.helpers import DECOMPOSE, command, contents, decompose, jobs_run
 from runs.toys import TINY, Signs
 
 import regret
-from regret._learning.sac.by_hand import ByHand
+from regret._learning.by_hand.sac import ByHand
 
 LABELS = ["<b>a&b</b>", "=1+1"]
 SCRIPT = f"""

@@ -29,11 +29,11 @@ from regret._base.modules import Function, private_copy
 from regret._base.seeding import generator
 from regret._base.settings import PPO, SAC, SkrlPPO
 from regret._base.types import Shape
+from regret._learning.by_hand.patches import Encoding, on_fixed_inputs
 from regret._learning.learner import Design, Head, HeadShape
 from regret._learning.ppo.live_collector import LiveCollector
 from regret._learning.ppo.objective import ObjectiveTraining
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
-from regret._learning.ppo.patches import Encoding, on_fixed_inputs
 from regret._learning.ppo.rollout import Collector
 from regret._learning.ppo.table_collector import TableCollector
 from regret._learning.ppo.trainer import PPOTrainer

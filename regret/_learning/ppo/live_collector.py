@@ -8,7 +8,7 @@ from torch import Tensor
 
 from regret._agent import Decision, Recognition, as_batch
 from regret._agent.by_hand import Reshape
-from regret._agent.chain import quickened, wholly_by_hand
+from regret._agent.chain import numpy_forward, wholly_by_hand
 from regret._agent.purity import is_pure
 from regret._base.errors import RunError
 from regret._base.record import Record
@@ -49,7 +49,11 @@ class LiveCollector:
             self.features, self.memory = recognition.encode(self.filtered.clone(), initial)
 
     def collect(self, steps: int) -> Rollout:
-        with torch.no_grad(), quickened(self.recognition, self.decision), np.errstate(all="ignore"):
+        with (
+            torch.no_grad(),
+            numpy_forward(self.recognition, self.decision),
+            np.errstate(all="ignore"),
+        ):
             parts = self.recognition.scaler, self.recognition.encoder, Reshape()
             flat = self.filtered.ndim == 2 and self.filtered.is_cpu
             self._by_hand = (

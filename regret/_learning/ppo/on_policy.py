@@ -13,8 +13,8 @@ from regret._agent.layers import Standardize
 from regret._agent.networks import Critic
 from regret._base.record import Record
 from regret._base.settings import PPO
+from regret._learning.by_hand.patches import Select
 from regret._learning.ppo.objective import ObjectiveTraining
-from regret._learning.ppo.patches import Select
 from regret._learning.ppo.rollout import Collector, Rollout
 
 _CHUNK = 1024

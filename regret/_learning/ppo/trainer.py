@@ -6,16 +6,22 @@ import numpy as np
 import torch
 
 from regret._agent import as_batch
-from regret._agent.chain import Chain, quickened
+from regret._agent.chain import Chain, numpy_forward
 from regret._base.record import Record
 from regret._base.settings import PPO
 from regret._learning.adam import Group
-from regret._learning.ppo.heads import Gaussian, Listing, Policy, Sampling
-from regret._learning.ppo.loss import Minibatch, Samples, kl_estimate, ppo_gradients, summarise
+from regret._learning.by_hand.patches import Encoding, Select, on_rollout
+from regret._learning.by_hand.ppo import Gaussian, Listing, Policy, Sampling
+from regret._learning.by_hand.ppo_loss import (
+    Minibatch,
+    Samples,
+    kl_estimate,
+    ppo_gradients,
+    summarise,
+)
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
-from regret._learning.ppo.patches import Encoding, Select, on_rollout
 from regret._learning.ppo.rollout import Collector, Rollout, advantages
-from regret._learning.ppo.weights import FlatWeights
+from regret._learning.weights import FlatWeights
 
 
 class PPOTrainer(OnPolicy):
@@ -28,17 +34,19 @@ class PPOTrainer(OnPolicy):
         self.weights = FlatWeights(network.parameters())
         self.adam = Group([self.weights.flat], self.rate)
         decision, actions, bonus = network.decision, collector.actions, settings.entropy_scale
-        sloped = any(weight.requires_grad for weight in network.body.parameters())
-        self._value = Chain(network.critic.layers, device=self.device, sloped=sloped)
-        self._listing = Listing(decision, self.device, sloped=sloped)
+        input_gradient = any(weight.requires_grad for weight in network.body.parameters())
+        self._value = Chain(
+            network.critic.layers, device=self.device, input_gradient=input_gradient
+        )
+        self._listing = Listing(decision, self.device, input_gradient=input_gradient)
         self._sampling: Policy = (
-            Sampling(decision, actions, self.device, bonus, sloped=sloped)
+            Sampling(decision, actions, self.device, bonus, input_gradient=input_gradient)
             if actions.choices
-            else Gaussian(decision, self.device, bonus, sloped=sloped)
+            else Gaussian(decision, self.device, bonus, input_gradient=input_gradient)
         )
 
     def update(self, rollout: Rollout) -> None:
-        with np.errstate(all="ignore"), quickened(self.network.decision, self.network.critic):
+        with np.errstate(all="ignore"), numpy_forward(self.network.decision, self.network.critic):
             self._update(rollout)
 
     def _update(self, rollout: Rollout) -> None:
@@ -107,11 +115,11 @@ class PPOTrainer(OnPolicy):
         settings, policy = self.settings, self._listing if batch.actions is None else self._sampling
         features = body.features()
         log_prob, values = policy.forward(features, batch), self._value.forward(features)[:, 0]
-        policy_slope, value_slope = ppo_gradients(log_prob, values, batch, settings)
+        policy_gradient, value_gradient = ppo_gradients(log_prob, values, batch, settings)
         self.weights.clear_gradient()
-        slopes = policy.backward(policy_slope), self._value.propagate(value_slope[:, None])
-        if self._value.sloped:
-            body.chain.propagate(np.add(*slopes))
+        gradients = policy.backward(policy_gradient), self._value.propagate(value_gradient[:, None])
+        if self._value.input_gradient:
+            body.chain.propagate(np.add(*gradients))
         self.weights.clip_gradient(settings.max_grad_norm)
         self.adam.rate = self.rate
         self.adam.step([self.weights.gradient])

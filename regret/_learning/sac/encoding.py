@@ -87,9 +87,11 @@ class EncoderTraining(nn.Module):
         if self.critic is not None and self.target_critic is not None:
             soft_value = self.target_critic(next_target, ahead.action).amin(0) + ahead.bonus
             ongoing = batch.terminated.logical_not()
-            goal = batch.rewards.addcmul(ongoing, soft_value, value=self.settings.discount)
+            td_target = batch.rewards.addcmul(ongoing, soft_value, value=self.settings.discount)
             values = self.critic(features, batch.actions)
-            losses["critic"] = 2 * F.mse_loss(values, goal.expand_as(values))  # Both heads' sum.
+            losses["critic"] = 2 * F.mse_loss(
+                values, td_target.expand_as(values)
+            )  # Both heads' sum.
         if "objective" in self.optimizers:
             latents = Latents(features, next_features, target, next_target)
             losses["objective"] = self.models(latents, batch.actions, batch.rewards)

@@ -17,7 +17,7 @@ from regret._base.seeding import derive, seeded
 from regret._base.settings import SAC
 from regret._base.types import Array
 from regret._environments.stepping import Stepper
-from regret._learning.sac.by_hand import ByHand
+from regret._learning.by_hand.sac import ByHand
 from regret._learning.sac.encoding import EncoderTraining
 from regret._learning.sac.isolated import isolated_objective
 from regret._learning.sac.networks import Actor, Encoder, new_encoder, stacked_frames

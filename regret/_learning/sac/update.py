@@ -61,8 +61,8 @@ class MetricSAC:
     """SAC whose critic and objective train the encoder, and whose actor never does.
 
     From pixels, Luo et al.'s actor shares only the convolutions. Such an actor explores and sets
-    the critic's goals. The agent's own head learns beside it, by the same loss, on the critic's
-    features, so that the encoder which is measured is the one that the critic trains.
+    the critic's TD targets. The agent's own head learns beside it, by the same loss, on the
+    critic's features, so that the encoder which is measured is the one that the critic trains.
 
     Args:
         sample: Draws a batch of the given size.

@@ -1,4 +1,4 @@
-"""SAC's update on vectors, in NumPy, with its slopes written out. Tests hold it to `MetricSAC`."""
+"""SAC's update on vectors, with its gradients written out. Tests hold it to `MetricSAC`."""
 
 import math
 
@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from regret._agent.by_hand import Layer, ReLU, column_sums, view
 from regret._agent.chain import Chain
 from regret._base.types import Floats
-from regret._learning.ppo.weights import FlatWeights
 from regret._learning.sac.encoding import NextAction
 from regret._learning.sac.networks import LOG_STD, Encoder, TwinQ
 from regret._learning.sac.replay import Batch
 from regret._learning.sac.update import MetricSAC
+from regret._learning.weights import FlatWeights
 from regret.objectives._latent_loss import Latents
 
 _MIDDLE, _REACH = (LOG_STD[1] + LOG_STD[0]) / 2, (LOG_STD[1] - LOG_STD[0]) / 2
@@ -70,16 +70,16 @@ class ByHand:
         next_target = self._target_encoder.forward(batch.next_observations.numpy())
         soft_value = np.minimum(*self._target_critic.forward(_beside(next_target, action)))[:, 0]
         ongoing = value.settings.discount * (1 - batch.terminated.numpy())
-        goal = batch.rewards.numpy() + ongoing * (soft_value + bonus)
-        errors = self._critic.forward(_beside(features, batch.actions.numpy())) - goal[:, None]
-        losses = {"critic": float(np.vdot(errors, errors)) / len(goal)}
+        td_target = batch.rewards.numpy() + ongoing * (soft_value + bonus)
+        errors = self._critic.forward(_beside(features, batch.actions.numpy())) - td_target[:, None]
+        losses = {"critic": float(np.vdot(errors, errors)) / len(td_target)}
         if objective := value.optimizers.get("objective"):
             losses["objective"], of_objective = self._objective(
                 batch, features, next_features, next_target
             )
         weights.clear_gradient()
-        slopes = self._critic.propagate(errors * (2 / len(goal)))
-        self._encoder.propagate(np.add(*slopes[..., : features.shape[1]]))
+        gradients = self._critic.propagate(errors * (2 / len(td_target)))
+        self._encoder.propagate(np.add(*gradients[..., : features.shape[1]]))
         value.optimizers["critic"].step([weights.gradient])
         if objective:
             objective.step(of_objective)
@@ -98,9 +98,9 @@ class ByHand:
         ahead = torch.from_numpy(next_features), torch.from_numpy(next_target)
         loss = models(Latents(online, ahead[0], target, ahead[1]), batch.actions, batch.rewards)
         wanted = [online, *self._value.model_weights]
-        slope, *of_models = torch.autograd.grad(loss, wanted, materialize_grads=True)
+        gradient, *of_models = torch.autograd.grad(loss, wanted, materialize_grads=True)
         self._weights.clear_gradient()
-        self._encoder.propagate(slope.numpy().copy())
+        self._encoder.propagate(gradient.numpy().copy())
         return loss.item(), [self._weights.gradient[: self._in_encoder].clone(), *of_models]
 
     def _learn_policy(self, features: Floats, temperature: float) -> float:
@@ -158,19 +158,19 @@ class _TwoLinears(Layer):
         outputs += self._bias
         return outputs
 
-    def backward(self, slope: Floats) -> Floats:
-        if slope.shape[-1] == 1:
-            return slope * self._weight.swapaxes(1, 2)
-        return slope @ self._weight.swapaxes(1, 2)
+    def backward(self, gradient: Floats) -> Floats:
+        if gradient.shape[-1] == 1:
+            return gradient * self._weight.swapaxes(1, 2)
+        return gradient @ self._weight.swapaxes(1, 2)
 
-    def learn(self, slope: Floats) -> None:
-        self._of_weight += self._inputs.swapaxes(-1, -2) @ slope
-        self._of_bias += column_sums(slope)
+    def learn(self, gradient: Floats) -> None:
+        self._of_weight += self._inputs.swapaxes(-1, -2) @ gradient
+        self._of_bias += column_sums(gradient)
 
 
 def _twin_q(critic: TwinQ) -> Chain:
     first, *rest = map(_TwoLinears, critic.weights, critic.biases)
-    return Chain(first, *(part for layer in rest for part in (ReLU(), layer)), sloped=True)
+    return Chain(first, *(part for layer in rest for part in (ReLU(), layer)), input_gradient=True)
 
 
 def _laid_out(*modules: nn.Module) -> FlatWeights:

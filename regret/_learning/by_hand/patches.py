@@ -12,7 +12,7 @@ from regret._agent.by_hand import Layer, Linear, Reshape
 from regret._agent.chain import Chain
 from regret._agent.layers import AsImage
 from regret._base.types import Array, Floats, Indices
-from regret._learning.ppo.windows import background, distinct_cells, distinct_windows
+from regret._learning.by_hand.windows import background, distinct_cells, distinct_windows
 
 _SPARSE = 0.03
 """The share of pixels that may differ from the background, for a rollout's patches to pay."""
@@ -112,8 +112,8 @@ class _Gather(Layer):
     def forward(self, inputs: Floats) -> Floats:
         return inputs.take(self._index, 0)
 
-    def backward(self, slope: Floats) -> Floats:
-        summed: Floats = self._sums @ slope.reshape(self._index.size, -1)
+    def backward(self, gradient: Floats) -> Floats:
+        summed: Floats = self._sums @ gradient.reshape(self._index.size, -1)
         return summed
 
     @cached_property
@@ -123,7 +123,7 @@ class _Gather(Layer):
 
 
 class _Largest(Layer):
-    """Of [K, M, C], along K. A cell that a window holds twice shares its slope."""
+    """Of [K, M, C], along K. A cell that a window holds twice shares its gradient."""
 
     def forward(self, inputs: Floats) -> Floats:
         self._inputs = inputs
@@ -131,9 +131,9 @@ class _Largest(Layer):
         self._outputs = outputs
         return outputs
 
-    def backward(self, slope: Floats) -> Floats:
+    def backward(self, gradient: Floats) -> Floats:
         chosen: Floats = (self._inputs == self._outputs).astype(np.float32)
-        chosen *= slope / chosen.sum(0)
+        chosen *= gradient / chosen.sum(0)
         return chosen
 
 
@@ -141,5 +141,5 @@ class _ChannelsFirst(Layer):
     def forward(self, inputs: Floats) -> Floats:
         return inputs.transpose(0, 2, 1)
 
-    def backward(self, slope: Floats) -> Floats:
-        return slope.transpose(0, 2, 1)
+    def backward(self, gradient: Floats) -> Floats:
+        return gradient.transpose(0, 2, 1)

@@ -1,4 +1,4 @@
-"""The policy in one step of PPO: forwards to log π, then backwards from a given slope."""
+"""The policy in one step of PPO: forwards to log π, then backwards from a given gradient."""
 
 import math
 from typing import Protocol
@@ -11,7 +11,7 @@ from regret._agent import Decision
 from regret._agent.by_hand import column_sums
 from regret._agent.chain import ByAutograd, Chain
 from regret._base.types import Floats
-from regret._learning.ppo.loss import Minibatch
+from regret._learning.by_hand.ppo_loss import Minibatch
 from regret._spaces.actions import Actions
 
 
@@ -19,18 +19,18 @@ class Policy(Protocol):
     def forward(self, features: Floats, batch: Minibatch) -> Floats:
         """log π, [U, A]."""
 
-    def backward(self, slope: Floats) -> Floats:
-        """Add to the gradient of each of its weights, and give the slope in the features."""
+    def backward(self, gradient: Floats) -> Floats:
+        """Add to the gradient of each of its weights, and give the gradient in the features."""
 
 
 class Listing:
     """For minibatches that list the actions."""
 
-    def __init__(self, decision: Decision, device: torch.device, *, sloped: bool) -> None:
-        self._logits = Chain(decision.head, sloped=sloped)
+    def __init__(self, decision: Decision, device: torch.device, *, input_gradient: bool) -> None:
+        self._logits = Chain(decision.head, input_gradient=input_gradient)
         if decision.random_actions or not self._logits.by_hand:
-            general = ByAutograd(decision.log_probabilities, device, sloped=sloped)
-            self._logits = Chain(general, sloped=sloped)
+            general = ByAutograd(decision.log_probabilities, device, input_gradient=input_gradient)
+            self._logits = Chain(general, input_gradient=input_gradient)
 
     def forward(self, features: Floats, batch: Minibatch) -> Floats:
         # Sums over a few actions are many times faster with each action's column in one piece.
@@ -42,22 +42,33 @@ class Listing:
         log_policy: Floats = shifted - np.log(total)
         return log_policy
 
-    def backward(self, slope: Floats) -> Floats:
+    def backward(self, gradient: Floats) -> Floats:
         # ∂ log π_a / ∂ logit_b = [a = b] − π_b
-        return self._logits.propagate(slope - self._policy * slope.sum(-1, keepdims=True))
+        return self._logits.propagate(gradient - self._policy * gradient.sum(-1, keepdims=True))
 
 
 class Gaussian:
-    """For single samples of real actions. It adds the slope of the entropy itself."""
+    """For single samples of real actions. It adds the gradient of the entropy itself."""
 
     def __init__(
-        self, decision: Decision, device: torch.device, entropy_scale: float, *, sloped: bool
+        self,
+        decision: Decision,
+        device: torch.device,
+        entropy_scale: float,
+        *,
+        input_gradient: bool,
     ) -> None:
         assert decision.log_std is not None
         self._log_std: nn.Parameter = decision.log_std
-        self._entropy_scale, self._mean = entropy_scale, Chain(decision.head, sloped=sloped)
+        self._entropy_scale, self._mean = (
+            entropy_scale,
+            Chain(decision.head, input_gradient=input_gradient),
+        )
         if not self._mean.by_hand:
-            self._mean = Chain(ByAutograd(decision, device, sloped=sloped), sloped=sloped)
+            self._mean = Chain(
+                ByAutograd(decision, device, input_gradient=input_gradient),
+                input_gradient=input_gradient,
+            )
 
     def forward(self, features: Floats, batch: Minibatch) -> Floats:
         assert batch.actions is not None
@@ -68,16 +79,16 @@ class Gaussian:
         log_prob: Floats = np.square(self._distance) @ np.full_like(log_std, -0.5) - constant
         return log_prob[:, None]
 
-    def backward(self, slope: Floats) -> Floats:
+    def backward(self, gradient: Floats) -> Floats:
         # With d = (a − μ) / σ: ∂ log π / ∂μ = d / σ, ∂ log π / ∂ log σ = d² − 1, ∂H / ∂ log σ = 1
-        if (gradient := self._log_std.grad) is not None:
-            own = column_sums(slope * (np.square(self._distance) - 1)) - self._entropy_scale
-            gradient += torch.from_numpy(own).to(gradient).view_as(gradient)
-        return self._mean.propagate(slope * self._distance * self._precision)
+        if (stored := self._log_std.grad) is not None:
+            own = column_sums(gradient * (np.square(self._distance) - 1)) - self._entropy_scale
+            stored += torch.from_numpy(own).to(stored).view_as(stored)
+        return self._mean.propagate(gradient * self._distance * self._precision)
 
 
 class Sampling:
-    """For single samples of any kind of action. It adds the slope of the entropy itself."""
+    """For single samples of any kind of action. It adds the gradient of the entropy itself."""
 
     def __init__(
         self,
@@ -86,17 +97,17 @@ class Sampling:
         device: torch.device,
         entropy_scale: float,
         *,
-        sloped: bool,
+        input_gradient: bool,
     ) -> None:
         self._decision, self._actions, self._entropy_scale = decision, actions, entropy_scale
-        self._both = ByAutograd(self._likelihood_and_entropy, device, sloped=sloped)
+        self._both = ByAutograd(self._likelihood_and_entropy, device, input_gradient=input_gradient)
 
     def forward(self, features: Floats, batch: Minibatch) -> Floats:
         self._batch = batch
         return self._both.forward(features)[:-1]
 
-    def backward(self, slope: Floats) -> Floats:
-        return self._both.propagate(np.vstack([slope, np.float32(-self._entropy_scale)]))
+    def backward(self, gradient: Floats) -> Floats:
+        return self._both.propagate(np.vstack([gradient, np.float32(-self._entropy_scale)]))
 
     def _likelihood_and_entropy(self, features: Tensor) -> Tensor:
         taken = torch.as_tensor(self._batch.actions, device=features.device)

@@ -99,7 +99,7 @@ def ppo_gradients(
         L = −mean min(r Â, clip(r, 1 − ε, 1 + ε) Â) + c_V mean (V − R)² − c_H mean H
 
     The minimum moves with r where Â > 0 and r < 1 + ε, and where Â < 0 and r > 1 − ε; there its
-    slope in log π is r Â. The slope of −H is π log π, plus a term that cancels as Σ π = 1.
+    gradient in log π is r Â. The gradient of −H is π log π, plus a term that cancels as Σ π = 1.
     Where actions are not listed, the entropy is left to the heads.
     """
     ratio = np.exp(log_prob - batch.log_prob)
