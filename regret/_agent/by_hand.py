@@ -213,8 +213,8 @@ def by_hand(module: nn.Module) -> Layer | None:
             return Tanh()
         case nn.ReLU():
             return ReLU()
-        case nn.LeakyReLU() if 0 <= module.negative_gradient < 1:
-            return ReLU(module.negative_gradient)
+        case nn.LeakyReLU() if 0 <= module.negative_slope < 1:
+            return ReLU(module.negative_slope)
         case nn.SiLU():
             return SiLU()
         case nn.LayerNorm() if module.bias is not None and module.bias.ndim == 1:
