@@ -4,7 +4,6 @@ import os
 import statistics
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -82,20 +81,10 @@ def start_up() -> Comparison:
     return Comparison(0.67, in_turns({TODAY: until_the_first_job, "torch": import_torch}, 5))
 
 
-def finished_rerun() -> Comparison:
-    def show_help() -> float:
-        return python(TODAY, "-m", "regret", "--help").seconds
-
-    with tempfile.TemporaryDirectory() as out:
-        (again := partial(decompose, TODAY, _cartpole(), out))()
-        return Comparison(0.5, in_turns({TODAY: again, "help": show_help}, 9))
-
-
 COMPARISONS: dict[str, Callable[[], Comparison]] = {
     "cartpole-command": lambda: beside_the_release(4, _cartpole(), [0, 1, 2]),
     "cartpole-command-5": lambda: beside_the_release(6, _cartpole(5), [0]),
     "atari-command": atari,
     "cheetah-command": cheetah,
     "start-up": start_up,
-    "finished-rerun": finished_rerun,
 }

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from regret._agent import Agent, as_batch
 from regret._api.inspection import warn
-from regret._api.keywords import ExportOptions, keys
 from regret._api.programs import FORMATS, Greedy, Inputs, proved_program
 from regret._api.result import Results, load_result
 from regret._base.errors import InputError
@@ -21,6 +20,7 @@ from regret._base.storage import read_record, write_atomically
 from regret._base.types import Json, PathLike
 from regret._environments.probe import probe
 from regret._environments.source import resolve
+from regret._method.keywords import ExportOptions, keys
 from regret._method.options import check_names, parsed
 from regret._method.recipe import restored
 from regret._spaces.actions import actions_from

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from regret._agent import Agent
 from regret._api.default_env import with_default_env
-from regret._api.keywords import Count, DenoisingOptions, EvaluateOptions, LoadOptions, keys
 from regret._api.measure import one_environment
 from regret._base.errors import InputError
 from regret._base.estimates import standard_error
+from regret._base.option import flag
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.types import Json
 from regret._base.version import FORMAT
@@ -25,7 +25,15 @@ from regret._environments.task import Task
 from regret._learning.blueprint import Subject
 from regret._method import loading as agents
 from regret._method.checks import acts_greedily, checked_width, preset_warnings
-from regret._method.options import Environment, Options, check_names, flag, parsed
+from regret._method.keywords import (
+    Count,
+    DenoisingOptions,
+    Environment,
+    EvaluateOptions,
+    LoadOptions,
+    keys,
+)
+from regret._method.options import Options, check_names, parsed
 from regret._method.probed import EnvCache, ProbedEnv
 from regret._readers.mismatches import return_warnings
 from regret._readers.request import MakeEnv, Reading

@@ -6,13 +6,19 @@ from collections.abc import Callable, Mapping
 from typing import Literal, TypeGuard, TypeVar, Unpack, overload
 
 from regret._api.default_env import plans_for
-from regret._api.keywords import DecomposeOptions, EncoderOptions, RecognitionOptions, RowOptions
 from regret._api.result import Result, Results
 from regret._api.run import Row, run_many, run_one
 from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._base.types import PathLike
-from regret._method.options import Environment, Options, split_options
+from regret._method.keywords import (
+    DecomposeOptions,
+    EncoderOptions,
+    Environment,
+    RecognitionOptions,
+    RowOptions,
+)
+from regret._method.options import Options, split_options
 from regret._method.probed import EnvCache
 
 Encoder = TypeVar("Encoder")

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 from regret._api.default_env import plans_for
-from regret._api.keywords import DecomposeOptions, RunOptions
 from regret._api.result import Result, Results, load_own_rows, load_result
 from regret._api.run import Row, dry_run, run_many
 from regret._base.errors import InputError, describe
@@ -13,7 +12,8 @@ from regret._base.names import label_of, one_or_many
 from regret._base.settings import check_choice
 from regret._base.storage import write_atomically
 from regret._base.types import Json
-from regret._method.options import PRESETS, Environment, Execution, Prefilters, split_options
+from regret._method.keywords import PRESETS, DecomposeOptions, Environment, Prefilters, RunOptions
+from regret._method.options import Execution, split_options
 from regret._method.probed import EnvCache
 from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.display import Display

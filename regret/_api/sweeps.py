@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import SupportsFloat, Unpack
 
 from regret._api.default_env import plans_for, with_default_env
-from regret._api.keywords import SweepOptions, keys
 from regret._api.measure import one_environment
 from regret._api.result import Results
 from regret._api.run import Row
@@ -15,14 +14,8 @@ from regret._base.names import one_or_many
 from regret._base.seeding import seeded
 from regret._environments.shift import standard_suite
 from regret._method.checkpoints import files_of_runs
-from regret._method.options import (
-    Environment,
-    Execution,
-    Options,
-    Stages,
-    check_names,
-    split_options,
-)
+from regret._method.keywords import Environment, Stages, SweepOptions, keys
+from regret._method.options import Execution, Options, check_names, split_options
 from regret._method.probed import EnvCache
 
 _ASK_FOR_TRAINING = ("learner", "network", "recognition", "prefilter", "preset", "steps")

@@ -13,6 +13,8 @@ MAX_OBSERVATION = 2**24
 """Numbers in one observation. A 1080p picture has 6.2 million, and four Atari frames 28,224."""
 MAX_COPIES = 2**16
 """Environments side by side."""
+MAX_EPISODES = 1_000_000
+"""Behind one value."""
 MAX_PARAMETERS = 2**28
 """In a network that is trained here."""
 

@@ -12,7 +12,6 @@ import torch
 
 from regret._base.types import Json
 
-MAX_EPISODES = 1_000_000
 _SEEDS = 2**31  # Some simulators take a signed 32-bit seed.
 _STRIDE = 1_000_003
 

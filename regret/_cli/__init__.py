@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is instant."""
 
 import sys
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,21 +11,25 @@ import typer
 from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._base.version import VERSION
-from regret._cli import chores, inspect_view
-from regret._cli.options import BUDGETS, LOADING, MEASURING, ONE_ENVIRONMENT, RUNNING, takes
+from regret._cli import folders, inspect_view
+from regret._cli.options import takes
 from regret._cli.terminal import (
     console,
     default_folder,
+    import_library,
     perform,
     prepare_process,
     say,
-    unless_finished,
 )
+from regret._method import keywords as kw
 
 if TYPE_CHECKING:
     from regret._api.result import Result, Results
 
     Outcome = Json | Result | Results
+
+_OF_AN_AGENT = (kw.Observing, kw.Subject, kw.LoadOptions, kw.Masking, kw.OfOneRow, kw.DryRun)
+_OF_A_RUN = (kw.Measuring, kw.Running, kw.AsJson)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -68,11 +73,7 @@ def _regret(
 
 
 @app.command()
-@takes(
-    "train test train_arg test_arg train_shift test_shift obs_key agents head",
-    "recognition random_actions masking isolated train_optimal label dry_run",
-    *(LOADING, BUDGETS, MEASURING, RUNNING),
-)
+@takes(kw.Train, kw.Test, kw.TrainChanges, kw.TestChanges, *_OF_AN_AGENT, kw.Isolated, *_OF_A_RUN)
 def decompose(options: Json) -> None:
     """Split an agent's regret between its encoder and its head.
 
@@ -85,9 +86,8 @@ def decompose(options: Json) -> None:
         --train envs.mine:plain --test envs.mine:dark
     ```
     """
-    options, as_json = _for_a_run(options, *map(options.get, ("train", "test", "agent")))
 
-    def work() -> "Outcome":
+    def work(options: Json) -> "Outcome":
         from regret._api.measure import decompose
         from regret._api.study import Study
 
@@ -96,16 +96,11 @@ def decompose(options: Json) -> None:
         result: Outcome = decompose(options.pop("train", None), **options)
         return result
 
-    resumable = not options.get("dry_run")
-    perform(partial(unless_finished, work, options), _show, as_json=as_json, resumable=resumable)
+    _run(work, options, [*map(options.get, ("train", "test", "agent"))])
 
 
 @app.command()
-@takes(
-    "env env_arg train_shift obs_key swept severities vary values agents head",
-    "recognition random_actions masking train_optimal label dry_run",
-    *(LOADING, BUDGETS, MEASURING, RUNNING),
-)
+@takes(kw.Env, kw.EnvArguments, kw.Scale, kw.TrainShift, *_OF_AN_AGENT, *_OF_A_RUN)
 def sweep(options: Json) -> None:
     """Profile an agent: its split under several shifts at several severities.
 
@@ -117,23 +112,24 @@ def sweep(options: Json) -> None:
     regret sweep --agent ppo.zip --env Pendulum-v1 --vary g --values 5 --values 15
     ```
     """
-    named = {k: v for k, v in options.items() if k not in ("shift", "severities", "values")}
-    options.setdefault("out", default_folder(["sweep", *map(options.get, ("env", "agent"))], named))
-    options, as_json = _for_a_run(options)
-    rehearse = options.get("dry_run", False)
 
-    def work() -> "Outcome":
+    def work(options: Json) -> "Outcome":
         from regret._api.sweeps import Sweep
 
-        options.pop("dry_run", None)
+        dry_run = options.pop("dry_run", False)
         declared = Sweep(options.pop("env", None), options)
-        return declared._dry_run({}) if rehearse else declared.run()
+        return declared._dry_run({}) if dry_run else declared.run()
 
-    perform(partial(unless_finished, work, options), _show, as_json=as_json, resumable=not rehearse)
+    _run(
+        work,
+        options,
+        ["sweep", *map(options.get, ("env", "agent"))],
+        ("shift", "severities", "values"),
+    )
 
 
 @app.command()
-@takes("encoder masking", ONE_ENVIRONMENT, LOADING, BUDGETS, MEASURING, RUNNING)
+@takes(kw.Env, kw.EnvironmentOptions, kw.Encoders, kw.Loading, kw.Cut, kw.Masking, *_OF_A_RUN)
 def recognition(options: Json) -> None:
     """Measure an encoder that has no head, or rank several.
 
@@ -144,9 +140,8 @@ def recognition(options: Json) -> None:
     regret recognition --encoder a.onnx --encoder b.pt2 --env CartPole-v1
     ```
     """
-    options, as_json = _for_a_run(options, options.get("env"))
 
-    def work() -> "Outcome":
+    def work(options: Json) -> "Outcome":
         from regret._api.measure import recognition_regret
 
         encoders = options.pop("encoder", [])
@@ -154,11 +149,11 @@ def recognition(options: Json) -> None:
         result: Outcome = recognition_regret(encoder, options.pop("env", None), **options)
         return result
 
-    perform(partial(unless_finished, work, options), _show, as_json=as_json, resumable=True)
+    _run(work, options, [options.get("env")])
 
 
 @app.command()
-@takes("head seed episodes actions discount device json", ONE_ENVIRONMENT, LOADING)
+@takes(kw.Env, kw.EvaluateOptions, kw.Episodes, kw.AsJson)
 def inspect(
     source: Annotated[str, typer.Argument(help="Anything that --agent or --encoder takes.")],
     options: Json,
@@ -184,8 +179,8 @@ def inspect(
 
 @app.command()
 @takes(
-    "agent encoder test test_arg test_shift seed episodes actions device json",
-    *(ONE_ENVIRONMENT, LOADING),
+    *(kw.Env, kw.EnvironmentOptions, kw.Test, kw.TestChanges, kw.OneAgent, kw.Encoders),
+    *(kw.Loading, kw.Cut, kw.Acting, kw.Episodes, kw.AsJson),
 )
 def denoising(options: Json) -> None:
     """Measure how well an encoder ignores noise: its denoising factor.
@@ -215,7 +210,7 @@ def denoising(options: Json) -> None:
 
 
 @app.command()
-@takes("dry_run", BUDGETS, MEASURING, RUNNING)
+@takes(*_OF_A_RUN, kw.DryRun)
 def study(
     name: Annotated[str, typer.Argument(help="One from `regret list`, or your own file.py.")],
     stored: Annotated[
@@ -239,10 +234,8 @@ def study(
     ```
     """
     out, for_a_run = options.get("out"), options.keys() - {"out", "preset", "json"}
-    options, as_json = _for_a_run(options, name.removesuffix(".py"))
-    rehearse = options.pop("dry_run", False)
 
-    def work() -> "Outcome":
+    def work(options: Json) -> "Outcome":
         from regret._cli.studies import find_study
 
         study = find_study(name)
@@ -252,22 +245,54 @@ def study(
             return study._redrawn(stored, Path(out).expanduser(), options)
         found = study._declared(options)
         options["out"] = out or found._options.get("out") or options["out"]
-        return found._dry_run(options) if rehearse else found.run(**options)
+        return found._dry_run(options) if options.pop("dry_run", False) else found.run(**options)
 
-    perform(work, _show, as_json=as_json, resumable=not (rehearse or stored))
-
-
-app.command()(chores.report)
-app.command()(chores.export)
-app.command()(chores.prune)
-app.command("list")(chores.list_names)
+    _run(work, options, [name.removesuffix(".py")], resumable=stored is None)
 
 
-def _for_a_run(options: Json, *named_after: object) -> tuple[Json, bool]:
-    """The given options with a run folder and progress, and whether JSON is wanted."""
+app.command()(folders.report)
+app.command()(folders.export)
+app.command()(folders.prune)
+
+
+@app.command("list")
+@takes(kw.AsJson)
+def list_names(options: Json) -> None:
+    """List the built-in environments, prefilters, shifts, methods and studies."""
+
+    def work() -> Json:
+        from regret._cli.catalogue import catalogue
+
+        return catalogue()
+
+    def show(names: dict[str, dict[str, str]]) -> None:
+        from regret._report import Table
+
+        for kind, described in names.items():
+            console().print(Table([kind.capitalize(), ""], [*map(list, described.items())]), "")
+
+    perform(work, show, as_json="json" in options)
+
+
+def _run(
+    work: Callable[[Json], "Outcome"],
+    options: Json,
+    named_after: list[object],
+    not_in_name: Collection[str] = (),
+    *,
+    resumable: bool = True,
+) -> None:
+    """A command that runs jobs: it shows progress, and has a run folder by default."""
     as_json = options.pop("json", False)
-    options.setdefault("out", default_folder(list(named_after), options))
-    return options | {"progress": True}, as_json
+
+    def in_folder() -> "Outcome":
+        import_library()
+        from regret._method.options import parsed
+
+        deciding = parsed({k: v for k, v in options.items() if k not in not_in_name})
+        return work({"out": default_folder(named_after, deciding), **options, "progress": True})
+
+    perform(in_folder, _show, as_json=as_json, resumable=resumable and "dry_run" not in options)
 
 
 def _show(outcome: "Outcome") -> None:

@@ -6,18 +6,13 @@ from rich.text import Text
 
 from regret._base.types import Json
 
-_ASCII_SPELLINGS = str.maketrans({"±": "+-", "×": "x"})
-
 
 def show(description: Json, console: Console) -> None:
     """Print the facts about an agent, then its cuts."""
 
     def plain(value: object) -> Text:
         """Users' text, with no markup read and no control character sent."""
-        text = "".join(c if c.isprintable() else " " for c in str(value))
-        if console.options.ascii_only:
-            text = text.translate(_ASCII_SPELLINGS).encode("ascii", "replace").decode()
-        return Text(text)
+        return Text("".join(c if c.isprintable() else " " for c in str(value)))
 
     facts = Table.grid(padding=(0, 2, 0, 0))
     facts.add_column(style="bold", no_wrap=True)

@@ -1,6 +1,5 @@
 """`regret report`."""
 
-import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -31,11 +30,6 @@ def report(folders: list[str], format: str | None, out: Path | None) -> str:
         raise InputError(
             f"Could not write {error.filename or out} ({error.strerror}). Choose another --out."
         ) from error
-
-
-def print_document(text: str) -> None:
-    """As UTF-8 whatever the locale, since it is mostly piped into a file."""
-    sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
 
 
 def _compared(folders: list[str]) -> list[Findings]:

@@ -14,7 +14,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,12 +21,9 @@ import typer
 from rich.console import Console
 
 from regret._base.errors import InputError, RunError
-from regret._base.types import Json
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
-
-    from regret._api.result import Result, Results
 
 Shown = TypeVar("Shown")
 
@@ -40,7 +36,7 @@ _NOT_IN_NAME = {
 }
 
 
-class _Unheard(io.FileIO):
+class _LossyStderr(io.FileIO):
     """Standard error, which may lose its reader, as after `2>&1 | head`, without ending the run."""
 
     def write(self, data: "Buffer") -> int:
@@ -63,11 +59,11 @@ def prepare_process() -> None:
         if getattr(sys, name) is None:  # Closed by the shell, so the next file would get its place.
             _discard(descriptor)
             setattr(sys, name, os.fdopen(descriptor, "w", closefd=False))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     if os.name == "posix":
-        stream, encoding = _Unheard(2, "w", closefd=False), sys.stderr.encoding
-        sys.stderr = io.TextIOWrapper(stream, encoding, "backslashreplace", line_buffering=True)
+        sys.stderr = io.TextIOWrapper(_LossyStderr(2, "w", closefd=False), line_buffering=True)
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     faulthandler.enable()  # A simulator that crashes this process is then named.
 
 
@@ -97,29 +93,13 @@ def default_folder(parts: list[object], options: Mapping[str, object]) -> str:
     return str(Path("runs", "-".join([*filter(None, words), digest])))
 
 
-def unless_finished(work: Callable[[], Shown], options: Json) -> "Shown | Result | Results":
-    """The stored result, if this very command has finished and nothing has changed since."""
-    from regret._api.result import load_result
-    from regret._runs.receipt import Command
-
-    if options.get("dry_run"):
-        return work()
-    command = Command(sorted(options.items()), Path(options["out"]))
-    if not command.is_finished():
-        return command.run(partial(_after_the_imports, work))
-    result = load_result(options["out"])
-    result._saved_in = str(options["out"])
-    return result
-
-
-def _after_the_imports(work: Callable[[], Shown]) -> Shown:
-    """What they make lasts, so it is set aside unsearched by the garbage collector."""
+def import_library() -> None:
+    """What the imports make lasts, so it is set aside unsearched by the garbage collector."""
     if "torch" not in sys.modules:
         gc.disable()
         importlib.import_module("regret._api.measure")
         gc.freeze()
         gc.enable()
-    return work()
 
 
 def perform(

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from regret._base.errors import InputError
 from regret._base.names import one_or_many
-from regret._method.options import flag, parsed
+from regret._base.option import flag
+from regret._method.options import parsed
 from regret._method.plan import Plan
 
 _FILES = ("agent", "weights", "obs_stats")

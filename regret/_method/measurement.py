@@ -8,13 +8,14 @@ from gymnasium import spaces
 
 from regret._agent.untrained import untrained_copy
 from regret._base.errors import InputError, unknown
+from regret._base.option import flag
 from regret._base.settings import check_choice
 from regret._learning.blueprint import Blueprint
 from regret._learning.heads import HeadPlan
 from regret._learning.train import can_fine_tune
 from regret._method.checks import acts_greedily, checked_width
 from regret._method.known import Ends
-from regret._method.options import Options, flag
+from regret._method.options import Options
 from regret._method.probed import EnvCache
 from regret._method.search_jobs import size_of
 from regret._method.subjects import StudiedAgent

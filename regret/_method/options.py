@@ -1,89 +1,77 @@
-"""What a user can ask for. The command line's options have the same names."""
+"""What a user asked for, parsed and checked. `keywords.py` declares the options."""
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import joblib
 import torch
 
 from regret._base.errors import InputError, describe, unknown
-from regret._base.names import one_or_many, parse_assignments
-from regret._base.seeding import MAX_EPISODES
-from regret._base.settings import PPO, SAC, Network, check_choice, check_count, check_number
+from regret._base.names import one_or_many
+from regret._base.option import flag, options_in
+from regret._base.settings import PPO, SAC, Network
 from regret._base.types import PathLike
-from regret._base.written import parse_count, parse_number, parse_switch, plain
-from regret._environments.traits import Env
+from regret._base.written import plain
+from regret._method.keywords import Environment, Prefilters, RunOptions, Stages
 from regret.objectives import Objective
 
-Environment: TypeAlias = str | Callable[..., Env]
-"""A name, or a function with no arguments that builds one."""
-Stage: TypeAlias = str | Callable[..., object]
-"""A shift or a prefilter: its name, or the thing itself."""
-Stages: TypeAlias = Stage | Sequence[Stage]
-Prefilter: TypeAlias = Stage | Mapping[str, Stage]
-"""For the whole observation, or by the key of a dictionary."""
-Prefilters: TypeAlias = Prefilter | Sequence[Prefilter]
-
-PRESETS = ("quick", "standard", "paper")
+_DECLARED = options_in(RunOptions)
 _FOR_TRAINING = ("recognition", "random_actions", "isolated")
 _FOR_LOADING = ("weights", "outputs", "cut", "obs_stats", "head")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """One measurement. docs/options.md describes each field; None means the default.
+    """One measurement. An `object` is the user's own, which the readers check."""
 
-    An `object` is the user's own, which the readers check.
-    """
+    train: Environment | None
+    test: Environment | None
+    train_arg: Mapping[str, object]
+    test_arg: Mapping[str, object]
+    train_shift: Stages | None
+    test_shift: Stages | None
+    obs_key: str | None
 
-    train: Environment | None = None
-    test: Environment | None = None
-    train_arg: Mapping[str, object] = field(default_factory=dict)
-    test_arg: Mapping[str, object] = field(default_factory=dict)
-    train_shift: Stages | None = None
-    test_shift: Stages | None = None
-    obs_key: str | None = None
+    prefilter: Prefilters | None
+    recognition: str | Objective | None
+    learner: str | PPO | SAC | Mapping[str, object] | None
+    network: str | Network | Mapping[str, object] | None
+    random_actions: float | None
+    masking: float
+    isolated: str | Sequence[str] | None
 
-    prefilter: Prefilters | None = None
-    recognition: str | Objective | None = None
-    learner: str | PPO | SAC | Mapping[str, object] | None = None
-    network: str | Network | Mapping[str, object] | None = None
-    random_actions: float | None = None
-    masking: float = 0.0
-    isolated: str | Sequence[str] | None = None
+    agent: object
+    encoder: object
+    weights: object
+    outputs: str | Sequence[str] | None
+    cut: str | None
+    obs_stats: object
+    head: PathLike | None
+    trust_pickle: bool
 
-    agent: object = None
-    encoder: object = None
-    weights: object = None
-    outputs: str | Sequence[str] | None = None
-    cut: str | None = None
-    obs_stats: object = None
-    head: PathLike | None = None
-    trust_pickle: bool = False
-
-    seeds: int | Sequence[int] = 5
-    seed: int = 0
-    steps: int | None = None
-    head_steps: int | None = None
-    max_head_steps: int | None = None
-    search: tuple[str, ...] = ()
-    control: tuple[str, ...] = ()
-    episodes: int | None = None
-    actions: str | None = None
-    discount: float = 1.0
-    sampled: bool = False
-    optimal: float | None = None
-    train_optimal: float | None = None
-    worst: float | None = None
-    threshold: float = 0.1
-    protocol: str = "tight"
-    preset: str = "standard"
-    device: str | torch.device = "cpu"
-    label: str | None = None
+    seeds: int | Sequence[int]
+    seed: int
+    steps: int | None
+    head_steps: int | None
+    max_head_steps: int | None
+    search: tuple[str, ...]
+    control: tuple[str, ...]
+    episodes: int | None
+    actions: str | None
+    discount: float
+    sampled: bool
+    optimal: float | None
+    train_optimal: float | None
+    worst: float | None
+    threshold: float
+    protocol: str
+    preset: str
+    device: str | torch.device
+    label: str | None
 
     @classmethod
     def of(cls, given: Mapping[str, object]) -> Self:
@@ -92,8 +80,9 @@ class Options:
         values = parsed(given)
         if "seed" in values and isinstance(values.get("seeds"), Iterable):
             raise InputError("The seeds are listed, so --seed cannot apply. Give --seeds N too.")
-        options = cls(**values)
-        options._check_ranges()
+        defaults = {k: each.default for k, each in _DECLARED.items() if k in names(cls)}
+        options = cls(**defaults | {"train_arg": {}, "test_arg": {}} | values)
+        options._check_device()
         options._check_combinations()
         return options
 
@@ -112,27 +101,7 @@ class Options:
         """The user's agent or encoder, or None if one is to be trained."""
         return self.encoder if self.agent is None else self.agent
 
-    def _check_ranges(self) -> None:
-        check_count("--seed", self.seed, 0)
-        if isinstance(self.seeds, Sequence):
-            for seed in self.seeds:
-                check_count("Each of the seeds", seed, 0)
-            if not self.seeds or len(set(self.seeds)) < len(self.seeds):
-                raise InputError(f"seeds must be a count or different numbers, not {self.seeds!r}.")
-        else:
-            check_count("--seeds", self.seeds, 1, 10_000)
-        if self.episodes is not None:
-            check_count("--episodes", self.episodes, 2, MAX_EPISODES)
-        for name in ("optimal", "train_optimal", "worst"):
-            if getattr(self, name) is not None:
-                check_number(flag(name), getattr(self, name))
-        for name in ("masking", "random_actions", "threshold"):
-            check_number(flag(name), getattr(self, name) or 0, 0, 1)
-        check_number("--discount", self.discount, 1e-6, 1)
-        check_choice("--protocol", self.protocol, ("tight", "paper"))
-        check_choice("--preset", self.preset, PRESETS)
-        if self.actions is not None:
-            check_choice("--actions", self.actions, ("sample", "greedy"))
+    def _check_device(self) -> None:
         try:
             torch.device(self.device)  # A cluster may have a device that this machine lacks.
         except (RuntimeError, TypeError) as error:
@@ -179,8 +148,6 @@ class Execution:
     video: bool = False
 
     def __post_init__(self) -> None:
-        if self.workers is not None:
-            check_count("--workers", self.workers)
         if self.out is not None and not isinstance(self.out, str | os.PathLike):
             raise InputError(f"out must be the path of a folder, not {self.out!r}.")
         if self.tensorboard and self.out is None:
@@ -213,41 +180,10 @@ def check_names(given: Iterable[str], known: Sequence[str]) -> None:
             raise unknown("option", name, known)
 
 
-def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def parsed(given: Mapping[str, object]) -> dict[str, Any]:
     """The options that have a value, each read as its kind."""
     return {
-        name: _PARSERS[name](flag(name), value) if name in _PARSERS else plain(value)
+        name: _DECLARED[name].read(flag(name), value) if name in _DECLARED else plain(value)
         for name, value in given.items()
         if value is not None
     }
-
-
-def _arguments(name: str, given: object) -> object:
-    if isinstance(given, Mapping):
-        return plain(dict(given))
-    return parse_assignments(*map(str, one_or_many(given)))
-
-
-def _names(name: str, given: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str, one_or_many(given))))
-
-
-def _seeds(name: str, given: object) -> object:
-    if isinstance(given := parse_number(name, given), Iterable):
-        return [parse_number(name, seed) for seed in given]
-    return given
-
-
-_PARSERS: dict[str, Callable[[str, object], object]] = {
-    **dict.fromkeys(["steps", "head_steps", "max_head_steps", "episodes"], parse_count),
-    **dict.fromkeys(["optimal", "train_optimal", "worst", "threshold", "discount"], parse_number),
-    **dict.fromkeys(["random_actions", "masking", "seed", "workers"], parse_number),
-    **dict.fromkeys(["trust_pickle", "sampled", "progress", "tensorboard", "video"], parse_switch),
-    **dict.fromkeys(["train_arg", "test_arg"], _arguments),
-    **dict.fromkeys(["search", "control"], _names),
-    "seeds": _seeds,
-}

@@ -12,12 +12,12 @@ import torch
 from regret._agent import Agent, as_batch
 from regret._base.errors import InputError, describe
 from regret._base.names import one_or_many
+from regret._base.option import flag
 from regret._base.record import Record
 from regret._base.seeding import seeded
 from regret._base.types import Json
 from regret._environments.source import resolve
 from regret._method.loading import environment_of, load_agent
-from regret._method.options import flag
 from regret._method.plan import Plan
 from regret._method.saved import built_in_name, load_saved
 from regret._readers.request import MakeEnv

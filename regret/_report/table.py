@@ -141,8 +141,7 @@ class Table:
             if count:
                 yield Text()
             yield Text("\n".join(_lines(header, block, numeric)), style="bold")
-            rule = "-" if options.ascii_only else "─"
-            yield Text(rule * (sum(block.values()) + COLUMN_GAP * (len(block) - 1)), style="dim")
+            yield Text("─" * (sum(block.values()) + COLUMN_GAP * (len(block) - 1)), style="dim")
             for row in rows:
                 yield Text("\n".join(_lines(row, block, numeric)))
 

@@ -4,28 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.segment import Segment, Segments
 from rich.text import Text
 
 from regret._base.findings import Findings
-from regret._report.cells import DASH, one_line
+from regret._report.cells import one_line
 from regret._report.run import Run, read, shared_remarks
 from regret._report.tables import comparison_tables, search_tables, seeds_table, summary_table
 
 NAME_STYLES = {"Failed": "bold red", "Warning": "bold yellow"}
 INDENT = len("Environment  ")
-ASCII_SPELLINGS = str.maketrans({DASH: "-", "−": "-", "±": "+-", "≤": "<="})
 
 
 def show(runs: Sequence[Findings], console: Console) -> None:
     """Print one run in full, or several with a row each."""
-    result = layout(read(runs))
-    if console.options.ascii_only:
-        result = Segments(
-            Segment(text.translate(ASCII_SPELLINGS).encode("ascii", "replace").decode(), style)
-            for text, style, _ in console.render(result)
-        )
-    console.print(result, crop=False)
+    console.print(layout(read(runs)), crop=False)
 
 
 def layout(runs: Sequence[Run]) -> RenderableType:

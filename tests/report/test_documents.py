@@ -8,11 +8,11 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from report.samples import every_shape, findings, headless, unscaled
+from report.samples import every_shape, findings, headless
 from rich.console import Console
 
 from regret._base.errors import InputError
-from regret._report import FORMATS, Table, plus_minus, render, seeds_csv, show, to_frame
+from regret._report import FORMATS, Table, plus_minus, render, seeds_csv, to_frame
 
 TROUBLE = {
     "failures": [{"job": "seed 3", "error": "the worker died"}],
@@ -63,12 +63,6 @@ def test_each_part_of_a_wide_table_tells_its_rows_apart():
     rows = [["PPO", source, *[plus_minus(0.5, 0.25)] * 6] for source in ("ours", "printed")]
     text = Table(["Agent", "Source", *"abcdef"], rows).render()
     assert len(re.findall("PPO +printed", text)) == text.count("Agent") == 2
-
-
-def test_an_ascii_terminal_gets_ascii():
-    stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True)
-    show([findings("données"), unscaled()], Console(file=stream, width=100))
-    assert b"0.800 +- 0.099" in stream.buffer.getvalue()
 
 
 def test_tiny_and_huge_returns_stay_readable():

@@ -117,4 +117,4 @@ def test_a_command_outlives_its_standard_error_and_an_ascii_locale(stderr, tmp_p
     with (tmp_path / "out").open("w") as out:
         assert python("-c", script, stdout=out, stderr=writer, preexec_fn=closing).wait() == 0
     os.close(writer)
-    assert (tmp_path / "out").read_text() == "a \\u03c1\n"
+    assert (tmp_path / "out").read_text("utf-8") == "a ρ\n"

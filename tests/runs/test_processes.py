@@ -112,6 +112,11 @@ def test_a_killed_command_leaves_no_worker_and_resumes(tmp_path, faults, undistu
 
 def test_ctrl_c_says_how_to_resume(tmp_path, monkeypatch):
     monkeypatch.setattr(Folder, "save", lambda *given: signal.raise_signal(signal.SIGINT))
-    stopped = command(*DECOMPOSE, "--out", tmp_path)
+    # A background job inherits SIGINT as ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        stopped = command(*DECOMPOSE, "--out", tmp_path)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert (stopped.exit_code, stopped.stdout) == (130, "")
     assert "Run the same command again" in stopped.stderr

@@ -2,13 +2,15 @@
 
 import inspect
 import typing
+from pathlib import Path
 
 import pytest
 import typer.main
 
 import regret
-from regret._api.keywords import RunOptions, keys
+from regret._base.option import flag
 from regret._cli import app
+from regret._method.keywords import RunOptions, keys
 from regret._method.options import Execution, Options, names
 
 EVERY = {*names(Options), *names(Execution)}
@@ -49,3 +51,8 @@ def test_each_flag_is_a_keyword(command, call, only_typed):
     assert flags - keywords(call) - {"json"} == only_typed
     if command == "decompose":
         assert keywords(call) - flags == {"encoder", "progress"}
+
+
+def test_the_manual_explains_every_option():
+    manual = Path(__file__).parents[2].joinpath("docs", "options.md").read_text("utf-8")
+    assert [name for name in EVERY - {"progress"} if f"`{flag(name)}" not in manual] == []

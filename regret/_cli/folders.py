@@ -1,4 +1,4 @@
-"""The commands that measure nothing."""
+"""The commands on finished run folders: report, export and prune."""
 
 from functools import partial
 from pathlib import Path
@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from regret._base.types import Json
-from regret._cli.options import LOADING, takes
-from regret._cli.terminal import console, perform, say
+from regret._cli.options import takes
+from regret._cli.terminal import perform, say
+from regret._method.keywords import ExportOptions
 
 
 def report(
@@ -32,12 +33,12 @@ def report(
     regret report runs/a runs/b --format latex
     ```
     """
-    from regret._cli.report import print_document, report
+    from regret._cli.report import report
 
-    perform(partial(report, folders, format, out), print_document, as_json=False)
+    perform(partial(report, folders, format, out), partial(print, end=""), as_json=False)
 
 
-@takes("agent env", LOADING)
+@takes(ExportOptions)
 def export(
     folder: Annotated[str, typer.Argument(help="A run folder.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="It ends in .onnx or .pt2.")],
@@ -82,21 +83,3 @@ def prune(
             say(f"Freed {decimal(prune(folder, keep))} in {folder}.")
 
     perform(work, print, as_json=False)
-
-
-@takes("json")
-def list_names(options: Json) -> None:
-    """List the built-in environments, prefilters, shifts, methods and studies."""
-
-    def work() -> Json:
-        from regret._cli.catalogue import catalogue
-
-        return catalogue()
-
-    def show(names: dict[str, dict[str, str]]) -> None:
-        from regret._report import Table
-
-        for kind, described in names.items():
-            console().print(Table([kind.capitalize(), ""], [*map(list, described.items())]), "")
-
-    perform(work, show, as_json="json" in options)
