@@ -148,6 +148,11 @@ class Control(gym.Env[Array, Array]):
             draw=_newest_frame if pixels else None,
         )
 
+    @property
+    def physics(self) -> Any:
+        """The suite's simulator."""
+        return self._env.physics
+
     def _bind(self) -> None:
         self._advance, self._reward = advance_of(self._env), reward_of(self._env, *self._names)
         self._sketch: Sketch | None = None

@@ -13,7 +13,7 @@ from regret._base.settings import PPO, Network, Preset, check_choice, check_coun
 from regret._base.types import Array, Json
 from regret._environments.traits import Traits
 from regret.envs._pong_distractions import basis_images, distraction
-from regret.envs._pong_emulator import ACTIONS, shared_emulator
+from regret.envs._pong_emulator import ACTIONS, COORDINATES, shared_emulator
 from regret.envs._pong_geometry import BAR_ROWS, GEOMETRIES, MAX_STEPS, draw
 
 MAX_NULL_ACTIONS = 21
@@ -126,6 +126,9 @@ class OnePointPong(gym.Env[NDArray[np.uint8], int | np.int64]):
 
     def render(self) -> Array | None:
         return draw(self._observation()) if self.render_mode == "rgb_array" else None
+
+    def regret_state(self) -> Json:
+        return dict(zip(COORDINATES, self._moment.coordinates, strict=True), time=self._steps)
 
     def _paint_newest(self) -> None:
         panel, beside = self._frames[-1, 0], self._frames[-1, 1]

@@ -17,8 +17,9 @@ ACTIONS = 6
 FRAME_SKIP = 4
 EMPTY_STEPS = 15
 """The steps before the ball is served."""
+COORDINATES = {"ball_x": 49, "ball_y": 54, "player_y": 51, "enemy_y": 50}
+"""Their addresses in the RAM."""
 
-_COORDINATES = [49, 54, 51, 50]  # Addresses of the ball's x and y, the player and the opponent.
 _CAPACITY = 800_000
 
 
@@ -80,7 +81,8 @@ class Emulator:
         field = grey_field(self._ale.getScreenRGB(), self._side)
         positions = np.flatnonzero(field != self._background)
         sprites = np.array([positions, field.take(positions)], np.uint16)
-        return Moment(state, float(reward), self._ale.getRAM()[_COORDINATES], sprites)
+        coordinates = self._ale.getRAM()[list(COORDINATES.values())]
+        return Moment(state, float(reward), coordinates, sprites)
 
 
 @cache

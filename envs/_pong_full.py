@@ -12,7 +12,7 @@ from regret._base.types import Array, Json
 from regret._environments.traits import Traits
 from regret.envs import _atari_reload
 from regret.envs._pong import LEARNER, PAPER, QUICK, STANDARD
-from regret.envs._pong_emulator import FRAME_SKIP
+from regret.envs._pong_emulator import COORDINATES, FRAME_SKIP
 from regret.envs._pong_geometry import draw, grey_field
 
 _SIDE, _FRAMES = 80, 4
@@ -81,6 +81,10 @@ class FullPong(gym.Env[NDArray[np.uint8], int]):
         self._frames[:-1] = self._frames[1:]
         self._frames[-1] = grey_field(screen, _SIDE)
         return self._frames.copy(), float(reward), terminated, truncated, dict(info)
+
+    def regret_state(self) -> Json:
+        ram = self._game.ale.getRAM()
+        return {name: ram[address] for name, address in COORDINATES.items()}
 
     def render(self) -> Array | None:
         return self._game.ale.getScreenRGB() if self.render_mode == "rgb_array" else None

@@ -82,6 +82,9 @@ class ThreeStates(gym.Env[NDArray[np.uint8], int]):
     def set_state(self, state: tuple[int, int]) -> None:
         self.state, self.time = state
 
+    def regret_state(self) -> Json:
+        return {"state": self.state, "time": self.time}
+
     def render(self) -> Array:
         picture = np.full((SIZE, SIZE, 3), 255, np.uint8)
         ink = 128 if self.grey else 255 * np.eye(3)[self.state]

@@ -4,7 +4,6 @@ Where a shift changes only what is shown, the two stay in the same state, and th
 observation is a teacher. Whether they do is observed, never read from the shift.
 """
 
-from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Self
 
@@ -16,14 +15,12 @@ from regret._agent import Agent, Decision, Recognition
 from regret._agent.chain import numpy_forward
 from regret._base.seeding import generator
 from regret._base.types import Array, Indices
-from regret._environments.stepping import Stepper
 from regret._environments.task import Task
+from regret._environments.traits import Env
 from regret._pairs.pairs import Pairs, Side
+from regret._pairs.state import State, StateFunction, Witness, as_columns
 from regret._values.evaluation import draw_actions
 from regret._values.rollouts import Rollouts
-
-ReadState = Callable[[Stepper, Array], Mapping[str, float]]
-"""The true state of one training environment, which shows this observation."""
 
 OBSERVATION_BYTES = 2**29
 """For the observations that are kept, of both sides together."""
@@ -34,6 +31,9 @@ _COPIES = 8
 
 class Lockstep(ExitStack):
     """With no `train`, the test environment runs alone and is both sides.
+
+    Args:
+        with_state: Keep the clean side's true state, as `read_state` gives it or as it is known.
 
     Attributes:
         steps: Transitions so far.
@@ -52,6 +52,9 @@ class Lockstep(ExitStack):
         train: Task | None,
         count: int,
         rng: np.random.Generator,
+        *,
+        with_state: bool = False,
+        read_state: StateFunction | None = None,
     ) -> None:
         super().__init__()
         self._teacher, self._task, self._rng = teacher.decision, test, rng
@@ -59,11 +62,19 @@ class Lockstep(ExitStack):
         self.differed = self.moved = self.masked = False
         self._episode = np.arange(count)
         seeds = [self._seed() for _ in range(count)]
-        sides = [(test, student), *([(train, teacher.recognition)] if train else [])]
-        self._sides = [
-            Rollouts(self.enter_context(task.open(count, sees.wrap)), seeds, sees, task.device)
-            for task, sees in sides
-        ]
+        self._witnesses = list[Witness]()
+
+        def side(task: Task, sees: Recognition, *, witnessed: bool) -> Rollouts:
+            def wrap(env: Env) -> Env:
+                self._witnesses.append(Witness(sees.wrap(env), read_state))
+                return self._witnesses[-1]
+
+            envs = self.enter_context(task.open(count, wrap if witnessed else sees.wrap))
+            return Rollouts(envs, seeds, sees, task.device)
+
+        self._sides = [side(test, student, witnessed=with_state and not train)]
+        if train:
+            self._sides.append(side(train, teacher.recognition, witnessed=with_state))
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +86,6 @@ class Lockstep(ExitStack):
         at_random: float = 0.0,
         *,
         room: int = OBSERVATION_BYTES,
-        read_state: ReadState | None = None,
     ) -> Pairs:
         """Go on for about this many transitions. With no student the teacher acts, if any.
 
@@ -88,23 +98,21 @@ class Lockstep(ExitStack):
         kept = np.linspace(0, moments * count - 1, min(room // size, moments * count)).astype(int)
         shown, clean = (_Recorder(side, kept) for side in (self._sides[0], self._sides[-1]))
         recorders = [shown, clean][: len(self._sides)]
-        played, episodes, states = list[Array](), list[Indices](), list[Mapping[str, float]]()
+        played, episodes, states = list[Array](), list[Indices](), list[State]()
         parts = student, self._teacher, *(side.recognition for side in self._sides)
         with torch.no_grad(), numpy_forward(nn.ModuleList(filter(None, parts))):
             for _ in range(moments):
                 for recorder in recorders:
                     recorder.note()
-                if read_state is not None:
-                    states += map(read_state, clean.of.envs, clean.of.observations)
+                states += map(Witness.read, self._witnesses)
                 played.append(self._choose(student, at_random))
                 episodes.append(self._episode.copy())
                 if not self._step(played[-1]):
                     break
         episode = np.unique(np.concatenate(episodes), return_inverse=True)[1]
-        state = {name: np.array([each[name] for each in states]) for name in (states or [{}])[0]}
         sides = [recorder.side() for recorder in recorders]
         kept = kept[kept < len(episode)]
-        return Pairs(sides[-1], sides[0], kept, np.concatenate(played), episode, state)
+        return Pairs(sides[-1], sides[0], kept, np.concatenate(played), episode, as_columns(states))
 
     def _choose(self, student: Decision | None, at_random: float) -> Array:
         test, rng = self._sides[0], self._rng
@@ -156,12 +164,14 @@ def collect_pairs(
     train: Task | None,
     test: Task,
     steps: int,
-    read_state: ReadState | None = None,
+    read_state: StateFunction | None = None,
 ) -> Pairs | None:
     """The agent plays by the clean side. None where the two do not stay in step."""
     rng = generator(test.seed, "pairs")
-    with Lockstep(agent, agent.recognition, test, train, _COPIES, rng) as both:
-        pairs = both.play(None, steps, EXPLORATION, read_state=read_state)
+    with Lockstep(
+        agent, agent.recognition, test, train, _COPIES, rng, with_state=True, read_state=read_state
+    ) as both:
+        pairs = both.play(None, steps, EXPLORATION)
     return None if both.apart else pairs
 
 

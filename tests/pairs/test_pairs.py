@@ -17,13 +17,13 @@ SHOWN = Task(Source(lambda: Showing(Homing(), rotated), label="test"))
 
 def test_both_sides_show_the_same_moment_and_survive_storing(tmp_path):
     agent = best_agent()
-    pairs = collect_pairs(agent, TRAIN, SHOWN, 400, lambda env, seen: {"first": seen[0]})
+    pairs = collect_pairs(agent, TRAIN, SHOWN, 400)
     (file := tmp_path / "pairs").write_bytes(encode(pairs.to_record()))
     stored = Pairs.from_record(read_record(file))
     clean = stored.clean.observations
     assert np.allclose([rotated(each) for each in clean], stored.shown.observations)
     assert torch.equal(agent.recognition(torch.from_numpy(clean)), stored.clean.features)
-    assert np.array_equal(stored.state["first"], clean[:, 0])
+    assert np.array_equal(stored.state["observation[0]"], clean[:, 0])
     assert 0 < stored.held_out.mean() < 0.3
     assert not set(stored.episode[stored.held_out]) & set(stored.episode[~stored.held_out])
 
