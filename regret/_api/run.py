@@ -27,7 +27,6 @@ from regret._runs.dask_pool import DaskPool
 from regret._runs.devices import check_device
 from regret._runs.display import Display
 from regret._runs.folder import Folder, check_folder, claimed
-from regret._runs.forking import can_fork
 from regret._runs.job import AnyJob
 from regret._runs.pools import LocalPool, Pool, SerialPool
 from regret._runs.rehearsal import rehearse
@@ -36,7 +35,6 @@ from regret._runs.schedule import Outcomes, Schedule
 Outcome = TypeVar("Outcome")
 
 _WORTH_A_PROCESS = 40_000  # Fewer steps than this end before a worker has imported torch.
-_WORTH_A_FORK = 4_000
 
 
 @dataclass(frozen=True)
@@ -133,7 +131,7 @@ def _for_devices(how: Execution, plans: Sequence[Plan]) -> Execution:
 def _pool(how: Execution, jobs: Sequence[AnyJob], display: Display) -> Pool:
     if how.scheduler is not None:
         return DaskPool(how.scheduler, display.say)
-    short = sum(job.steps for job in jobs) < (_WORTH_A_FORK if can_fork() else _WORTH_A_PROCESS)
+    short = sum(job.steps for job in jobs) < _WORTH_A_PROCESS
     if how.processes == 1 or (how.workers is None and short):
         return SerialPool()
     return LocalPool(min(how.processes, len(jobs)))

@@ -2,14 +2,22 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from regret._base.record import Record
 
 REPORT_SECONDS = 0.25
 CHECKPOINT_SECONDS = 60.0
 
-Send = Callable[[str, object], None]
-"""Takes the kind of a message, and its content."""
+
+@dataclass
+class Advanced:
+    steps: int
+
+
+@dataclass
+class Checkpoint:
+    record: Record
 
 
 class StaleCheckpoint(Exception):
@@ -19,7 +27,6 @@ class StaleCheckpoint(Exception):
 class Progress:
     """
     Args:
-        send: Takes `("progress", steps)` and `("checkpoint", record)`.
         saved: The job's last checkpoint.
         interval: Seconds between checkpoints; None where they would not be kept.
     """
@@ -29,7 +36,7 @@ class Progress:
 
     def __init__(
         self,
-        send: Send = lambda kind, value: None,
+        send: Callable[[Advanced | Checkpoint], None] = lambda message: None,
         saved: Record | None = None,
         interval: float | None = None,
     ) -> None:
@@ -40,8 +47,8 @@ class Progress:
         """Say how far the job is. `snapshot` is called only when a checkpoint is due."""
         now = time.monotonic()
         if now - self._reported >= REPORT_SECONDS:
-            self.send("progress", int(steps))
+            self.send(Advanced(int(steps)))
             self._reported = now
         if snapshot and self.interval is not None and now - self._checkpointed >= self.interval:
-            self.send("checkpoint", snapshot())
+            self.send(Checkpoint(snapshot()))
             self._checkpointed = time.monotonic()

@@ -87,7 +87,7 @@ def _blas() -> threadpoolctl.ThreadpoolController:
 
 @functools.cache
 def _has_cuda() -> bool:
-    """Unlike `is_available`, this leaves the process fit to fork."""
+    """Unlike `is_available`, this does not start the CUDA driver."""
     return torch.cuda.device_count() > 0
 
 

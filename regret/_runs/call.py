@@ -2,25 +2,26 @@
 
 import threading
 import time
-import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Protocol, Self
 
 import torch
 
-from regret._base.errors import InputError, RunError, describe
 from regret._base.incidents import listening
-from regret._base.progress import Progress, Send, StaleCheckpoint
+from regret._base.progress import Checkpoint, Progress, StaleCheckpoint
 from regret._base.record import Record
 from regret._base.seeding import seeded
-from regret._runs.reads import Reads
+from regret._runs.inputs.reads import Reads
+from regret._runs.inputs.survey import Survey
+from regret._runs.inputs.watch import Watch
+from regret._runs.memory import release_memory
+from regret._runs.messages import Done, Failed, Incident, Message, Stalled, Started
 from regret._runs.stalls import naming_stalls
-from regret._runs.survey import Survey
-from regret._runs.watch import Watch
+
+Send = Callable[[Message], None]
 
 
 class Storable(Protocol):
@@ -44,7 +45,7 @@ class Call:
     """What it has read up to its checkpoint. None where its outcome will not be stored."""
 
     def run(self, deliver: Send, remembered: Reads) -> None:
-        """Send `started`; in the end `spent`, then `done` with a record or `failed` with why.
+        """The first message is `Started`, and the last `Done` or `Failed`.
 
         `remembered` is what earlier jobs of this process read and may have kept, as in a cache.
         """
@@ -52,19 +53,25 @@ class Call:
         reads = Reads() if self.reads is None else self.reads
         watch = Watch(Reads(remembered.states | reads.states, set(reads.written)))
 
-        def send(kind: str, value: object) -> None:
+        def send(message: Message) -> None:
             with lock, watch.paused():
-                deliver(kind, watch.reads.onto(value) if isinstance(value, Record) else value)
+                if isinstance(message, Checkpoint | Done):
+                    message.record = watch.reads.onto(message.record)
+                deliver(message)
 
-        send("started", None)
-        ending: tuple[str, object]
+        send(Started())
+        ending: Done | Failed
         try:
-            with naming_stalls(partial(send, "stalled")), listening(partial(send, "incident")):
-                ending = "done", self._watched(partial(self._resumed, send), watch, remembered)
+            with (
+                naming_stalls(lambda text: send(Stalled(text))),
+                listening(lambda text: send(Incident(text))),
+            ):
+                ending = Done(self._watched(partial(self._resumed, send), watch, remembered))
         except (Exception, SystemExit) as error:
-            ending = "failed", failure(error)
-        send("spent", time.process_time() - started)
-        send(*ending)
+            ending = Failed.of(error)
+        release_memory()
+        ending.cpu_seconds = time.process_time() - started
+        send(ending)
 
     def attempt(self, progress: Progress) -> Record:
         with (
@@ -93,12 +100,3 @@ class Call:
             states = watch.reads.states
             if states and (watch.imported or self.survey().state != before.state):
                 remembered.states |= states
-
-
-def failure(error: BaseException) -> tuple[str, str]:
-    """One line, which names the place where someone else's code raised, and the whole trace."""
-    message, frames = describe(error), traceback.extract_tb(error.__traceback__)
-    if frames and not isinstance(error, InputError | RunError):
-        last = frames[-1]
-        message += f" (in {last.name}, {Path(last.filename).name}:{last.lineno})"
-    return message, "".join(traceback.format_exception(error))

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 import cloudpickle
 
 from regret._base.errors import InputError, RunError, describe, import_extra
-from regret._runs.call import Call, failure
+from regret._runs.call import Call
+from regret._runs.inputs.reads import Reads
 from regret._runs.job import library_versions
+from regret._runs.messages import Done, Failed, Lost, Message, Started
 from regret._runs.ownership import is_users, own_code
-from regret._runs.parcels import Parcel, run_parcel
 from regret._runs.pools import Deliver
-from regret._runs.reads import Reads
+from regret._runs.serialised import Mismatch, SerialisedJob, Unloadable, run_serialised
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -57,33 +58,33 @@ class DaskPool:
 
     def submit(self, key: str, call: Call, deliver: Deliver) -> None:
         try:
-            parcel = _parcel(call)
+            packed = _packed(call)
         except Exception as error:
-            deliver(key, "failed", failure(error))
+            deliver(key, Failed.of(error))
             return
         self._check_connection()
         task = f"regret-{secrets.token_hex(16)}"
-        self._tasks[task] = key, self._client.submit(_run, parcel, self._name, _build(), key=task)
+        self._tasks[task] = key, self._client.submit(_run, packed, self._name, _build(), key=task)
 
     def wait(self, deliver: Deliver) -> None:
         self._check_connection()
         finished = [task for task, (_, future) in self._tasks.items() if future.done()]
         try:
             messages = [cloudpickle.loads(sent) for sent in self._messages.get(batch=True)]
-            messages += [(task, *self._outcome(task)) for task in finished]
+            messages += [(task, self._outcome(task)) for task in finished]
         except (OSError, CancelledError) as error:
             raise _disconnected() from error
-        for task, kind, value in messages:
+        for task, message in messages:
             if task not in self._tasks:
                 continue
             key = self._tasks[task][0]
-            if kind == "started":
+            if isinstance(message, Started):
                 # Dask restarts a dead worker's task from its beginning; we have a checkpoint.
-                kind = "lost" if task in self._started else kind
+                message = Lost() if task in self._started else message
                 self._started.add(task)
-            if kind in ("done", "failed", "lost"):
+            if isinstance(message, Done | Failed | Lost):
                 self._tasks.pop(task)[1].release()
-            deliver(key, kind, value)
+            deliver(key, message)
         if not finished:
             time.sleep(0.1)
 
@@ -107,29 +108,28 @@ class DaskPool:
         if self._client.status != "running":
             raise _disconnected()
 
-    def _outcome(self, task: str) -> tuple[str, object]:
+    def _outcome(self, task: str) -> Message:
         future = self._tasks[task][1]
         if (error := future.exception()) is None:
-            kind, value = cloudpickle.loads(future.result())
-            return kind, value
-        if isinstance(error, self._dask.KilledWorker):
-            return "lost", None
-        return "failed", (describe(error), "")
+            ending: Message = cloudpickle.loads(future.result())
+            return ending
+        return Lost() if isinstance(error, self._dask.KilledWorker) else Failed(describe(error))
 
 
 def _disconnected() -> RunError:
     return RunError("The Dask scheduler was lost. Run the same command again to resume.")
 
 
-def _parcel(call: Call) -> bytes:
+def _packed(call: Call) -> bytes:
     """With the values that a script may have set in a module, which a worker would lack."""
-    checked = Parcel.checked(call)
+    checked = SerialisedJob.checked(call)
     plain = {v: v.value() for v in checked.digests if isinstance(v.value(), int | float | str)}
     libraries = {v: plain[v] for v in plain if not is_users(sys.modules[v.module])}
     try:
-        return Parcel(call, {v: checked.digests[v] for v in libraries}, libraries).pack_with_code()
+        digests = {v: checked.digests[v] for v in libraries}
+        return SerialisedJob(call, digests, libraries).pack_with_code()
     except Exception:  # A module holds what cannot travel, but workers may have it installed.
-        return Parcel(call, checked.digests, plain).pack()
+        return SerialisedJob(call, checked.digests, plain).pack()
 
 
 def _build() -> dict[str, str]:
@@ -138,7 +138,7 @@ def _build() -> dict[str, str]:
     return {"regret": own_code(), **releases}
 
 
-def _run(parcel: bytes, queue: str, build: dict[str, str]) -> bytes:
+def _run(packed: bytes, queue: str, build: dict[str, str]) -> bytes:
     import distributed
 
     worker = distributed.get_worker()
@@ -149,18 +149,20 @@ def _run(parcel: bytes, queue: str, build: dict[str, str]) -> bytes:
         )
     if worker.state.nthreads > 1:
         raise RunError(_ONE_THREAD.format(worker.address))
-    task, messages, outcome = worker.get_current_task(), distributed.Queue(queue), list[bytes]()
+    task, messages, endings = worker.get_current_task(), distributed.Queue(queue), list[Message]()
 
-    def send(kind: str, value: object) -> None:
-        if kind == "different" and isinstance(value, list):
-            kind, value = "failed", (f"The Dask worker has another {value[0]}.", "")
-        if kind in ("done", "failed", "unreadable"):
-            outcome.append(cloudpickle.dumps(("done" if kind == "done" else "failed", value)))
+    def send(message: Message) -> None:
+        if isinstance(message, Done | Failed):
+            endings.append(message)
         elif worker.state.tasks[task].state == "cancelled":
             raise RunError("The command that asked for this job has ended.")
         else:
-            messages.put(cloudpickle.dumps((task, kind, value)))
+            messages.put(cloudpickle.dumps((task, message)))
 
     with closing(messages):
-        run_parcel(parcel, send, Reads())
-    return outcome[0]
+        match run_serialised(packed, send, Reads()):
+            case Unloadable(failed):
+                send(failed)
+            case Mismatch() as mismatch:
+                send(Failed(f"{mismatch}."))
+    return bytes(cloudpickle.dumps(endings[0]))

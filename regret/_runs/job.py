@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from regret._base.record import Record
 from regret._runs.call import Call, Storable
-from regret._runs.fingerprint import Unkeyable, fingerprint
+from regret._runs.inputs.fingerprint import Unkeyable, fingerprint
 from regret._runs.ownership import own_code
 
 LIBRARIES = ("torch", "numpy", "scipy", "gymnasium", "skrl", "minigrid", "ale-py")

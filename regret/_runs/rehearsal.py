@@ -7,8 +7,8 @@ from typing import TypedDict
 from regret._base.errors import RunError
 from regret._base.progress import Progress
 from regret._base.record import Record
-from regret._runs.call import failure
 from regret._runs.job import AnyJob
+from regret._runs.messages import Failed
 
 _SECONDS = 0.5
 
@@ -68,5 +68,5 @@ def _estimate(job: AnyJob) -> float:
         pace = (last - first) / max(last_steps - first_steps, 1)
         return last - started + pace * max(job.steps - last_steps, 0)
     except Exception as error:
-        raise RunError(f"{job.label}: {failure(error)[0]}") from error
+        raise RunError(f"{job.label}: {Failed.of(error).message}") from error
     return time.monotonic() - started

@@ -8,15 +8,16 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
-from regret._base.progress import CHECKPOINT_SECONDS
+from regret._base.progress import CHECKPOINT_SECONDS, Advanced, Checkpoint
 from regret._base.record import Record
 from regret._base.storage import checksum
 from regret._runs.display import Display
 from regret._runs.folder import KEY_LENGTH, Folder
+from regret._runs.inputs.reads import Kind, Present, Reads
 from regret._runs.job import AnyJob, Job, Outcome, with_needs
+from regret._runs.messages import Done, Failed, Incident, Lost, Message, Stalled, Started
 from regret._runs.pools import Pool
 from regret._runs.queue import Queue
-from regret._runs.reads import Kind, Present, Reads
 
 ATTEMPTS = 3
 """How often a job may lose its worker, with no checkpoint between, before it has failed."""
@@ -59,7 +60,6 @@ class _Running:
     job: AnyJob
     resumed: bool
     since: float = field(default_factory=time.monotonic)
-    cpu_seconds: float = 0.0
 
 
 class Schedule:
@@ -101,55 +101,54 @@ class Schedule:
         self._running[key] = _Running(job, resumed=call.saved is not None)
         return pool.submit(key, call, self._deliver)
 
-    def _deliver(self, key: str, kind: str, value: object) -> None:
+    def _deliver(self, key: str, message: Message) -> None:
         running = self._running[key]
         job = running.job
-        match kind, value:
-            case "started", _:
+        match message:
+            case Started():
                 running.since = time.monotonic()
                 self._display.started(job, resumed=running.resumed)
-            case "progress", int(steps):
+            case Advanced(steps):
                 self._display.advanced(job, steps)
-            case "checkpoint", Record() as record:
+            case Checkpoint(record):
                 self.folder.save("checkpoints", key, record)
                 self._losses[key] = 0
-            case "spent", float(seconds):
-                running.cpu_seconds = seconds
-            case "done", Record() as record:
+            case Done(record, cpu_seconds):
                 self.folder.save("jobs", key, record)
                 self._keep(job, *Reads.off(record))
                 self._queue.done(job)
-                self._finish(key)
-            case "failed", (str(message), str(traceback)):
-                self._fail(key, message, traceback)
-            case "incident", str(incident):
+                self._finish(key, cpu_seconds)
+            case Failed():
+                self._fail(key, message)
+            case Incident(incident):
                 self.folder.mention(incident)
-            case "stalled", str(stall):
+            case Stalled(stall):
                 kept = " Finished work is kept." * (self.folder.path is not None)
                 self.folder.mention(f"{job.label}: {stall}{kept}")
-            case "lost", cause:
+            case Lost(cause):
                 how = f" {cause}." if cause else ""
                 self.folder.incidents.append(f"A worker died during: {job.label}.{how}")
                 self._losses[key] += 1
                 if self._losses[key] < ATTEMPTS:
                     self._queue.put(self._running.pop(key).job)
                 else:
-                    self._fail(key, f"Its worker died {ATTEMPTS} times.{how}", "")
+                    self._fail(key, Failed(f"Its worker died {ATTEMPTS} times.{how}"))
         self._announce()
 
-    def _fail(self, key: str, message: str, traceback: str) -> None:
+    def _fail(self, key: str, failed: Failed) -> None:
         job = self._running[key].job
-        self.outcomes.failures[job.identity] = message
-        self._display.say(f"Failed: {job.label}: {message}")
-        self._finish(key).update({"error": message, "traceback": traceback})
+        self.outcomes.failures[job.identity] = failed.message
+        self._display.say(f"Failed: {job.label}: {failed.message}")
+        entry = self._finish(key, failed.cpu_seconds)
+        entry.update({"error": failed.message, "traceback": failed.traceback})
 
-    def _finish(self, key: str) -> Entry:
+    def _finish(self, key: str, cpu_seconds: float) -> Entry:
         ended = self._running.pop(key)
         entry = Entry(
             job=ended.job.label,
             key=key,
             seconds=round(time.monotonic() - ended.since, 2),
-            cpu_seconds=round(ended.cpu_seconds, 3),
+            cpu_seconds=round(cpu_seconds, 3),
             resumed=ended.resumed,
         )
         self.outcomes.log.append(entry)
@@ -172,14 +171,16 @@ class Schedule:
         if (stored := self.folder.load(kind, key)) is None:
             return None
         record, reads = Reads.off(stored)
-        if (changed := self._present.change_in(reads)) is None:
+        if (reason := self._present.why_stale(reads)) is None:
             return record, reads
-        self.folder.mention(f"{changed} has changed, so the work that read it is done again.")
+        self.folder.mention(reason)
         return None
 
     def _keep(self, job: AnyJob, record: Record, reads: Reads) -> None:
         self._written[job.identity] = reads.written
-        self.outcomes.read |= {name for kind, name in reads.states if kind != Kind.VARIABLE}
+        self.outcomes.read |= {
+            name for kind, name in reads.states if kind in (Kind.FILE, Kind.FOLDER)
+        }
         self.outcomes.records[job.identity] = record
         self._checksums[job.identity] = checksum(record)
 

@@ -17,24 +17,18 @@ def serve(pipe: Connection, parent: int) -> None:
     with suppress(OSError, ValueError, RuntimeError):
         faulthandler.enable(2, all_threads=False)  # It shows where a simulator crashed.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    from regret._runs.parcels import run_parcel
-    from regret._runs.reads import Reads
+    from regret._runs.inputs.reads import Reads
+    from regret._runs.serialised import run_serialised
 
-    def send(kind: str, value: object) -> None:
-        pipe.send_bytes(cloudpickle.dumps((kind, value)))
+    def send(message: object) -> None:
+        pipe.send_bytes(cloudpickle.dumps(message))
 
     remembered = Reads()
     with suppress(EOFError, OSError):
         while True:
-            run_parcel(pipe.recv_bytes(), send, remembered)
+            if refusal := run_serialised(pipe.recv_bytes(), send, remembered):
+                send(refusal)
             sys.stdout.flush()
-
-
-def serve_forked(pipe: Connection, parent: int) -> None:
-    from regret._runs.forking import leave_folder
-
-    leave_folder()
-    serve(pipe, parent)
 
 
 def _end_with(parent: int) -> None:

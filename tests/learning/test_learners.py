@@ -63,7 +63,7 @@ def assert_resumes_exactly(train):
             curve, module = train(progress)
         return curve, weights_of(module)
 
-    whole = run(Progress(lambda kind, value: saved.append(copy.deepcopy(value)), interval=0))
+    whole = run(Progress(lambda sent: saved.extend(copy.deepcopy(vars(sent)).values()), interval=0))
     record = [each for each in saved if isinstance(each, Record)][-2]
     resumed = run(Progress(saved=Record(json.loads(json.dumps(record.facts)), record.tensors)))
     assert resumed[0] == whole[0]

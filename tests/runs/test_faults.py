@@ -49,7 +49,6 @@ def run(jobs, pool=SerialPool):
 
 
 def test_a_new_worker_gets_what_the_script_set_and_its_crash_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("regret._runs.pools.can_fork", lambda ours: False)
     monkeypatch.setattr("regret._runs.schedule.ATTEMPTS", 1)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(tmp_path)

@@ -10,7 +10,7 @@ from runs.toys import Signs
 from torch import nn
 
 import regret
-from regret._runs.fingerprint import fingerprint
+from regret._runs.inputs.fingerprint import fingerprint
 from regret._runs.ownership import is_users
 
 SCRIPT = """

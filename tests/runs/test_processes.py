@@ -1,14 +1,18 @@
 """Local worker processes, and a command that is killed."""
 
+import gc
 import os
 import signal
 import sys
+import weakref
 from types import ModuleType
 
+import numpy as np
 import psutil
 import pytest
 from runs.helpers import (
     DECOMPOSE,
+    TOYS,
     command,
     has_ended,
     jobs_run,
@@ -16,12 +20,15 @@ from runs.helpers import (
     python,
     wait_until,
 )
+from runs.toys import TINY
 
 import regret
 from regret._base.record import Record
 from regret._runs.display import Display
 from regret._runs.folder import Folder
 from regret._runs.job import Job, JobKind
+from regret._runs.memory import release_memory
+from regret._runs.messages import Lost
 from regret._runs.pools import LocalPool, SerialPool
 from regret._runs.schedule import ATTEMPTS, Schedule
 
@@ -55,7 +62,7 @@ def test_a_dead_workers_job_goes_on_in_another(tmp_path, monkeypatch):
 def test_a_job_that_keeps_killing_its_worker_fails_alone():
     class Fatal(SerialPool):
         def submit(self, key, call, deliver):
-            return super().submit(key, call, deliver) if call.seed else deliver(key, "lost", None)
+            return super().submit(key, call, deliver) if call.seed else deliver(key, Lost())
 
     def work(progress):
         return Record({"worked": True})
@@ -87,6 +94,29 @@ def test_a_job_that_cannot_travel_runs_in_this_process():
     job = Job(JobKind("work", work, Record), {"values": Unpicklable()}, 0, "Work")
     outcomes = Schedule([job], Folder(None)).run(lambda: LocalPool(2), Display(visible=False))
     assert outcomes.of(job).facts == {"pid": os.getpid(), "first": 7}
+
+
+def test_a_script_with_no_main_guard_gets_the_serial_numbers(tmp_path, undisturbed):
+    games = f"{TOYS}:Signs", f"{TOYS}:flipped"
+    call = f"regret.decompose(*{games}, workers=2, out='run', **{TINY})"
+    (tmp_path / "script.py").write_text(f"import regret\n{call}")
+    assert python("script.py", cwd=tmp_path).wait() == 0
+    assert numbers(regret.load_result(tmp_path / "run")) == numbers(undisturbed)
+
+
+def test_a_finished_job_gives_its_memory_back():
+    def work(progress):
+        cycle = [np.ones(2**24)]
+        cycle.append(cycle)
+        gc.collect()  # It survives into the oldest generation, as a long job's simulators do.
+        arrays.append(weakref.ref(cycle[0]))
+        return Record()
+
+    arrays = []
+    release_memory()
+    job = Job(JobKind("work", work, Record), {}, 0, "Work")
+    Schedule([job], Folder(None)).run(SerialPool, Display(visible=False))
+    assert arrays[0]() is None
 
 
 def test_a_killed_command_leaves_no_worker_and_resumes(tmp_path, faults, undisturbed):

@@ -1,8 +1,10 @@
 """Finished work is reused only while all that it read is unchanged."""
 
+import ctypes
 import functools
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -37,7 +39,10 @@ def level():
 
 def unseen(name):
     """As compiled code would."""
-    return subprocess.check_output(f"cat {name}", shell=True, text=True)
+    libc, buffer = ctypes.CDLL(None), ctypes.create_string_buffer(64)
+    libc.read(descriptor := libc.open(os.fsencode(name), os.O_RDONLY), buffer, 63)
+    libc.close(descriptor)
+    return buffer.value.decode()
 
 
 @functools.cache
@@ -57,7 +62,6 @@ READERS = {
     "named": lambda: unseen("levels/one.txt"),
     "looked for": lambda: level().exists() and unseen(level()),
     "listed": lambda: unseen(next(Path("levels").iterdir())),
-    "given to a program": lambda: subprocess.check_output(["cat", level()], text=True),
     "in functools' cache": cached,
     "in a dictionary": kept,
 }
@@ -77,6 +81,28 @@ def test_a_file_counts_however_it_is_read(how, capsys):
     level().write_text("harder")
     assert run(READERS[how], seeds=2) == (["harder"] * 2, 2)
     assert "has changed, so the work that read it is done again" in capsys.readouterr().err
+
+
+def ask_a_server():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()),
+    ):
+        return "easy"
+
+
+@pytest.mark.parametrize(
+    "read", [ask_a_server, lambda: subprocess.check_output(["cat", level()], text=True)]
+)
+def test_work_whose_inputs_cannot_be_checked_is_not_reused(read, capsys):
+    assert run(read) == run(read) == (["easy"], 1)
+    assert "cannot be checked" in capsys.readouterr().err
+
+
+def test_a_variable_counts_in_a_copy_of_them_all(monkeypatch):
+    for wind in ("calm", "storm"):
+        monkeypatch.setenv("WIND", wind)
+        assert run(lambda: os.environ.copy()["WIND"]) == ([wind], 1)
 
 
 def test_a_copy_of_the_project_reads_its_own_files(tmp_path, monkeypatch):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from regret._runs.bytecode import Global
-from regret._runs.fingerprint import Definition, Unkeyable, Walk
+from regret._runs.inputs.bytecode import Global
+from regret._runs.inputs.fingerprint import Definition, Unkeyable, Walk
 from regret._runs.ownership import is_users
 
 _IMPORTERS = {"import_module", "__import__"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from regret._runs.bytecode import source_meaning
+from regret._runs.inputs.bytecode import source_meaning
 
 if TYPE_CHECKING:
     from regret._base.record import Record
@@ -21,6 +21,8 @@ class Kind(enum.StrEnum):
     FILE = "file"
     FOLDER = "folder"
     VARIABLE = "variable"
+    EXTERNAL = "external"
+    """Another program, or a network connection. Work that used one is never reused."""
 
 
 @dataclass
@@ -56,14 +58,20 @@ class Present:
     def __init__(self) -> None:
         self._states: dict[tuple[Kind, str], str] = {}
 
-    def change_in(self, reads: Reads) -> str | None:
-        """The first thing that differs, in words."""
+    def why_stale(self, reads: Reads) -> str | None:
+        """Why work that read these things must be done again, or None if it can be reused."""
         for (kind, name), state in reads.states.items():
+            if kind == Kind.EXTERNAL:
+                return (
+                    f"Input from {name} cannot be checked, so the work that used it is done again."
+                )
             for place in (name, *_in_this_copy(name, reads.folder)):
                 if (kind, place) not in self._states:
                     self._states[kind, place] = state_of(kind, place)
                 if self._states[kind, place] != state:
-                    return f"The {kind} {place}"
+                    return (
+                        f"The {kind} {place} has changed, so the work that read it is done again."
+                    )
         return None
 
 

@@ -8,23 +8,26 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import FrameType
 from typing import TYPE_CHECKING, TypeVar
 
+from regret._runs.inputs.reads import Kind, Reads, state_of
 from regret._runs.ownership import OWN_FOLDER, is_users, library_folders, users_modules
-from regret._runs.reads import Kind, Reads, state_of
 
 if TYPE_CHECKING:
-    from regret._runs.survey import Survey
+    from regret._runs.inputs.survey import Survey
 
 T = TypeVar("T")
 
-_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect", "subprocess.Popen"}
+_STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.posix_spawn"}
+_CONNECTS = {"socket.connect", "socket.sendto"}
+_OPENS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
+_EVENTS = _OPENS | _STARTS_A_PROGRAM | _CONNECTS
 _SYSTEM = ("/proc/", "/sys/", "/etc/")
 _READS_SOURCE = ("importlib.metadata", "linecache", "tokenize")
 # These pass on their caller's question.
 _ASKS_OF_FILES = ("pathlib", "genericpath")
-_ASKS_OF_VARIABLES = {"get", "getenv", "__contains__", "setdefault", "pop", "expandvars"}
+_ASKS_OF_VARIABLES = {"get", "getenv", "__contains__", "setdefault", "pop", "copy", "expandvars"}
 # What these take from variables is where and how to run, not what to compute.
 _MACHINERY = {*sys.stdlib_module_names, "torch", "numpy", "scipy", "dask", "distributed", "rich"}
 
@@ -93,10 +96,10 @@ class Watch:
             return
         match event, given:
             case "open", (path, _, int(flags)) if importing:
-                if not flags & os.O_CREAT and (name := self.name_of(_source_of(path))):
+                if not flags & os.O_CREAT and (name := _name_of(_source_of(path))):
                     self.imported = True
                     self._note(Kind.FILE, name)
-            case "open", (path, _, int(flags)) if name := self.name_of(path):
+            case "open", (path, _, int(flags)) if name := _name_of(path):
                 if flags & (os.O_TRUNC | os.O_EXCL):
                     self._made.add(_absolute(name))
                 if flags & (os.O_WRONLY | os.O_TRUNC):
@@ -104,35 +107,15 @@ class Watch:
                 elif _absolute(name) not in self._made:
                     self._note(Kind.FILE, name)
             case "os.listdir" | "os.scandir", (path,) if not importing:
-                self._note(Kind.FOLDER, self.name_of(path or os.curdir))
-            case "os.mkdir", (path, *_) if not importing and (name := self.name_of(path)):
+                self._note(Kind.FOLDER, _name_of(path or os.curdir))
+            case "os.mkdir", (path, *_) if not importing and (name := _name_of(path)):
                 self._reads.written.add(_absolute(name))
             case "sqlite3.connect", (path,):
-                self._note(Kind.FILE, self.name_of(path))
-            case "subprocess.Popen", (_, [*arguments], *_):
-                for name in filter(None, map(self.name_of, arguments)):
-                    if os.path.isfile(name):  # noqa: PTH113 (Path raises on invalid names.)
-                        self._suspect(name)
-
-    def name_of(self, path: object) -> str | None:
-        """None for what is no path, or does not count."""
-        if not isinstance(path, str | bytes | os.PathLike) or not (name := os.fsdecode(path)):
-            return None
-        if "\0" in name or _absolute(name).startswith(_SYSTEM):
-            return None
-        return name if self.counts(name) else None
-
-    def counts(self, name: str) -> bool:
-        """A library's files count by its version."""
-        own = _absolute(name).startswith(f"{OWN_FOLDER}{os.sep}")
-        return not own and not f"{os.path.realpath(name)}{os.sep}".startswith(library_folders())
-
-    def heeds(self, module: ModuleType | None) -> bool:
-        """Whether a file counts because this module looked for it."""
-        return is_users(module)
-
-    def state_of(self, kind: Kind, name: str) -> str:
-        return state_of(kind, name)
+                self._note(Kind.FILE, _name_of(path))
+            case _ if event in _CONNECTS:
+                self._reads.states[Kind.EXTERNAL, "a network connection"] = ""
+            case _ if event in _STARTS_A_PROGRAM and _asked_by_the_user(caller):
+                self._reads.states[Kind.EXTERNAL, "another program"] = ""
 
     @contextmanager
     def _noting(self, owner: object, name: str, note: Callable[..., None]) -> Iterator[None]:
@@ -153,7 +136,7 @@ class Watch:
     def _on_stat(self, caller: FrameType, path: object = None) -> None:
         while _module(caller).startswith(_ASKS_OF_FILES) and caller.f_back:
             caller = caller.f_back
-        if self.heeds(sys.modules.get(_module(caller))):
+        if is_users(sys.modules.get(_module(caller))):
             self._suspect(path)
 
     def _on_variable(self, caller: FrameType, environ: object, name: str | bytes) -> None:
@@ -161,15 +144,16 @@ class Watch:
             if caller.f_code.co_name not in _ASKS_OF_VARIABLES or caller.f_back is None:
                 return
             caller = caller.f_back
-        self._note(Kind.VARIABLE, os.fsdecode(name))
+        if not (variable := os.fsdecode(name)).endswith("_NUM_THREADS"):  # Every job has one.
+            self._note(Kind.VARIABLE, variable)
 
     def _note(self, kind: Kind, name: str | None) -> None:
         if name is not None and (kind, name) not in self._reads.states:
-            self._reads.states[kind, name] = self.state_of(kind, name)
+            self._reads.states[kind, name] = state_of(kind, name)
 
     def _suspect(self, path: object) -> None:
-        if (name := self.name_of(path)) and name not in self._likely:
-            self._likely[name] = self.state_of(Kind.FILE, name)
+        if (name := _name_of(path)) and name not in self._likely:
+            self._likely[name] = state_of(Kind.FILE, name)
 
     def _in_library_import(self, frame: FrameType | None) -> bool:
         while frame is not None and frame is not self._base:
@@ -191,6 +175,15 @@ def _listen() -> None:
     sys.addaudithook(hook)
 
 
+def _name_of(path: object) -> str | None:
+    """None for what is no path or does not count. A library's files count by its version."""
+    if not isinstance(path, str | bytes | os.PathLike) or not (name := os.fsdecode(path)):
+        return None
+    if "\0" in name or _absolute(name).startswith((*_SYSTEM, f"{OWN_FOLDER}{os.sep}")):
+        return None
+    return None if f"{os.path.realpath(name)}{os.sep}".startswith(library_folders()) else name
+
+
 def _source_of(path: object) -> object:
     with suppress(ValueError):
         return importlib.util.source_from_cache(str(path))
@@ -203,6 +196,13 @@ def _absolute(name: str) -> str:
 
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
+
+
+def _asked_by_the_user(frame: FrameType) -> bool:
+    """Libraries start programs to find their own files, as OpenGL does."""
+    while _is_machinery(frame) and frame.f_back is not None:
+        frame = frame.f_back
+    return is_users(sys.modules.get(_module(frame)))
 
 
 def _is_machinery(frame: FrameType) -> bool:

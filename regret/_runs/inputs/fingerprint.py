@@ -17,8 +17,8 @@ import numpy as np
 import torch
 
 from regret._base.storage import raw_bytes
-from regret._runs import bytecode
-from regret._runs.bytecode import Global
+from regret._runs.inputs import bytecode
+from regret._runs.inputs.bytecode import Global
 from regret._runs.ownership import installed_version, is_users, release
 
 _PLAIN = (type(None), bool, int, float, complex, str, range, slice, type(...), torch.dtype)

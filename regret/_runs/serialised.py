@@ -7,15 +7,38 @@ from dataclasses import dataclass, field
 
 import cloudpickle
 
-from regret._base.progress import Send
-from regret._runs.call import Call, failure
+from regret._runs.call import Call, Send
+from regret._runs.inputs.reads import Reads
+from regret._runs.inputs.survey import Variable
+from regret._runs.messages import Failed
 from regret._runs.ownership import users_modules
-from regret._runs.reads import Reads
-from regret._runs.survey import Variable
 
 
 @dataclass
-class Parcel:
+class Unloadable:
+    """The worker could not unpickle the job."""
+
+    failed: Failed
+
+    def __str__(self) -> str:
+        return f"A worker cannot load your code ({self.failed.message})"
+
+
+@dataclass
+class Mismatch:
+    """The worker's modules hold other values or code than the caller's."""
+
+    variables: list[Variable]
+
+    def __str__(self) -> str:
+        return f"A worker finds another {self.variables[0]} than this process has"
+
+
+Refusal = Unloadable | Mismatch
+
+
+@dataclass
+class SerialisedJob:
     """A worker that imports a module afresh lacks whatever a script has set in it since."""
 
     call: Call
@@ -25,7 +48,7 @@ class Parcel:
     """What the worker is to set first."""
 
     @classmethod
-    def checked(cls, call: Call, setting: Iterable[Variable] = ()) -> "Parcel":
+    def checked(cls, call: Call, setting: Iterable[Variable] = ()) -> "SerialisedJob":
         whole = cloudpickle.list_registry_pickle_by_value()
         digests = {
             variable: digest
@@ -65,11 +88,14 @@ class Parcel:
         return different
 
 
-def run_parcel(packed: bytes, send: Send, remembered: Reads) -> None:
-    """A worker's side of a job. It may object: `unreadable`, or with the `different` variables."""
+def run_serialised(packed: bytes, send: Send, remembered: Reads) -> Refusal | None:
+    """Run a job in a worker, or say why it would not be the same job there."""
     try:
-        parcel: Parcel = cloudpickle.loads(packed)
-        different = parcel.differences()
+        job: SerialisedJob = cloudpickle.loads(packed)
+        different = job.differences()
     except Exception as error:
-        return send("unreadable", failure(error))
-    return send("different", different) if different else parcel.call.run(send, remembered)
+        return Unloadable(Failed.of(error))
+    if different:
+        return Mismatch(different)
+    job.call.run(send, remembered)
+    return None
