@@ -1,0 +1,136 @@
+"""New weights for the encoder's first layers. See Lee et al., arXiv 2210.11466."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from regret._agent import Recognition
+from regret._base.record import weights_of
+from regret._base.types import Indices
+from regret._pairs import Side
+from regret._repairs.fitting import descend, evenly, least_squares
+from regret._repairs.problem import LARGEST_VECTOR, RepairProblem
+
+_RATE = 0.03  # Of a layer's typical weight.
+_MOST_INPUTS = 1024  # Of a layer that is fitted by least squares.
+_MOST_ROWS = 20_000
+
+
+def shifted_layers(problem: RepairProblem) -> list[str]:
+    """The layers with weights whose outputs the shift changes, in the order that they run."""
+    old, rows = problem.agent.recognition, problem.fitted[evenly(len(problem.fitted), 16)]
+    names = [
+        name
+        for name, layer in old.named_modules()
+        if list(layer.parameters(recurse=False)) and not isinstance(layer, torch.jit.ScriptModule)
+    ]
+    clean, shown = (
+        _calls(problem, old, names, side, rows)
+        for side in (problem.pairs.clean, problem.pairs.shown)
+    )
+    return [name for name in shown if name in clean and not shown[name][1].equal(clean[name][1])]
+
+
+def refit(problem: RepairProblem, new: Recognition, names: Sequence[str]) -> None:
+    """Least squares, one layer at a time, and then imitation. A step that harms is taken back."""
+    large = problem.size > LARGEST_VECTOR
+    updates, batch, checked = (150, 16, 128) if large else (600, 128, 4096)
+    rows = np.random.permutation(problem.fitted)[:checked]
+    imitation = _Imitation(problem, new, rows)
+
+    def steps() -> Iterator[None]:
+        for name in names:
+            yield _match_outputs(problem, new, name, rows)
+        yield imitation.train(names, round(updates * problem.effort), batch)
+
+    least, kept = float(imitation.loss(rows)), weights_of(new)
+    for _ in steps():
+        if (loss := float(imitation.loss(rows))) < least:
+            least, kept = loss, weights_of(new)
+        new.load_state_dict(kept)
+
+
+class _Imitation:
+    """KL(teacher ‖ pupil), or the squared error of real actions, plus that of the features.
+
+    Each is divided by its size between unrelated moments. Features are also the memory of a
+    recurrent encoder, so they matter beyond this step's action.
+    """
+
+    def __init__(self, problem: RepairProblem, pupil: Recognition, rows: Indices) -> None:
+        self._problem, self._pupil = problem, pupil
+        taught = problem.taught(rows)
+        self._chance = self._errors(taught.roll(1, 0), taught).clamp(min=1e-8)
+
+    def loss(self, rows: Indices) -> Tensor:
+        features = self._problem.features(self._pupil, self._problem.pairs.shown, rows)
+        return (self._errors(features, self._problem.taught(rows)) / self._chance).sum()
+
+    def train(self, names: Sequence[str], updates: int, batch: int) -> None:
+        layers = [list(self._pupil.get_submodule(name).parameters(recurse=False)) for name in names]
+        rates = {
+            weight: _RATE * float(nn.utils.parameters_to_vector(layer).square().mean().sqrt())
+            for layer in layers
+            for weight in layer
+        }
+        # cuDNN has no gradient for a recurrent layer in evaluation mode.
+        with torch.backends.cudnn.flags(enabled=not self._pupil.recurrent):
+            descend(
+                list(rates),
+                list(rates.values()),
+                lambda: self.loss(np.random.choice(self._problem.fitted, batch)),
+                updates,
+            )
+
+    def _errors(self, features: Tensor, taught: Tensor) -> Tensor:
+        ours, theirs = self._problem.outputs(features), self._problem.outputs(taught)
+        choices = self._problem.actions.choices
+        acting = theirs.exp() * (theirs - ours) if choices else (theirs - ours).square()
+        return torch.stack([acting.mean(), (features - taught).square().mean()])
+
+
+def _match_outputs(problem: RepairProblem, new: Recognition, name: str, rows: Indices) -> None:
+    """Make a linear layer or a convolution give what it gave on the clean observations."""
+    layer = new.get_submodule(name)
+    plain = type(layer) is nn.Linear or (type(layer) is nn.Conv2d and layer.groups == 1)
+    if not plain or not isinstance(layer, nn.Linear | nn.Conv2d):
+        return
+    if layer.weight[0].numel() > _MOST_INPUTS or isinstance(getattr(layer, "padding", 0), str):
+        return
+    inputs, _ = _calls(problem, new, [name], problem.pairs.shown, rows)[name]
+    _, targets = _calls(problem, problem.agent.recognition, [name], problem.pairs.clean, rows)[name]
+    if isinstance(layer, nn.Conv2d):
+        assert not isinstance(layer.padding, str)
+        shape = layer.kernel_size, layer.dilation, layer.padding, layer.stride
+        inputs, targets = functional.unfold(inputs, *shape).mT, targets.flatten(2).mT
+    inputs, targets = inputs.flatten(0, -2), targets.flatten(0, -2)
+    some = torch.randperm(len(inputs))[:_MOST_ROWS]
+    weight, bias = least_squares(
+        inputs[some], targets[some], layer.weight.flatten(1), intercept=layer.bias is not None
+    )
+    layer.weight.copy_(weight.reshape(layer.weight.shape))
+    if layer.bias is not None:
+        layer.bias.copy_(bias)
+
+
+def _calls(
+    problem: RepairProblem, encoder: Recognition, names: Sequence[str], side: Side, rows: Indices
+) -> dict[str, tuple[Tensor, Tensor]]:
+    """The first input and output of each of these layers, in the order that they ran."""
+    calls: dict[str, tuple[Tensor, Tensor]] = {}
+    named = {encoder.get_submodule(name): name for name in names}
+
+    def note(layer: nn.Module, inputs: tuple[object, ...], output: object) -> None:
+        first = output[0] if isinstance(output, tuple) else output
+        if inputs and isinstance(inputs[0], Tensor) and isinstance(first, Tensor):
+            calls.setdefault(named[layer], (inputs[0].clone(), first.clone()))
+
+    with ExitStack() as hooks:
+        for layer in named:
+            hooks.enter_context(layer.register_forward_hook(note))
+        problem.features(encoder, side, rows)
+    return calls
