@@ -114,6 +114,23 @@ def wholly_by_hand(*parts: nn.Module | Layer, input_gradient: bool = False) -> C
     return chain if (chain := Chain(*parts, input_gradient=input_gradient)).by_hand else None
 
 
+def with_gradient(chain: Chain, inputs: Floats) -> Tensor:
+    """The chain's output, for a torch loss whose `backward` adds to the weights' `grad`.
+
+    A chain remembers one forward pass, so the backward pass must come before the next.
+    """
+
+    def propagate(gradient: Tensor) -> None:
+        with np.errstate(all="ignore"):
+            chain.propagate(gradient.numpy().copy())
+
+    with np.errstate(all="ignore"):
+        outputs = torch.from_numpy(chain.forward(inputs))
+    if chain.trains and torch.is_grad_enabled():
+        outputs.requires_grad_().register_hook(propagate)  # type: ignore[no-untyped-call]
+    return outputs
+
+
 @contextmanager
 def numpy_forward(*modules: nn.Module) -> Iterator[None]:
     """Meanwhile, their parts that are made of plain layers run by hand when gradients are off."""

@@ -1,23 +1,24 @@
 """A map learned from examples: ridge regression, and a small network for what that leaves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from regret._agent import layers
 from regret._agent.by_hand import Affine, Layer, view
 from regret._agent.chain import Chain, wholly_by_hand
-from regret._base.types import Floats, Indices
+from regret._base.types import Floats
 from regret._learning.adam import Group
+from regret._learning.by_hand.losses import Accelerated
+from regret._learning.losses import imitation_loss, log_policy, squared_error
 from regret._learning.weights import FlatWeights
 
-Slope = Callable[[Floats, Indices], Floats]
-"""A loss's gradient in the outputs [B, Y], from those and the indices of their examples."""
-
-_RIDGE = 1e-5
-_BATCH = 256
+_PENALTIES = (1e-5, 1e-3, 1e-1, 10.0)
+_NARROW = 256
+_BATCH, _CHUNK = 256, 1024
 _RATE = 3e-3
+_LEAST_LIKELY = -6.0  # log π
 
 
 class Regression(nn.Module):
@@ -41,7 +42,7 @@ class Regression(nn.Module):
         self.register_buffer("reach", torch.ones(outputs))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        scaled = (inputs.flatten(1) - self.centre) / self.spread
+        scaled = self._scaled(inputs.flatten(1))
         outputs: Tensor = self.linear(scaled) + self.reach * self.rest(scaled)
         return outputs
 
@@ -52,38 +53,89 @@ class Regression(nn.Module):
 
     @torch.no_grad()
     def fit(
-        self, inputs: Tensor, targets: Tensor, updates: int, gradient: Slope | None = None
+        self, inputs: Tensor, targets: Tensor, updates: int, choices: Sequence[int] = ()
     ) -> None:
-        """The network makes this many updates, by default on the squared error."""
+        """Ridge regression, and then this many updates of the network on the squared error.
+
+        With `choices`, the targets are a teacher's logits, and the loss is the cross-entropy.
+        """
         inputs, targets = inputs.flatten(1), targets.flatten(1)
+        if choices:
+            teacher = log_policy(targets, choices)
+            teacher, targets = teacher.exp(), teacher.clamp(min=_LEAST_LIKELY)
         self.centre.copy_(inputs.mean(0))
         self.spread.copy_(spread_of(inputs))
-        scaled = ((inputs - self.centre) / self.spread).cpu().double()
-        gram = scaled.T @ scaled + _RIDGE * len(scaled) * torch.eye(scaled.shape[1])
-        centred = (targets - targets.mean(0)).cpu().double()
-        self.linear.weight.copy_(torch.linalg.solve(gram, scaled.T @ centred).T)
         self.linear.bias.copy_(targets.mean(0))
+        self.linear.weight.copy_(self._ridge(inputs, targets - self.linear.bias).T)
         if not updates:
             return
-        left = centred - scaled @ self.linear.weight.T.cpu().double()
-        self.reach.copy_(left.std(0) if gradient is None else torch.ones(()))
-        wanted, weights = targets.cpu().numpy(), 2 / spread_of(targets).square().cpu().numpy()
-        self._descend(
-            scaled.float(), updates, gradient or (lambda out, rows: (out - wanted[rows]) * weights)
+        scaled = self._scaled(inputs)
+        if choices:
+            self._descend(scaled, updates, imitation_loss, teacher, choices)
+        else:
+            self.reach.copy_((targets - self.linear(scaled)).std(0))
+            self._descend(scaled, updates, squared_error, targets, spread_of(targets))
+
+    def _descend(
+        self,
+        scaled: Tensor,
+        updates: int,
+        loss: Callable[..., Tensor],
+        targets: Tensor,
+        setting: object,
+    ) -> None:
+        weights, linear = FlatWeights(list(self.rest.parameters())), self.linear(scaled)
+        rest = Accelerated(self.rest, layers.Affine(self.reach).to(scaled.device))
+        adam, draws = Group([weights.flat], _RATE), torch.randint(len(scaled), (updates, _BATCH))
+        for update, rows in enumerate(draws.to(scaled.device)):
+            given, offset, wanted = (
+                each.index_select(0, rows) for each in (scaled, linear, targets)
+            )
+            weights.clear_gradient()
+            rest.backward(loss, given, wanted, setting, offset=offset)
+            adam.rate = _RATE * (1 - update / updates)
+            adam.step([weights.gradient])
+
+    def _scaled(self, inputs: Tensor) -> Tensor:
+        return (inputs - self.centre).div_(self.spread)
+
+    def _ridge(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        """W [X, Y]. Wide inputs could fit noise, so held-out rows choose their penalty."""
+        if inputs.shape[1] <= _NARROW:
+            return next(ridge(self._scaled(inputs), targets, _PENALTIES[:1]))
+        rows = torch.arange(len(inputs), device=inputs.device)
+        held_out = rows // max(len(rows) // 64, 1) % 8 == 7  # In runs, as neighbours are alike.
+        scaled = inputs[~held_out].sub_(self.centre).div_(self.spread)
+        checked, wanted, spread = (
+            self._scaled(inputs[held_out]),
+            targets[held_out],
+            spread_of(targets),
+        )
+        return min(
+            ridge(scaled, targets[~held_out], _PENALTIES),
+            key=lambda weights: float(squared_error(checked @ weights, wanted, spread)),
         )
 
-    def _descend(self, scaled: Tensor, updates: int, gradient: Slope) -> None:
-        device, weights = self.reach.device, FlatWeights(list(self.rest.parameters()))
-        adam, rest = Group([weights.flat], _RATE), Chain(self.rest, device=device)
-        linear, reach = self.linear(scaled.to(device)).cpu().numpy(), self.reach.cpu().numpy()
-        inputs, draws = scaled.numpy(), torch.randint(len(scaled), (updates, _BATCH)).numpy()
-        with torch.enable_grad(), np.errstate(all="ignore"):
-            for update, rows in enumerate(draws):
-                outputs = linear[rows] + reach * rest.forward(inputs[rows])
-                weights.clear_gradient()
-                rest.propagate(gradient(outputs, rows) * (reach / outputs.size))
-                adam.rate = _RATE * (1 - update / updates)
-                adam.step([weights.gradient])
+
+def ridge(inputs: Tensor, targets: Tensor, penalties: Sequence[float]) -> Iterator[Tensor]:
+    """For each λ, W = (XᵀX + λN I)⁻¹ XᵀY, where X is [N, F] and Y is [N, Y].
+
+    With more features than rows it is Xᵀ (XXᵀ + λN I)⁻¹ Y, the same from a smaller system.
+    """
+    dual = inputs.shape[1] > len(inputs)
+    tall = inputs.T if dual else inputs
+    gram = torch.zeros(2 * tall.shape[1:], dtype=torch.float64)  # Not every GPU has doubles.
+    right = targets.cpu().double() if dual else gram.new_zeros(len(gram), targets.shape[1])
+    for first in range(0, len(tall), _CHUNK):
+        part = tall[first : first + _CHUNK].cpu().double()
+        gram.addmm_(part.T, part)
+        if not dual:
+            right.addmm_(part.T, targets[first : first + _CHUNK].cpu().double())
+    diagonal = gram.diagonal().clone()
+    for penalty in penalties:
+        gram.diagonal().copy_(diagonal + penalty * len(inputs))
+        solved = torch.cholesky_solve(right, torch.linalg.cholesky_ex(gram).L).to(inputs)
+        yield inputs.T @ solved if dual else solved
 
 
 class _ByHand(Layer):
@@ -108,4 +160,7 @@ class _ByHand(Layer):
 def spread_of(samples: Tensor) -> Tensor:
     """Each entry's deviation, raised where it is tiny, so that a rare unit is not blown up."""
     deviation = samples.std(0, correction=0)
-    return deviation + 0.01 * deviation.median() + 1e-5 * samples.abs().mean(0) + 1e-12
+    size = torch.linalg.vector_norm(samples, 1, 0) / len(samples)
+    # Most units of a pixel agent may never fire.
+    usual = deviation.where(deviation > 0, torch.nan).nanmedian().nan_to_num()
+    return deviation + 0.01 * usual + 1e-5 * size + 1e-12

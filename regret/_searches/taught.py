@@ -14,7 +14,6 @@ from regret._agent import Agent, Decision, as_batch
 from regret._base.modules import private_copy
 from regret._base.progress import Progress
 from regret._base.seeding import generator
-from regret._base.types import Floats, Indices
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
 from regret._pairs import Lockstep, Pairs, Side
@@ -30,7 +29,6 @@ _LARGEST_INVERTED = 64
 _ROUNDS, _PATIENCE = 6, 2
 _MOST_COPIES = 16
 _STEPS_PER_UPDATE = 160
-_LEAST_LIKELY = -6.0  # log π
 
 
 class Taught(ABC):
@@ -157,20 +155,9 @@ class Imitate(Taught):
             return student.fit(
                 pairs.shown.features, wanted.clamp(*ends) if ends else wanted, updates
             )
-
-        def by_part(logits: Tensor) -> Tensor:
-            return torch.cat([p.log_softmax(-1) for p in logits.split(actions.choices, -1)], -1)
-
         # Q-values, and any head that is played greedily, say only which action comes first.
-        log_policy = by_part(wanted * 1e4 if problem.task.greedy else wanted)
-        policy = log_policy.exp().cpu().numpy()
-
-        def of_cross_entropy(logits: Floats, rows: Indices) -> Floats:
-            slope: Floats = by_part(torch.from_numpy(logits)).exp().numpy() - policy[rows]
-            return slope
-
-        targets = log_policy.clamp(min=_LEAST_LIKELY)
-        return student.fit(pairs.shown.features, targets, updates, of_cross_entropy)
+        logits = wanted * 1e4 if problem.task.greedy else wanted
+        return student.fit(pairs.shown.features, logits, updates, actions.choices)
 
 
 def _has_stalled(values: list[float]) -> bool:
