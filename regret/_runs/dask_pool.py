@@ -1,10 +1,12 @@
 """Jobs on a Dask cluster. Everything travels over the network, so no file system is shared."""
 
+import functools
+import importlib.metadata
 import logging
 import secrets
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
@@ -24,6 +26,10 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 _CONNECT_SECONDS = 10
+_OPTIONAL_LIBRARIES = (
+    *("mujoco", "dm_control", "Box2D", "pybullet", "procgen", "gymnasium_robotics", "cv2"),
+    *("stable_baselines3", "sb3_contrib", "transformers", "onnxruntime"),
+)
 _ONE_THREAD = (
     "The Dask worker {} has several threads, and jobs in one process would share random "
     "generators. Start workers with --nthreads 1 --nworkers N."
@@ -64,7 +70,8 @@ class DaskPool:
             return
         self._check_connection()
         task = f"regret-{secrets.token_hex(16)}"
-        self._tasks[task] = key, self._client.submit(_run, packed, self._name, _build(), key=task)
+        build = _build(sys.modules.keys() & _OPTIONAL_LIBRARIES)
+        self._tasks[task] = key, self._client.submit(_run, packed, self._name, build, key=task)
 
     def wait(self, deliver: Deliver) -> None:
         self._check_connection()
@@ -132,17 +139,26 @@ def _packed(call: Call) -> bytes:
         return SerialisedJob(call, checked.digests, plain).pack()
 
 
-def _build() -> dict[str, str]:
+def _build(optional: Iterable[str]) -> dict[str, str]:
     """What a job's key assumes of the process that runs it."""
-    releases = {name: version.partition("+")[0] for name, version in library_versions().items()}
-    return {"regret": own_code(), **releases}
+    versions = library_versions() | {name: _version(name) for name in optional}
+    return {"regret": own_code()} | {name: v.partition("+")[0] for name, v in versions.items()}
+
+
+@functools.cache
+def _version(module: str) -> str:
+    return " ".join(map(importlib.metadata.version, _distributions().get(module, ())))
+
+
+_distributions = functools.cache(importlib.metadata.packages_distributions)
 
 
 def _run(packed: bytes, queue: str, build: dict[str, str]) -> bytes:
     import distributed
 
     worker = distributed.get_worker()
-    if others := [name for name, version in _build().items() if version != build.get(name)]:
+    own = _build(build.keys() & _OPTIONAL_LIBRARIES)
+    if others := [name for name in build if own.get(name) != build[name]]:
         raise RunError(
             f"The Dask worker {worker.address} has another version of {', '.join(others)}. "
             "Install the same there, and restart it."

@@ -77,6 +77,18 @@ def test_a_worker_with_several_threads_is_refused(cluster):
         decompose(scheduler=cluster.scheduler_address)
 
 
+def test_a_worker_with_another_simulator_is_refused(cluster, monkeypatch):
+    def version(module):
+        return "1" if threading.current_thread() is threading.main_thread() else "2"
+
+    pytest.importorskip("mujoco")
+    monkeypatch.setattr("regret._runs.dask_pool._version", version)
+    cluster.new_spec["options"]["nthreads"] = 1
+    cluster.scale(1)
+    with pytest.raises(regret.RunError, match=r"another version of .*mujoco"):
+        decompose(scheduler=cluster.scheduler_address, seeds=1)
+
+
 def test_a_scheduler_that_is_lost_or_absent_gets_a_message(cluster, monkeypatch, capsys):
     def close_once_it_has_jobs():
         wait_until(lambda: any(key.startswith("regret") for key in [*cluster.scheduler.tasks]))

@@ -41,8 +41,8 @@ class Signs(gym.Env):
 
     def step(self, action):
         self.time, self.steps = self.time + 1, self.steps + 1
-        if self.steps == MID_TRAINING and (faults := os.environ.copy().get("TOY_FAULTS")):
-            _break(Path(faults), self.run_seed)
+        if self.steps == MID_TRAINING and (faults := vars(os.environ)["_data"].get(b"TOY_FAULTS")):
+            _break(Path(os.fsdecode(faults)), self.run_seed)
         reward = float(action == self.sign)
         return self._show(), reward, self.time == 5, False, {}
 

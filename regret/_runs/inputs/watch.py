@@ -27,7 +27,7 @@ _SYSTEM = ("/proc/", "/sys/", "/etc/")
 _READS_SOURCE = ("importlib.metadata", "linecache", "tokenize")
 # These pass on their caller's question.
 _ASKS_OF_FILES = ("pathlib", "genericpath")
-_ASKS_OF_VARIABLES = {"get", "getenv", "__contains__", "setdefault", "pop", "copy", "expandvars"}
+_ASKS_OF_VARIABLES = {"get", "getenv", "__contains__", "setdefault", "pop", "expandvars"}
 # What these take from variables is where and how to run, not what to compute.
 _MACHINERY = {*sys.stdlib_module_names, "torch", "numpy", "scipy", "dask", "distributed", "rich"}
 
@@ -140,6 +140,9 @@ class Watch:
             self._suspect(path)
 
     def _on_variable(self, caller: FrameType, environ: object, name: str | bytes) -> None:
+        if caller.f_code.co_name == "copy" and caller.f_back is not None:
+            copier = caller.f_back  # A library copies them all only to pass them on.
+            caller = copier if is_users(sys.modules.get(_module(copier))) else caller
         while _is_machinery(caller):
             if caller.f_code.co_name not in _ASKS_OF_VARIABLES or caller.f_back is None:
                 return
