@@ -46,7 +46,7 @@ def maze_exhibits(name: str, results: Results) -> Exhibits:
     exhibits: dict[str, Table | Figure] = {
         name: comparison(results, MAZE, "The key-door maze, tested in grey."),
         "intervals": over_seeds.intervals(results, MAZE),
-        "split": results.plot(),
+        "split": results.plot("split"),
         "spread": over_seeds.spread(results, MAZE),
     }
     if (draws := over_seeds.draws(results, MAZE)).rows:

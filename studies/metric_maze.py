@@ -40,7 +40,7 @@ def _exhibits(results: Results) -> Exhibits:
         "distance and the exact bisimulation metric of the training maze."
     )
     runs = runs.astype({"agreement": float})
-    return {"maze": show.means_table(runs, columns, caption), "split": results.plot()}
+    return {"maze": show.means_table(runs, columns, caption), "split": results.plot("split")}
 
 
 STUDY = Study.by_preset(_declare)

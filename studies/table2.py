@@ -44,7 +44,7 @@ def _exhibits(results: Results) -> Exhibits:
         "unseen-starts-intervals": intervals(starts, UNSEEN_STARTS),
         "new-distractions-intervals": intervals(distractions, NEW_DISTRACTIONS),
         "just-counter": _open_loop.table(starts[_PREFILTERS.index("JustCounter")]),
-        "split": results.plot(),
+        "split": results.plot("split"),
         "views": distractions.plot("views"),
     }
 

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from regret._base.estimates import Returns
-from regret._base.findings import Findings
+from regret._base.findings import Difference, Estimate, Findings
 from regret._base.ratios import ONE, fieller
-from regret._base.types import Json
 
-_VALUES = ("V_train", "V_test", "V_retrained")
+_VALUES = ("V_train", "V_test", "V_retrained", "V_repaired")
 _BARE = "a mean alone"
 """One seed, and no episodes.csv beside it: there is no interval."""
 
@@ -32,24 +31,24 @@ def with_differences(groups: Sequence[Sequence[Stored]]) -> list[Findings]:
     for run in (run for group in later for run in group):
         alike = [other for other in first if _task(other.findings) == _task(run.findings)]
         difference = _difference(run, alike[0]) if len(alike) == 1 else None
-        more = {"difference": difference} if difference else {}
-        found.append(replace(run.findings, data=run.findings.data | more))
+        found.append(replace(run.findings, difference=difference))
     return found
 
 
 def _task(run: Findings) -> tuple[object, ...]:
-    settings = run.data["settings"]
-    place = "test" if settings.get("test") else "train"
-    return place, settings.get(place), settings.get(f"{place}_arg"), settings.get("discount")
+    settings = run.settings
+    if settings.test:
+        return "test", settings.test, settings.test_arg, settings.discount
+    return "train", settings.train, settings.train_arg, settings.discount
 
 
-def _difference(run: Stored, base: Stored) -> Json | None:
+def _difference(run: Stored, base: Stored) -> Difference | None:
     """Regrets share one scale here, the wider of the two, or a weak V* would flatter its run."""
-    ours, theirs = run.findings.data, base.findings.data
-    if not (ours["seeds"] and theirs["seeds"]):
+    ours, theirs = run.findings, base.findings
+    if not (ours.seeds and theirs.seeds):
         return None
     samples, basis = _samples(run, base)
-    split = ours.get("split", "GR")
+    split = ours.split
     own = "V_test" if split == "GR" else "V_train"
     weights: dict[str, dict[str, float]] = {key: {key: 1} for key in _VALUES}
     if unit := _unit(f"{split}_rec", ours, theirs):
@@ -65,22 +64,22 @@ def _difference(run: Stored, base: Stored) -> Json | None:
                 for key, weight in terms.items()
             ]
             found = fieller(total, ONE)
-            summary[name] = {"mean": found.mean} if _BARE in basis else found._asdict()
-    return {"from": base.findings.label, "basis": basis, "summary": summary}
+            summary[name] = Estimate(found.mean) if _BARE in basis else Estimate(*found)
+    return Difference(theirs.label, basis, summary)
 
 
-def _unit(regret: str, *runs: Json) -> float | None:
+def _unit(regret: str, *runs: Findings) -> float | None:
     """The regret that one unit of return makes."""
-    if any(run["summary"].get(regret, {}).get("mean") is None for run in runs):
+    if any(run.estimate(regret).mean is None for run in runs):
         return None
-    ends = [run["reference"] for run in runs]
-    return 1 / float(max(end["value"] for end in ends) - min(end["worst"] for end in ends))
+    ends = [end for run in runs for end in (run.reference.value, run.reference.worst)]
+    return 1 / float(np.ptp(np.array(ends)))
 
 
 def _samples(*runs: Stored) -> tuple[list[dict[str, Returns]], str]:
     """Samples of one length count as pairs. That is sound where they are independent too."""
     played = [_episodes(run) for run in runs]
-    seeds = [[row["seed"] for row in run.findings.data["seeds"]] for run in runs]
+    seeds = [[each.seed for each in run.findings.seeds] for run in runs]
     kinds = [_varies_by(run, episodes) for run, episodes in zip(runs, played, strict=True)]
     samples = [
         {key: np.array([*returns.values()]) for key, returns in episodes.items()}
@@ -98,19 +97,21 @@ def _samples(*runs: Stored) -> tuple[list[dict[str, Returns]], str]:
 
 def _varies_by(run: Stored, episodes: dict[str, dict[int, float]]) -> str:
     """One policy's value varies by episode. Where each seed has its own, it varies by seed."""
-    data = run.findings.data
-    if data.get("policies", len(data["seeds"])) > 1:
+    found = run.findings
+    if (found.policies or len(found.seeds)) > 1:
         return "seeds"
-    if data["settings"].get("values") == "exact":
+    if found.settings.values == "exact":
         return "exact values"
-    if all(key in episodes for key in _by_seed(run)):
+    if all(key in episodes for key in _by_seed(run) if key != "V_repaired"):
         return "episodes"
-    return "seeds" if len(data["seeds"]) > 1 else _BARE
+    return "seeds" if len(found.seeds) > 1 else _BARE
 
 
 def _by_seed(run: Stored) -> dict[str, Returns]:
-    columns = {key: [row.get(key) for row in run.findings.data["seeds"]] for key in _VALUES}
-    return {key: np.array(each, float) for key, each in columns.items() if None not in each}
+    columns = {key: run.findings.per_seed(key) for key in _VALUES}
+    return {
+        key: np.array(each) for key, each in columns.items() if len(each) == len(run.findings.seeds)
+    }
 
 
 def _episodes(run: Stored) -> dict[str, dict[int, float]]:

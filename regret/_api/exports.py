@@ -82,11 +82,11 @@ def _head_file(folder: Path, seed: int | None) -> Path:
     result = load_result(folder)
     folder = folder.parent if folder.is_file() else folder
     if isinstance(result, Results):
-        rows = [folder / row._data["folder"] for row in result]
+        rows = [folder / row.findings.folder for row in result]
         if len(rows) > 1:
             raise InputError(f"{folder} holds {len(rows)} splits. Name one, such as {rows[-1]}.")
         return _head_file(rows[0], seed)
-    seeds = [row["seed"] for row in result._data["seeds"]]
+    seeds = [each.seed for each in result.findings.seeds]
     if not seeds or (seed is not None and seed not in seeds):
         raise InputError(f"{folder} has no such seed. Its finished seeds are {seeds}.")
     return folder / "heads" / f"seed-{seeds[0] if seed is None else seed}.safetensors"

@@ -165,5 +165,5 @@ def _is_labelled(encoders: object) -> TypeGuard[Mapping[str, object]]:
 
 
 def _best_first(result: Result) -> float:
-    value = result.summary.get("V_retrained", {}).get("mean")
+    value = result.findings.estimate("V_retrained").mean
     return math.inf if value is None else -value

@@ -7,6 +7,7 @@ import safetensors.numpy
 
 from regret import _report
 from regret._agent import Agent
+from regret._api.result import Result
 from regret._api.video import video
 from regret._base.findings import Findings
 from regret._base.modules import private_copy
@@ -66,10 +67,9 @@ class Networks:
         return head_record(own, agent.recognition, heads, head.lineage, head.head)
 
 
-def files(
-    split: Split, findings: Findings, networks: Networks
-) -> Iterator[tuple[str, bytes | str]]:
+def files(split: Split, result: Result, networks: Networks) -> Iterator[tuple[str, bytes | str]]:
     """By name. `result.json` comes last, so that where it stands the rest does too."""
+    findings = result.findings
     yield from networks.files()
     views = {name: np.ascontiguousarray(view) for name, view in findings.views.items()}
     yield "views.safetensors", safetensors.numpy.save(views)
@@ -77,7 +77,7 @@ def files(
     yield "episodes.csv", _episodes(split).render("csv")
     yield "curves.csv", _curves(findings).render("csv")
     yield "report.html", _report.render([findings], "html")
-    yield "result.json", to_json(findings.data)
+    yield "result.json", to_json(findings.to_json())
 
 
 def _episodes(split: Split) -> _report.Table:
@@ -95,9 +95,9 @@ def _episodes(split: Split) -> _report.Table:
 
 
 def _curves(findings: Findings) -> _report.Table:
-    rows = [
-        [curve["seed"], curve["candidate"], *point]
-        for curve in findings.data["curves"]
-        for point in zip(curve["steps"], curve["values"], strict=True)
+    rows: list[list[str | float | None]] = [
+        [curve.seed, curve.candidate, *point]
+        for curve in findings.curves
+        for point in zip(curve.steps, curve.values, strict=True)
     ]
     return _report.Table(["seed", "candidate", "steps", "value"], rows)

@@ -4,6 +4,7 @@ import copy
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -26,12 +27,15 @@ if TYPE_CHECKING:
 
 
 class _Reportable:
-    _findings: list[Findings]
     _exhibits: Exhibits = MappingProxyType({})
     _saved_in: str | None = None
     """The run folder, once everything is in it."""
     _earlier: str | None = None
     """Where in that folder the result that this one replaced is kept."""
+
+    @property
+    def _findings(self) -> list[Findings]:
+        raise NotImplementedError
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each seed of each measurement."""
@@ -41,9 +45,11 @@ class _Reportable:
         """A matplotlib figure.
 
         Args:
-            kind: `split` stacks recognition and decision regret, with intervals and single seeds.
-                `profile` stacks them against severity; it is the default for a sweep, and `split`
-                for all else. `curves` shows each training, and `views` what the agent sees.
+            kind: `split` stacks recognition and decision regret, with intervals and single seeds,
+                and `drop` the head's, the encoder's and the unrecovered share of the drop.
+                `profile` stacks those against severity. `curves` shows each training, and `views`
+                what the agent sees. The default is `profile` for a sweep, `drop` for several rows
+                or where V* is only the best agent found, and otherwise `split`.
         """
         if kind is None:
             return _report.plot(self._findings)
@@ -64,36 +70,45 @@ class _Reportable:
 class Result(_Reportable):
     """One agent's split. docs/run-folder.md lists the keys of `to_dict()`."""
 
-    def __init__(self, findings: Findings, retrained: "Callable[[int], Agent]") -> None:
-        self._findings, self._data, self._retrained = [findings], findings.data, retrained
+    findings: Findings
+    """The same as frozen dataclasses, as in `result.findings.settings.protocol`."""
+
+    def __init__(
+        self, findings: Findings, retrained: "Callable[[int], Agent]", stored: Json | None = None
+    ) -> None:
+        self.findings, self._retrained, self._stored = findings, retrained, stored
+
+    @property
+    def _findings(self) -> list[Findings]:
+        return [self.findings]
 
     @property
     def verdict(self) -> str:
         """Which half is at fault, as docs/method.md defines it."""
-        return str(self._data["verdict"])
+        return self.findings.verdict
 
     @property
     def overfit(self) -> bool:
         """Whether the agent does well in training and badly in the test."""
-        return bool(self._data["overfit"])
+        return self.findings.overfit
 
     @property
     def summary(self) -> dict[str, dict[str, float | None]]:
         """The `mean`, `std`, `low` and `high` of each quantity."""
-        return {key: dict(entry) for key, entry in self._data["summary"].items()}
+        return {key: asdict(each) for key, each in self.findings.summary.items()}
 
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the numbers."""
-        return list(self._data["warnings"])
+        return list(self.findings.warnings)
 
     def to_dict(self) -> Json:
         """What `result.json` holds."""
-        return copy.deepcopy(self._data)
+        return copy.deepcopy(self._stored) or self.findings.to_json()
 
     def retrained_agent(self, seed: int | None = None) -> "Agent":
         """The frozen encoder with the best head found for it; by default the first seed's."""
-        seeds = [row["seed"] for row in self._data["seeds"]]
+        seeds = [each.seed for each in self.findings.seeds]
         if not seeds or (seed is not None and seed not in seeds):
             raise InputError(f"This result has no such seed. Its finished seeds are {seeds}.")
         return self._retrained(seeds[0] if seed is None else seed)
@@ -107,7 +122,10 @@ class Results(_Reportable, Sequence[Result]):
 
     def __init__(self, rows: Sequence[Result]) -> None:
         self._rows = list(rows)
-        self._findings = [findings for row in rows for findings in row._findings]
+
+    @property
+    def _findings(self) -> list[Findings]:
+        return [row.findings for row in self._rows]
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -176,16 +194,11 @@ def _opened(run_folder: PathLike) -> Iterator[tuple[Json, Path]]:
 
 
 def _stored(data: Json, folder: Path) -> Result:
-    for key in ("verdict", "summary", "seeds"):
-        if key not in data:
-            raise KeyError(key)
     try:
         views = safetensors.numpy.load_file(folder / "views.safetensors")
     except (OSError, safetensors.SafetensorError):  # Only the pictures are missing then.
         views = {}
-    findings = Findings(data, data.get("label") or data["settings"]["agent"], views)
-    _report.read_through(findings)
-    return Result(findings, partial(_saved_agent, folder.absolute()))
+    return Result(Findings.from_json(data, views), partial(_saved_agent, folder.absolute()), data)
 
 
 def _saved_agent(folder: Path, seed: int) -> "Agent":

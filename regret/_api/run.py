@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from regret._api.result import Result, Results
 from regret._api.store import VIDEO, Files, store
 from regret._api.video import cameras
 from regret._base.errors import RunError
-from regret._base.findings import Findings
+from regret._base.findings import SweepPoint, TableRow
 from regret._base.seeding import seeded
 from regret._base.storage import to_json
 from regret._base.types import Json
@@ -43,8 +43,7 @@ class Row:
 
     plan: Plan
     test: str | None = None
-    labels: Json = field(default_factory=dict)
-    """Its place in a sweep."""
+    point: SweepPoint | None = None
     notes: Sequence[str] = ()
 
 
@@ -56,7 +55,7 @@ def run_one(plan: Plan, how: Execution) -> Result:
             split = Split(plan, outcomes)
             found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
             result = Result(found, networks.retrained)
-            store(outputs.files(split, found, networks), result, folder, outcomes, how, started)
+            store(outputs.files(split, result, networks), result, folder, outcomes, how, started)
             _film({"": networks}, how, folder)
     return _unless_failed(result, outcomes, folder)
 
@@ -77,12 +76,11 @@ def run_many(
             for row, label, name in zip(rows, *_names(rows), strict=True):
                 split = Split(row.plan, outcomes, plans)
                 found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
-                labels = {"agent": found.label, "test": _test_label(row), "label": label}
-                labels |= row.labels | {"folder": name}
-                notes = {"notes": [*found.data["notes"], *row.notes]}
-                found = Findings(found.data | notes | labels, label, found.views)
-                results.append(Result(found, networks.retrained))
-                parts.append((name, outputs.files(split, found, networks)))
+                labels = TableRow(found.label, _test_label(row), label, name)
+                notes = [*found.notes, *row.notes]
+                found = replace(found, notes=notes, row=labels, point=row.point)
+                results.append(result := Result(found, networks.retrained))
+                parts.append((name, outputs.files(split, result, networks)))
                 filmed[f"{name}/"] = networks
             whole = Results(sorted(results, key=order) if order else results)
             if exhibits is not None and not outcomes.failures:
@@ -144,7 +142,7 @@ def _test_label(row: Row) -> str | None:
 def _names(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
     """A label and a subfolder for each row, each different from the others'."""
     agents, tests = [row.plan.entry.label for row in rows], list(map(_test_label, rows))
-    swept = any(row.labels for row in rows)
+    swept = any(row.point for row in rows)
     labels = [
         agent if (len(set(tests)) == 1 and not swept) or test is None else f"{agent}, {test}"
         for agent, test in zip(agents, tests, strict=True)

@@ -1,13 +1,14 @@
 """The rows of a sweep: each shift at each severity, or at each value of one argument."""
 
 import inspect
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from regret._base.errors import InputError
+from regret._base.findings import SweepPoint
 from regret._base.names import label_of, parse_call
-from regret._base.types import Json
 from regret._base.written import parse_number, parse_value, plain
 from regret._environments.shift import checked_severity
 
@@ -43,15 +44,13 @@ class Point:
         return {"test_shift": self.title}
 
     @property
-    def labels(self) -> Json:
+    def labels(self) -> SweepPoint:
         value = self._parsed
-        is_number = type(value) in (int, float) and str(value) not in ("inf", "-inf", "nan")
-        return {
-            "shift": "environment" if self.shift is None else label_of(self.shift),
-            SEVERITY: value if self.argument == SEVERITY else None,
-            "argument": self.argument,
-            "value": value if is_number else str(self.value),
-        }
+        if isinstance(value, bool) or not (isinstance(value, int | float) and math.isfinite(value)):
+            value = str(self.value)
+        shift = "environment" if self.shift is None else label_of(self.shift)
+        severity = float(value) if self.argument == SEVERITY else None
+        return SweepPoint(shift, severity, self.argument, value)
 
     @property
     def _parsed(self) -> object:

@@ -1,6 +1,7 @@
 """Agents × environments × seeds, declared in a few lines."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Unpack
 
@@ -100,7 +101,7 @@ class Study:
         found = load_result(stored) if study._tabulate is None else load_own_rows(stored)
         results = found if isinstance(found, Results) else Results([found])
         if results:
-            study = self._declared({"preset": results[0]._data["settings"]["preset"]})
+            study = self._declared({"preset": results[0].findings.settings.preset})
         other = f"{stored} holds other results than this study's. Name a folder that it wrote."
         rows = results.to_dict()["rows"]
         for key, entries in (("agent", study._agents), ("test", study._tests)):
@@ -121,7 +122,7 @@ class Study:
     def _exhibits(self, results: Results) -> Exhibits:
         if self._facts is not None:
             for result in results:
-                result._data["facts"] = self._facts(result)
+                result.findings = replace(result.findings, facts=self._facts(result))
         if self._tabulate is not None:
             results._own_rows = list(self._tabulate(results))
         return {} if self._draw is None else self._draw(results)

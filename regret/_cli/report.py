@@ -1,7 +1,6 @@
 """`regret report`."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from regret import _report
@@ -42,7 +41,7 @@ def _compared(folders: list[str]) -> list[Findings]:
     roots = [place.parent if place.is_file() else place for place in places]
     return with_differences(
         [
-            [Stored(run, root / run.data.get("folder", "")) for run in runs]
+            [Stored(run, root / run.folder) for run in runs]
             for root, runs in zip(roots, groups, strict=True)
         ]
     )
@@ -51,32 +50,32 @@ def _compared(folders: list[str]) -> list[Findings]:
 def _distinctly_labelled(folders: list[str]) -> list[list[Findings]]:
     """Runs with the same label are told apart by their test environments, or else their folders."""
     groups = [load_result(name)._findings for name in folders]
-    if len(groups) > 1 and all("shift" in run.data for runs in groups for run in runs):
+    if len(groups) > 1 and all(run.point for runs in groups for run in runs):
         return _as_methods(folders, groups)
     labels = Counter(run.label for runs in groups for run in runs)
-    pairs = Counter((run.label, _test(run)) for runs in groups for run in runs)
+    pairs = Counter((run.label, run.settings.test) for runs in groups for run in runs)
 
     def label(folder: str, run: Findings) -> str:
         if labels[run.label] == 1:
             return run.label
-        if (test := _test(run)) and pairs[run.label, test] == 1:
+        if (test := run.settings.test) and pairs[run.label, test] == 1:
             return f"{run.label}, {test}"
         return f"{run.label} ({_name(folder, folders)})"
 
     return [
-        [replace(run, label=label(folder, run)) for run in runs]
+        [run.labelled(label(folder, run)) for run in runs]
         for folder, runs in zip(folders, groups, strict=True)
     ]
 
 
 def _as_methods(folders: list[str], sweeps: list[list[Findings]]) -> list[list[Findings]]:
     """Each sweep is a line of its own in the profile, even if another has its agent's name."""
-    agents = Counter(agent for runs in sweeps for agent in {run.data["agent"] for run in runs})
+    agents = Counter(agent for runs in sweeps for agent in {run.agent for run in runs})
 
     def named(folder: str, run: Findings) -> Findings:
-        agent = run.data["agent"]
+        agent = run.agent
         method = agent if agents[agent] == 1 else f"{agent} ({_name(folder, folders)})"
-        return Findings(run.data | {"method": method}, f"{method}, {run.data['test']}", run.views)
+        return run.labelled(f"{method}, {run.test}", agent=method)
 
     return [
         [named(folder, run) for run in runs] for folder, runs in zip(folders, sweeps, strict=True)
@@ -87,11 +86,6 @@ def _name(folder: str, folders: list[str]) -> str:
     names = [Path(each).resolve().name for each in folders]
     name = names[folders.index(folder)]
     return name if names.count(name) == 1 else folder
-
-
-def _test(run: Findings) -> str | None:
-    test: str | None = run.data["settings"].get("test")
-    return test
 
 
 def _write(runs: list[Findings], format: str, out: Path) -> list[Path]:

@@ -56,7 +56,7 @@ def findings(split: Split, outcomes: Outcomes) -> Findings:
         "versions": {"regret": VERSION, "python": platform.python_version(), **library_versions()},
     }
     # Through JSON, so that a result is the same before and after it is stored.
-    return Findings(json.loads(json.dumps(data, default=_plain)), plan.entry.label, views_of(plan))
+    return Findings.from_json(json.loads(json.dumps(data, default=_plain)), views_of(plan))
 
 
 def _checkpoint(plan: Plan, seed: int) -> Json:

@@ -5,7 +5,7 @@ Nothing here knows an agent or imports torch, and matplotlib and pandas load on 
 
 from regret._report import palette
 from regret._report.cells import plus_minus
-from regret._report.documents import read_through, render
+from regret._report.documents import render
 from regret._report.drawing import figures, plot, profile_exhibits
 from regret._report.events import event_files
 from regret._report.style import (
@@ -32,7 +32,6 @@ __all__ = [
     "plot",
     "plus_minus",
     "profile_exhibits",
-    "read_through",
     "render",
     "seeds_csv",
     "show",

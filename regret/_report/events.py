@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from regret._base.findings import Findings
-from regret._report.cells import finite
-from regret._report.run import Run, read
+from regret._report import wording
 
 Scalar = tuple[str, int, float | None]  # Tag, step and value.
 
@@ -18,7 +17,7 @@ EVENT_FILE = "events.out.tfevents.regret"
 def event_files(runs: Sequence[Findings]) -> Iterator[tuple[str, bytes]]:
     """By name: a TensorBoard run for each seed, and one for each summary, under `LABEL/`."""
     taken: set[str] = set()
-    for run in read(runs):
+    for run in runs:
         name = re.sub(r"[^\w=.+-]+", "_", run.label)[:60].strip("._") or "run"
         while name.casefold() in taken:
             name += "+"
@@ -27,17 +26,17 @@ def event_files(runs: Sequence[Findings]) -> Iterator[tuple[str, bytes]]:
             yield f"{name}/{part}/{EVENT_FILE}", _events(scalars)
 
 
-def _scalars(run: Run) -> dict[str, list[Scalar]]:
+def _scalars(run: Findings) -> dict[str, list[Scalar]]:
     parts: dict[str, list[Scalar]] = defaultdict(list)
-    for curve in run.data.get("curves") or []:
-        parts[f"seed-{curve['seed']}"] += [
-            (f"curves/{curve['candidate']}", int(step), finite(value))
-            for step, value in zip(curve["steps"], curve["values"], strict=True)
+    for curve in run.curves:
+        parts[f"seed-{curve.seed}"] += [
+            (f"curves/{curve.candidate}", step, value)
+            for step, value in zip(curve.steps, curve.values, strict=True)
         ]
-    for key in run.quantities():
+    for key in wording.quantities(run):
         parts["summary"].append((f"mean/{key}", 0, run.estimate(key).mean))
         for seed in run.seeds:
-            parts[f"seed-{seed['seed']}"].append((f"final/{key}", 0, finite(seed.get(key))))
+            parts[f"seed-{seed.seed}"].append((f"final/{key}", 0, seed.values.get(key)))
     return parts
 
 

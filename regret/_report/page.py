@@ -15,14 +15,14 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
+from regret._base.findings import Findings
 from regret._base.types import Array
-from regret._report import charts, palette, tables
-from regret._report.cells import number
+from regret._report import charts, palette, tables, wording
+from regret._report.cells import number, one_line
 from regret._report.charts import Span
 from regret._report.exhibits import Exhibits
 from regret._report.pictures import View, views_of
 from regret._report.profiles import Level, profile_chart
-from regret._report.run import Run, shared_remarks
 from regret._report.style import figure_bytes
 from regret._report.table import Table
 
@@ -33,8 +33,8 @@ LONGEST_SIDE = 480
 CURVE_UNITS = 1000
 
 
-def page(runs: Sequence[Run], exhibits: Exhibits) -> str:
-    curve_count = sum(len(run.data.get("curves") or []) for run in runs)
+def page(runs: Sequence[Findings], exhibits: Exhibits) -> str:
+    curve_count = sum(len(run.curves) for run in runs)
     view_count = sum(len(run.views) for run in runs)
     return _template().render(
         runs=runs,
@@ -43,9 +43,9 @@ def page(runs: Sequence[Run], exhibits: Exhibits) -> str:
         own_figures={
             name: _png_url(figure_bytes(each, "png"))
             for name, each in exhibits.items()
-            if not isinstance(each, Table) and name != "split"  # The page draws that itself.
+            if not isinstance(each, Table) and name not in ("drop", "split")  # Drawn already.
         },
-        remarks=shared_remarks(runs),
+        remarks=wording.shared_remarks(runs),
         most_points=max(MOST_POINTS_PER_PAGE // max(curve_count, 1), 20),
         most_pixels=MOST_PIXELS_PER_PAGE // max(view_count, 1),
     )
@@ -56,6 +56,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("regret._report"),
         autoescape=True,
+        finalize=_on_one_line,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -76,10 +77,15 @@ def _template() -> jinja2.Template:
         charts=charts,
         palette=palette,
         tables=tables,
+        wording=wording,
         views_of=views_of,
         curve_units=CURVE_UNITS,
     )
     return environment.get_template("page.html")
+
+
+def _on_one_line(value: object) -> object:
+    return one_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _fraction(value: float, span: Span) -> float:
@@ -108,11 +114,10 @@ def _polyline(line: Sequence[tuple[float, float]], steps: Span, values: Span, mo
     )
 
 
-def _outline(levels: Sequence[Level], height: str, xs: Span, regrets: Span) -> str:
-    """SVG points through one field of each level, in a box of 100 by 100."""
+def _outline(levels: Sequence[Level], xs: Span, shares: Span) -> str:
+    """SVG points through the levels, in a box of 100 by 100."""
     return " ".join(
-        f"{_percent(each.x, xs):g},{100 - _percent(getattr(each, height), regrets):.2f}"
-        for each in levels
+        f"{_percent(each.x, xs):g},{100 - _percent(each.mean, shares):.2f}" for each in levels
     )
 
 

@@ -1,6 +1,6 @@
 """The colours of every figure: Okabe and Ito's, which colour-blind readers can tell apart.
 
-Studies may rely on `RECOGNITION`, `DECISION`, `INK`, `MUTED` and the tuple `SERIES`.
+Studies may rely on `RECOGNITION`, `DECISION`, `UNRECOVERED`, `INK`, `MUTED` and the tuple `SERIES`.
 """
 
 INK = "#222222"
@@ -10,6 +10,7 @@ BAND = "#F5F6F7"
 
 RECOGNITION = "#0072B2"
 DECISION = "#E69F00"
+UNRECOVERED = "#8C8C8C"
 
 SERIES = (RECOGNITION, DECISION, "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", INK)
 

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from regret._base.findings import Findings
 from regret._report import palette
 from regret._report.charts import CURVE_TITLES, CurvePanel, Span, curve_chart, short_count
 from regret._report.pictures import TITLES, View, views_of
-from regret._report.run import Run
 from regret._report.style import PAGE_WIDTH, figure_text, styled_figure
 
 BEST_DASHES = (0, (4, 2))
@@ -19,7 +19,7 @@ ORIGINAL_DASHES = (0, (1, 1.5))
 MOST_PANELS_ACROSS = 5
 
 
-def curves_figure(runs: Sequence[Run]) -> Figure | None:
+def curves_figure(runs: Sequence[Findings]) -> Figure | None:
     """A column for each candidate and a line for each seed; None if nothing was trained."""
     charts = [(run, chart) for run in runs if (chart := curve_chart(run))]
     if not charts:
@@ -69,7 +69,7 @@ def _draw_curves(axes: Axes, panel: CurvePanel) -> None:
     axes.grid(axis="y")
 
 
-def views_figure(runs: Sequence[Run]) -> Figure | None:
+def views_figure(runs: Sequence[Findings]) -> Figure | None:
     """A column for each environment, before and after the prefilter; None without views."""
     rows = [(run, views) for run in runs if (views := views_of(run.views))]
     if not rows:

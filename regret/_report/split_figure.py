@@ -1,6 +1,5 @@
-"""The stacked recognition and decision bars, in matplotlib."""
+"""The stacked bars of the regret or the drop, in matplotlib."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -10,14 +9,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from regret._report import palette
-from regret._report.charts import NO_SPLIT, Bar, Span, SplitChart, Term, split_chart
-from regret._report.run import Run
+from regret._report.charts import Bar, Span, SplitChart, Term
 from regret._report.style import PAGE_WIDTH, figure_text, styled_figure
 
 # Each run has one unit of height, downwards: the bar, then a lane for each term's interval.
 BAR_TOP, BAR_HEIGHT = 0.17, 0.3
-FIRST_LANE, LANE_HEIGHT = 0.58, 0.145
-ROW_INCHES = 0.66
+FIRST_LANE, LAST_LANE = 0.57, 0.89
+ROW_INCHES = 0.75
 
 Look = dict[str, Any]
 MEAN: Look = {"marker": "|", "markersize": 6, "markeredgewidth": 1.4}
@@ -27,42 +25,41 @@ FLOOR: Look = {**PAPER, "mfc": "white"}
 THRESHOLD: Look = {"color": palette.MUTED, "linestyle": (0, (3, 3)), "linewidth": 0.7}
 
 
-def split_figure(runs: Sequence[Run]) -> Figure:
-    chart = split_chart(runs)
-    rows = len(chart.bars)
+def split_figure(chart: SplitChart) -> Figure:
+    rows, span = len(chart.bars), chart.span
     with styled_figure(PAGE_WIDTH, 0.95 + ROW_INCHES * rows) as figure:
         axes = figure.subplots()
         for row, bar in enumerate(chart.bars):
-            _draw_row(axes, row, bar, chart.span)
+            _draw_row(axes, row, bar, span, (LAST_LANE - FIRST_LANE) / len(chart.stack.parts))
+            if not bar.terms:
+                axes.text(0.5, row + 0.5, chart.when_empty, ha="center", color=palette.MUTED)
         axes.axvline(0, color=palette.MUTED, linewidth=0.6, zorder=0.8)
         if chart.threshold is not None:
             axes.axvline(chart.threshold, zorder=0.8, **THRESHOLD)
-        axes.set(xlim=chart.span, ylim=(rows, 0), xlabel=chart.axis_label)
+        axes.set(xlim=span, ylim=(rows, 0), xlabel=chart.axis_label)
         labels = [figure_text(bar.label, width=26) for bar in chart.bars]
         axes.set_yticks([row + BAR_TOP + BAR_HEIGHT / 2 for row in range(rows)], labels)
         axes.tick_params(axis="y", length=0)
         axes.tick_params(axis="x", labeltop=rows > 10)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x")
-        figure.legend(handles=_legend(chart), loc="outside upper center", ncols=4)
+        figure.legend(handles=_legend(chart), loc="outside upper center", ncols=3)
     return figure
 
 
-def _draw_row(axes: Axes, row: int, bar: Bar, span: Span) -> None:
+def _draw_row(axes: Axes, row: int, bar: Bar, span: Span, lane_height: float) -> None:
     middle = row + BAR_TOP + BAR_HEIGHT / 2
     if row % 2:
         axes.axhspan(row, row + 1, color=palette.BAND, linewidth=0, zorder=0)
     for term in bar.terms:
         if term.start is not None:
             axes.barh(middle, term.mean, BAR_HEIGHT, left=term.start, color=term.colour)
-        _draw_lane(axes, row + FIRST_LANE + term.lane * LANE_HEIGHT, term, span)
+        _draw_lane(axes, row + FIRST_LANE + term.lane * lane_height, term, span)
     for value, look in ((bar.paper, PAPER), (bar.floor, FLOOR)):
         if value is not None:
             axes.plot([value], [row + BAR_TOP - 0.06], clip_on=False, **look)
     beside = axes.get_yaxis_transform()
     axes.text(1.02, middle, figure_text(bar.verdict, 16), transform=beside, va="center")
-    if not bar.terms:
-        axes.text(0.5, middle, NO_SPLIT, ha="center", va="center", color=palette.MUTED)
 
 
 def _draw_lane(axes: Axes, height: float, term: Term, span: Span) -> None:
@@ -74,12 +71,20 @@ def _draw_lane(axes: Axes, height: float, term: Term, span: Span) -> None:
                 axes.plot([shown], [height], arrow, color=term.colour, ms=3, clip_on=False)
     axes.plot(term.seeds, [height] * len(term.seeds), color=term.colour, **SEED)
     axes.plot([term.mean], [height], color=term.colour, **MEAN)
+    if term.bound:
+        beside: Look = {
+            "xytext": (-4, 0),
+            "textcoords": "offset points",
+            "ha": "right",
+            "va": "center",
+        }
+        left = span.clip(min([term.mean, *term.seeds, *(term.interval or ())]))
+        axes.annotate(term.bound, (left, height), color=term.colour, **beside)
 
 
 def _legend(chart: SplitChart) -> list[Artist]:
     entries: list[Artist] = [
-        Patch(color=palette.RECOGNITION, label="Recognition"),
-        Patch(color=palette.DECISION, label="Decision"),
+        *(Patch(color=part.colour, label=part.name) for part in chart.stack.parts),
         Line2D([], [], color=palette.INK, label="Total: mean, 95% interval", **MEAN),
         Line2D([], [], color=palette.INK, label="One seed", **SEED),
     ]

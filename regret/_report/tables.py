@@ -2,43 +2,51 @@
 
 import json
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import TypeVar
 
-from regret._base.types import Json
-from regret._report.cells import Cell, Numeral, Symbol, finite
+from regret._base.findings import Candidate, Control, Findings, Repair
+from regret._report import wording
+from regret._report.cells import Cell, Numeral, Symbol
 from regret._report.profiles import breaking_points, is_profile
-from regret._report.run import Run, in_display_order, split_labels, split_names
 from regret._report.table import Table
+from regret._report.wording import DROP_UNIT, REGRET_UNIT, SHARES, brief, has_drop, spell
+
+_Tried = TypeVar("_Tried", Candidate, Repair, Control)
+_VALUES = ["V_train", "V_test", "V_retrained", "V_repaired"]
 
 
-def _cell(run: Run, key: str, value: float | None) -> Cell:
-    return None if finite(value) is None else run.spell(key, value)
+def _cell(run: Findings, key: str, value: float | None) -> Cell:
+    return None if value is None else spell(run, key, value)
 
 
-def summary_table(run: Run) -> Table:
+def summary_table(run: Findings) -> Table:
     rows: list[list[Cell]] = []
-    for key in run.quantities():
-        estimate, spell = run.estimate(key), partial(run.spell, key)
-        ends = estimate.interval()
-        interval = Numeral(f"[{spell(ends[0])}, {spell(ends[1])}]") if ends else None
-        meaning = run.meaning(key)
-        rows.append([Symbol(key), meaning, spell(estimate.mean), spell(estimate.std), interval])
-    caption = "V is a raw return; regrets are in units of V* − worst."
-    return Table(["Quantity", "Meaning", "Mean", "Std", "95% interval"], rows, caption)
+    for key in wording.quantities(run):
+        estimate, spelt = run.estimate(key), partial(spell, run, key)
+        ends = estimate.interval
+        interval = Numeral(f"[{spelt(ends[0])}, {spelt(ends[1])}]") if ends else None
+        numbers = spelt(estimate.mean), _cell(run, key, estimate.std), interval
+        rows.append([Symbol(key), wording.meaning(run, key), *numbers])
+    caption = f"V is a raw return; regrets are in units of {REGRET_UNIT}"
+    caption += f", the drop of {DROP_UNIT}." if has_drop(run) else "."
+    header = ["Quantity", "Meaning", "Mean", "Std", "95% interval"]
+    return Table(header, rows, caption).without_empty_columns()
 
 
-def seeds_table(run: Run, keys: Sequence[str] | None = None) -> Table:
+def seeds_table(run: Findings, keys: Sequence[str] | None = None) -> Table:
     """One line per seed: the given quantities, or else the main ones."""
     if keys is None:
-        split = run.split
-        keys = ["V_train", "V_test", "V_retrained", split, f"{split}_rec", f"{split}_dec"]
+        parts = ["drop", *SHARES] if wording.led_by_drop([run]) else _regrets(run.split)
+        keys = [*_VALUES, *parts]
     rows = [
         [
-            seed.get("seed"),
-            *(_cell(run, key, seed.get(key)) for key in keys),
-            seed.get("winner"),
-            seed.get("checkpoint"),
+            seed.seed,
+            *(_cell(run, key, seed.values.get(key)) for key in keys),
+            seed.winner,
+            seed.checkpoint,
         ]
         for seed in run.seeds
     ]
@@ -46,53 +54,87 @@ def seeds_table(run: Run, keys: Sequence[str] | None = None) -> Table:
     return Table(header, rows, "The values of each seed.").without_empty_columns()
 
 
-def candidates_table(run: Run) -> Table:
-    winners = {(seed.get("seed"), seed.get("winner")) for seed in run.seeds}
-    rows = []
-    for head in run.data.get("candidates") or []:
+def candidates_table(run: Findings) -> Table:
+    winners = {(seed.seed, seed.winner) for seed in run.seeds}
+    rows: list[list[Cell]] = []
+    for head in run.candidates:
         flags = {
-            "best": (head["seed"], head["candidate"]) in winners,
-            "still improving": head.get("improving"),
-            "dropped": head.get("value") is None,
+            "best": (head.seed, head.candidate) in winners,
+            "still improving": head.improving,
+            "dropped": head.value is None,
         }
-        scores = [run.spell("V", head.get(key)) for key in ("validation", "value")]
+        scores = [spell(run, "V", value) for value in (head.validation, head.value)]
         outcome = ", ".join(flag for flag, raised in flags.items() if raised)
-        rows.append([head["seed"], head["candidate"], *scores, outcome])
+        rows.append([head.seed, head.candidate, *scores, outcome])
     caption = "The candidate heads: the raw return each was chosen on, and its score."
     return Table(["Seed", "Candidate", "Validation", "Score", "Outcome"], rows, caption)
 
 
-def search_tables(run: Run) -> list[Table]:
-    """What each search and each control reached, where any ran."""
-    winners = [seed.get("winner") for seed in run.seeds]
-    searches: list[list[Cell]] = []
-    for name, heads in _grouped(run.data.get("candidates"), "candidate").items():
-        scored = sum(head.get("value") is not None for head in heads)
-        weights = max(head.get("weights") or 0 for head in heads) or None
-        searches.append([name, scored, _mean_return(run, heads), winners.count(name), weights])
-    controls: list[list[Cell]] = [
-        [name, len(heads), mean]
-        for name, heads in _grouped(run.data.get("controls"), "name").items()
-        if (mean := _mean_return(run, heads)) is not None
+def search_tables(run: Findings) -> list[Table]:
+    """What each head search, repair and control reached, where any ran."""
+    winners = [seed.winner for seed in run.seeds]
+    searches: list[list[Cell]] = [
+        [name, _scored(heads), _mean_return(run, heads), winners.count(name), _weights(heads)]
+        for name, heads in _grouped(run.candidates, lambda head: head.candidate).items()
     ]
-    caption = "Each search's mean raw return, over the seeds where it was scored."
+    repairs: list[list[Cell]] = [
+        [
+            name,
+            wording.layers_of(tries[0]) or None,
+            _scored(tries),
+            _mean_return(run, tries),
+            sum(each.chosen for each in tries),
+            _weights(tries),
+        ]
+        for name, tries in _grouped(run.repairs, lambda repair: repair.name).items()
+    ]
+    controls: list[list[Cell]] = [
+        [name, len(tries), mean]
+        for name, tries in _controls(run).items()
+        if (mean := _mean_return(run, tries)) is not None
+    ]
     tables = [
-        Table(["Search", "Seeds", "Return", "Wins", "Weights"], searches, caption),
+        Table(
+            ["Search", "Seeds", "Return", "Wins", "Weights"],
+            searches,
+            "Each search's mean raw return, over the seeds where it was scored.",
+        ),
+        Table(
+            ["Repair", "Layers", "Seeds", "Return", "Chosen", "Weights"],
+            repairs,
+            "Repairs, which change what comes before the cut and keep the agent's head.",
+        ),
         Table(["Control", "Seeds", "Return"], controls, "Controls, which never count as a head."),
     ]
     return [table.without_empty_columns() for table in tables if table.rows]
 
 
-def _grouped(entries: list[Json] | None, key: str) -> dict[str, list[Json]]:
-    groups: dict[str, list[Json]] = {}
-    for entry in entries or []:
-        groups.setdefault(entry[key], []).append(entry)
+def _grouped(entries: Iterable[_Tried], name: Callable[[_Tried], str]) -> dict[str, list[_Tried]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[name(entry)].append(entry)
     return groups
 
 
-def _mean_return(run: Run, heads: list[Json]) -> Cell:
-    values = [value for head in heads if (value := finite(head.get("value"))) is not None]
+def _controls(run: Findings) -> dict[str, list[Control]]:
+    return _grouped(run.controls, lambda control: control.name)
+
+
+def _scored(tries: Sequence[Candidate | Repair]) -> int:
+    return sum(each.value is not None for each in tries)
+
+
+def _weights(tries: Sequence[Candidate | Repair]) -> int | None:
+    return max(each.weights or 0 for each in tries) or None
+
+
+def _mean_return(run: Findings, tries: Sequence[Candidate | Repair | Control]) -> Cell:
+    values = [each.value for each in tries if each.value is not None]
     return _cell(run, "V", statistics.fmean(values) if values else None)
+
+
+def _regrets(split: str) -> list[str]:
+    return [split, f"{split}_rec", f"{split}_dec"]
 
 
 def mapping_table(name: str, mapping: Mapping[str, object]) -> Table:
@@ -110,68 +152,74 @@ def _flattened(mapping: Mapping[str, object], prefix: str = "") -> Iterator[list
             yield [f"{prefix}{key}", json.dumps(value, ensure_ascii=False, default=str)]
 
 
-def comparison_tables(runs: Sequence[Run]) -> list[Table]:
-    """The split, the estimates that qualify it, and the raw values: one row per run in each."""
+def comparison_tables(runs: Sequence[Findings]) -> list[Table]:
+    """The drop, the regrets, what qualifies them, and the raw values: one row per run in each."""
     tables = [
         *([breaking_points(runs)] if is_profile(runs) else []),
+        *([_drop_table(runs)] if any(map(has_drop, runs)) else []),
         _split_table(runs),
-        *_difference_tables([run for run in runs if "difference" in run.data]),
+        *_difference_tables(runs),
         _estimates_table(runs),
         _values_table(runs),
+        _remedies_table(runs),
         _controls_table(runs),
     ]
     return [table for table in tables if len(table.header) > 1]
 
 
-def _split_table(runs: Sequence[Run]) -> Table:
+def _briefs(run: Findings, keys: Iterable[str]) -> list[Cell]:
+    return [brief(run.estimate(key), wording.bound(run, key)) for key in keys]
+
+
+def _drop_table(runs: Sequence[Findings]) -> Table:
+    rows = [[run.label, *_briefs(run, ["drop", *SHARES])] for run in runs]
+    caption = f"The drop and what won it back, as fractions of {DROP_UNIT}: mean ± its 95% margin."
+    return Table(["Run", "Drop", *SHARES.values()], rows, caption)
+
+
+def _split_table(runs: Sequence[Findings]) -> Table:
     rows = [
-        [
-            label,
-            *(_brief(run, run.split + term) for term in ("", "_rec", "_dec")),
-            run.brief_verdict(),
-        ]
-        for run, label in zip(runs, split_labels(runs), strict=True)
+        [label, *_briefs(run, _regrets(run.split)), wording.brief_verdict(run)]
+        for run, label in zip(runs, wording.split_labels(runs), strict=True)
     ]
-    caption = "Regret as a fraction of V* − worst: mean ± its 95% margin."
-    header = ["Run", Symbol(split_names(runs)), "Recognition", "Decision", "Verdict"]
+    caption = f"Regret as a fraction of {REGRET_UNIT}: mean ± its 95% margin."
+    if any(run.at_least for run in runs):
+        caption += " ≥: V* is only the best agent found."
+    if any(run.at_most for run in runs):
+        caption += " ≤: a better head may exist." + " ≈: both." * any(r.at_least for r in runs)
+    header = ["Run", Symbol(wording.split_names(runs)), "Recognition", "Decision", "Verdict"]
     return Table(header, rows, caption)
 
 
-def _brief(run: Run, key: str) -> Numeral:
-    estimate = run.estimate(key)
-    return Numeral("≤ " * (run.is_bound(key) and estimate.mean is not None) + estimate.brief())
+def _difference_tables(runs: Sequence[Findings]) -> list[Table]:
+    compared = [(run.label, run.difference) for run in runs if run.difference]
+    bases = {difference.base for _, difference in compared}
+    base = bases.pop() if len(bases) == 1 else "the same row of the first folder"
 
-
-def _difference_tables(runs: Sequence[Run]) -> list[Table]:
-    bases = dict.fromkeys(run.data["difference"]["from"] for run in runs)
-    base = next(iter(bases)) if len(bases) == 1 else "the same row of the first folder"
-
-    def table(keys: list[str], caption: str, *, basis: bool) -> Table:
+    def table(keys: list[str], unit: str, *, basis: bool = False) -> Table:
         rows: list[list[Cell]] = [
             [
-                run.label,
-                *(None if (d := run.difference(k)).mean is None else d.brief() for k in keys),
-                run.data["difference"]["basis"] if basis else None,
+                label,
+                *(brief(found.summary[key]) if key in found.summary else None for key in keys),
+                found.basis if basis else None,
             ]
-            for run in runs
+            for label, found in compared
         ]
+        caption = f"Difference from {base}: mean ± its 95% margin, {unit}."
         return Table(["Run", *map(Symbol, keys), "Over"], rows, caption).without_empty_columns()
 
-    splits = sorted({run.split for run in runs})
-    regrets = [split + term for split in splits for term in ("", "_rec", "_dec")]
-    said = f"Difference from {base}: mean ± its 95% margin"
     return [
-        table(regrets, f"{said}, in regret on the wider of the two scales.", basis=False),
-        table(["V_train", "V_test", "V_retrained"], f"{said}, in raw return.", basis=True),
+        table([*_regrets("GR"), *_regrets("R")], "in regret on the wider of the two scales"),
+        table(_VALUES, "in raw return", basis=True),
     ]
 
 
-def _estimates_table(runs: Sequence[Run]) -> Table:
+def _estimates_table(runs: Sequence[Findings]) -> Table:
     terms = {"Rec. (paper)": "_rec_paper", "Dec. (paper)": "_dec_paper", "Rec. floor": "_rec_floor"}
     others = [
         key
-        for key in in_display_order(key for run in runs for key in run.quantities())
-        if key == "R" or not key.startswith(("V_", "R_", "GR"))
+        for key in wording.in_display_order(key for run in runs for key in run.summary)
+        if key == "R" or not key.startswith(("V_", "R_", "GR", "drop"))
     ]
     rows = [
         [
@@ -185,28 +233,41 @@ def _estimates_table(runs: Sequence[Run]) -> Table:
     return Table(["Run", *terms, *map(Symbol, others)], rows, caption).without_empty_columns()
 
 
-def _controls_table(runs: Sequence[Run]) -> Table:
-    controls = [_grouped(run.data.get("controls"), "name") for run in runs]
-    names = list(dict.fromkeys(name for each in controls for name in each))
-    rows = [
-        [run.label, *(_mean_return(run, each.get(name, [])) for name in names)]
-        for run, each in zip(runs, controls, strict=True)
-    ]
-    return Table(["Run", *names], rows, "Mean raw returns of the controls.").without_empty_columns()
-
-
-def _values_table(runs: Sequence[Run]) -> Table:
-    keys = ["V_train", "V_test", "V_retrained"]
+def _values_table(runs: Sequence[Findings]) -> Table:
     rows = [
         [
             run.label,
             len(run.seeds),
-            *(_cell(run, key, run.estimate(key).mean) for key in keys),
-            *(_cell(run, "V", run.reference.get(end)) for end in ("worst", "value")),
-            run.reference.get("source"),
+            *(_cell(run, key, run.estimate(key).mean) for key in _VALUES),
+            *(_cell(run, "V", end) for end in (run.reference.worst, run.reference.value)),
+            run.reference.source,
         ]
         for run in runs
     ]
-    header = ["Run", "Seeds", *map(Symbol, keys), "Worst", "V*", "Source"]
+    header = ["Run", "Seeds", *map(Symbol, _VALUES), "Worst", "V*", "Source"]
     caption = "Mean raw returns, and the ends of the scale."
     return Table(header, rows, caption).without_empty_columns()
+
+
+def _remedies_table(runs: Sequence[Findings]) -> Table:
+    rows: list[list[Cell]] = []
+    for run in runs:
+        head, repair = run.winner, next((each for each in run.repairs if each.chosen), None)
+        rows.append(
+            [
+                run.label,
+                *((head.name, head.weights) if head else (None, None)),
+                _cell(run, "V", run.estimate("V_retrained_own").mean),
+                *((repair.name, repair.weights) if repair else (None, None)),
+            ]
+        )
+    header = ["Run", "Best head", "Weights", Symbol("V_retrained_own"), "Repair", "Weights"]
+    return Table(header, rows, "The best head and the chosen repair.").without_empty_columns()
+
+
+def _controls_table(runs: Sequence[Findings]) -> Table:
+    names = list(dict.fromkeys(control.name for run in runs for control in run.controls))
+    rows = [
+        [run.label, *(_mean_return(run, _controls(run)[name]) for name in names)] for run in runs
+    ]
+    return Table(["Run", *names], rows, "Mean raw returns of the controls.").without_empty_columns()

@@ -3,12 +3,10 @@ from functools import partial
 
 import pytest
 from profiles.toys import BRIEF, FAST, Naming, jobs_run, namer
-from report.samples import findings
 from runs.helpers import command, numbers
 
 import regret
 from regret._api.sweeps import Sweep
-from regret._report import render
 from regret.shifts import Noise
 
 NAMING = "profiles.toys:Naming"
@@ -30,8 +28,7 @@ def test_rewired_actions_are_the_heads_fault_and_blindness_the_encoders(swept):
     assert frame.loc["rewire", 1][["GR_rec", "GR_dec"]].tolist() == [0, 1]
     assert frame.loc["mask", 1]["GR_rec"] == pytest.approx(2 / 3, abs=0.15)
     assert (
-        "\nmask,1,1,1,,encoder\nrewire,1,1,,1,head\n"
-        in (swept[1] / "breaking-points.csv").read_text()
+        "\nmask,1,1,,encoder\nrewire,1,,1,head\n" in (swept[1] / "breaking-points.csv").read_text()
     )
 
 
@@ -117,21 +114,3 @@ def test_a_mistake_stops_it_before_any_work(tmp_path, options, said):
 def test_budgets_are_lean_until_the_user_sets_one(given, steps):
     rows, _ = Sweep(Naming, {"agent": namer(), "shift": "noise", "severities": 1} | given)._rows({})
     assert (rows[0].plan.preset.steps, bool(rows[0].notes)) == (steps, not given)
-
-
-def test_a_regret_that_needs_no_shift_is_no_breaking_point():
-    def row(severity, rec, dec):
-        labels = {"shift": "fog", "argument": "severity", "severity": severity, "value": severity}
-        return findings(rec=rec, dec=dec, **labels)
-
-    rows = [row(1, 0.5, 0.32), row(0, 0.0, 0.3), row(0.5, 0.12, 0.35)]
-    assert "| fog | 0 | 0.5? | 0.5? | – | encoder? |" in render(rows, "markdown")
-
-
-@pytest.mark.parametrize(("retrained", "blamed"), [(0.95, "head"), (0.5, "head, in part")])
-def test_the_head_is_blamed_in_part_where_the_reference_fell_too(retrained, blamed):
-    row = findings(rec=0.0, dec=0.9, shift="fog", argument="severity", severity=1, value=1)
-    row.data["train_reference"] = {"value": 1, "worst": 0}
-    for key, mean in {"R": 0, "V_train": 1, "V_test": 0.05, "V_retrained": retrained}.items():
-        row.data["summary"][key] = {"mean": mean}
-    assert f"| {blamed} |" in render([row, row], "markdown")

@@ -47,8 +47,16 @@ def _seed(seed, split, rec, dec, blank):
     return {key: None if blank(key) else value for key, value in line.items()}
 
 
+def _drop(seed, shares):
+    if shares is None:
+        return {}
+    shares = [share * (1 + 0.05 * (seed - 1)) for share in shares]
+    parts = dict(zip(("drop_head", "drop_encoder", "drop_unrecovered"), shares, strict=True))
+    return {"V_repaired": 2 - 2 * shares[2], "V_retrained_own": 0.5, "drop": sum(shares)} | parts
+
+
 def findings(
-    label="HideDoor",
+    name="HideDoor",
     *,
     split="GR",
     rec=0.2,
@@ -56,10 +64,14 @@ def findings(
     blank=lambda key: False,
     views=None,
     count=3,
+    drop=None,
     **changes,
 ):
-    """`count` seeds. `blank` says which quantities are null; `changes` replace top-level keys."""
-    seeds = [_seed(seed, split, rec, dec, blank) for seed in range(count)]
+    """`count` seeds. `blank` says which quantities are null; `changes` replace top-level keys.
+
+    `drop` is the head's, the encoder's and the unrecovered share.
+    """
+    seeds = [_seed(seed, split, rec, dec, blank) | _drop(seed, drop) for seed in range(count)]
     scale = {"value": 2.0, "worst": 0.0, "worst_source": "declared", "weak": False}
     data = {
         "format": 1,
@@ -97,7 +109,7 @@ def findings(
         "notes": [],
         "failures": [],
         "settings": {
-            "agent": label,
+            "agent": name,
             "train": "KeyDoorTrain",
             "test": "KeyDoorTest" if split == "GR" else None,
             "protocol": "tight",
@@ -110,7 +122,7 @@ def findings(
         },
         "versions": {"torch": "2.10.0"},
     }
-    return Findings(data | changes, label, views or {})
+    return Findings.from_json(data | changes, views)
 
 
 def headless(label="Encoder"):
@@ -123,6 +135,23 @@ def unscaled(label="Flat"):
     return findings(label, blank=lambda key: key.startswith(("R", "G")), verdict="inconclusive")
 
 
+def repaired(label="Negative picture", drop=(0.1, 0.6, 0.2), **changes):
+    """A supplied agent whose V* is only the best agent found."""
+    repairs = [
+        {"name": "colour", "seed": 0, "title": "a map of colours", "weights": 12, "value": 0.9},
+        {"name": "first-layer", "seed": 0, "title": "the first layer", "layers": ["conv1"]}
+        | {"weights": 2080, "value": 1.6, "chosen": True},
+    ]
+    found = {"verdict": "under-specific", "at_least": True, "repairs": repairs}
+    return findings(label, drop=drop, **found | changes)
+
+
+def swept(severity, shift="fog", **changes):
+    point = {"shift": shift, "argument": "severity", "severity": severity, "value": severity}
+    row = {"agent": "PPO", "test": f"{shift} {severity}", "label": f"{shift} {severity}"}
+    return findings(**point | row | changes)
+
+
 def every_shape():
     return [
         findings(),
@@ -131,5 +160,6 @@ def every_shape():
         unscaled(),
         findings("Negative", rec=-0.15, dec=0.4),
         findings("Single", count=1, curves=[_SHORT_CURVE]),
-        findings("Lost", seeds=[], summary={}, curves=[], reference=None, verdict="inconclusive"),
+        findings("Lost", seeds=[], summary={}, curves=[], reference={}, verdict="inconclusive"),
+        repaired(),
     ]

@@ -4,6 +4,7 @@ import io
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,10 +13,11 @@ from report.samples import every_shape, findings, headless
 from rich.console import Console
 
 from regret._base.errors import InputError
+from regret._base.findings import Bounds
 from regret._report import FORMATS, Table, plus_minus, render, seeds_csv, to_frame
 
 TROUBLE = {
-    "failures": [{"job": "seed 3", "error": "the worker died"}],
+    "failures": [{"job": "seed 3", "seed": 3, "error": "the worker died"}],
     "warnings": ["Still improving."],
     "notes": ["Values are exact."],
 }
@@ -26,7 +28,7 @@ every_format = pytest.mark.parametrize("format", FORMATS)
 def test_every_shape_renders_alone_and_side_by_side(format):
     for runs in [*([run] for run in every_shape()), every_shape()]:
         document = render(runs, format)
-        assert all(run.label in document and run.data["verdict"] in document for run in runs)
+        assert all(run.label in document and run.verdict in document for run in runs)
         assert not re.search(r"\b(None|nan|inf)\b", document)
 
 
@@ -67,9 +69,9 @@ def test_each_part_of_a_wide_table_tells_its_rows_apart():
 
 def test_tiny_and_huge_returns_stay_readable():
     run = findings()
-    run.data["seeds"][0] |= {"V_train": -2.5e-6, "V_test": -1234.56, "V_retrained": 3e9}
+    run.seeds[0].values.update(V_train=-2.5e-6, V_test=-1234.56, V_retrained=3e9)
     assert re.search(r"0 +0.000 +-1235 +3.00e\+09", render([run]))
-    run.data["reference"]["value"] = 1e-5
+    run = replace(run, reference=Bounds(1e-5, 0.0))
     assert re.search(r"0 +-2.50e-06 +-1235", render([run]))
 
 
@@ -92,11 +94,11 @@ def test_latex_is_booktabs_with_rows_that_fit(runs):
 def test_csv_keeps_full_precision_and_leaves_what_is_missing_empty():
     runs = [findings(rec=-1 / 3), headless()]
     full, partial = csv.DictReader(io.StringIO(render(runs, "csv")))
-    assert float(full["GR_rec"]) == runs[0].data["summary"]["GR_rec"]["mean"]
-    assert float(partial["R_rec_low"]) == runs[1].data["summary"]["R_rec"]["low"]
+    assert float(full["GR_rec"]) == runs[0].summary["GR_rec"].mean
+    assert float(partial["R_rec_low"]) == runs[1].summary["R_rec"].low
     assert partial["R_dec"] == partial["GR_rec"] == ""
     lines = csv.DictReader(io.StringIO(seeds_csv(runs[0])))
-    assert [float(line["GR"]) for line in lines] == [seed["GR"] for seed in runs[0].data["seeds"]]
+    assert [float(line["GR"]) for line in lines] == runs[0].per_seed("GR")
 
 
 def test_a_formatted_negative_number_stays_a_number_in_csv():
@@ -107,8 +109,10 @@ def test_a_formatted_negative_number_stays_a_number_in_csv():
 def test_the_frame_has_a_row_for_each_run_and_seed():
     frame = to_frame(every_shape())
     means = frame.groupby("label")["GR_rec"].mean().dropna()
-    assert list(frame["seed"]) == [0, 1, 2] * 5 + [0]
-    assert means.to_dict() == pytest.approx({"HideDoor": 0.2, "Negative": -0.15, "Single": 0.18})
+    assert list(frame["seed"]) == [0, 1, 2] * 5 + [0] + [0, 1, 2]
+    assert means.to_dict() == pytest.approx(
+        {"HideDoor": 0.2, "Negative": -0.15, "Single": 0.18, "Negative picture": 0.2}
+    )
     assert np.isnan(to_frame([headless()])["R_dec"].mean())
 
 

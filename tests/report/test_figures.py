@@ -8,6 +8,7 @@ from PIL import Image
 from report.samples import every_shape, findings
 
 from regret._base.errors import InputError
+from regret._base.findings import Estimate
 from regret._report import figure_bytes, figures, palette, plot, render
 from regret._report.pictures import views_of
 
@@ -39,7 +40,7 @@ def test_each_term_shows_its_interval_seeds_and_mean():
 
 def test_a_huge_interval_does_not_flatten_the_bars():
     run = findings()
-    run.data["summary"]["GR"] |= {"low": -9.0, "high": 10.0}
+    run.summary["GR"] = Estimate(0.8, None, -9.0, 10.0)
     low, high = plot([run]).axes[0].get_xlim()
     assert -0.4 < low < 0 < 1 < high < 1.4
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -12,6 +13,7 @@ from matplotlib.text import Text
 from report.samples import AWKWARD_LABELS, findings
 from rich.console import Console
 
+from regret._base.findings import Repair
 from regret._report import Table, figure_bytes, figure_text, figures, render, seeds_csv, show
 
 every_label = pytest.mark.parametrize("label", AWKWARD_LABELS)
@@ -32,9 +34,12 @@ class Page(HTMLParser):
 
 def labelled(label, count):
     """Runs with the label in every place that holds someone else's text."""
-    run = findings(label, warnings=[label], failures=[{"job": label, "error": label}])
-    run.data["settings"] |= {"train": label, "test": label, label: label}
-    run.data["curves"][0]["candidate"] = label
+    run = findings(label, warnings=[label], failures=[{"job": label, "seed": 0, "error": label}])
+    run = replace(
+        run, settings=replace(run.settings, train=label, test=label, others={label: label})
+    )
+    run.curves[0] = replace(run.curves[0], candidate=label)
+    run.repairs.append(Repair(label, 0, label, [label], chosen=True))
     return [run, findings("Plain")][:count]
 
 
@@ -76,7 +81,7 @@ def test_latex_spells_a_label_out(label, spelt):
 @pytest.mark.parametrize("label", ["=1+1", "+1", "-x", "@SUM(A1)", " =1", "\t=1"])
 def test_csv_keeps_a_spreadsheet_from_running_a_label(label):
     run = findings(label)
-    run.data["seeds"][0]["winner"] = label
+    run.seeds[0] = replace(run.seeds[0], winner=label)
     for document, column in ((render([run], "csv"), "label"), (seeds_csv(run), "winner")):
         cell = next(csv.DictReader(io.StringIO(document)))[column]
         assert cell.split() == f"'{label}".split()
