@@ -23,7 +23,7 @@ from regret._base.settings import check_count, check_switch
 from regret._base.types import Array, Json
 from regret._environments.traits import Env, Traits
 from regret.envs._control_presets import presets
-from regret.envs._control_shortcuts import advance_of, reward_of
+from regret.envs._control_shortcuts import advance_of
 from regret.envs._control_sketch import Sketch
 
 PREFIX, PIXELS = "dmc/", "-pixels"
@@ -154,12 +154,12 @@ class Control(gym.Env[Array, Array]):
         return self._env.physics
 
     def _bind(self) -> None:
-        self._advance, self._reward = advance_of(self._env), reward_of(self._env, *self._names)
+        self._advance = advance_of(self._env)
         self._sketch: Sketch | None = None
 
     def __getstate__(self) -> dict[str, object]:
         """The shortcuts hold this copy's arrays."""
-        return vars(self) | {"_advance": None, "_reward": None, "_sketch": None}
+        return vars(self) | {"_advance": None, "_sketch": None}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -179,7 +179,7 @@ class Control(gym.Env[Array, Array]):
         with physics.check_invalid_state():
             for _ in range(self.action_repeat):
                 self._advance(action)
-                reward += self._reward()
+                reward += float(task.get_reward(physics))
                 self._control_steps += 1
                 terminated = task.get_termination(physics) is not None
                 if ended := terminated or self._control_steps >= CONTROL_STEPS:

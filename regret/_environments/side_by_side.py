@@ -1,5 +1,6 @@
 """Copies of an environment that step together: one by one, or as one batch where that is equal."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
@@ -11,6 +12,7 @@ from gymnasium.envs.classic_control.cartpole import CartPoleEnv, CartPoleVectorE
 from regret._base.types import Array, Flags, Floats, Indices
 from regret._environments.shift import InBatch
 from regret._environments.stepping import Stepper
+from regret._environments.stock import is_stock, is_stock_class
 from regret._environments.traits import Env, layers, step_limit
 
 _FEWEST = 4  # Below this, a batch is no faster.
@@ -162,9 +164,15 @@ def side_by_side(envs: Sequence[Stepper]) -> SideBySide:
 def can_batch(env: Stepper) -> bool:
     """By its parts alone."""
     ends = step_limit(env.env) is not None or env.limit < np.inf
-    stock = type(env.env.unwrapped) is CartPoleEnv and ends
-    own_methods = any(callable(vars(layer).get("step")) for layer in layers(env.env))
-    return stock and not own_methods and all(_shifts(env.env))
+    cartpole = type(env.env.unwrapped) is CartPoleEnv and is_stock_class(CartPoleVectorEnv)
+    return cartpole and ends and all(map(is_stock, layers(env.env))) and all(_shifts(env.env))
+
+
+@functools.cache
+def _rounds_alike() -> bool:
+    """CartPole falls chaotically, so the last bit of a vectorised sine could change a return."""
+    angles = np.linspace(-0.3, 0.3, 1001)
+    return all(each(angles).tolist() == list(map(each, angles)) for each in (np.sin, np.cos))
 
 
 _TRIED = WeakKeyDictionary[Stepper, tuple[int, bool]]()
@@ -172,7 +180,7 @@ _TRIED = WeakKeyDictionary[Stepper, tuple[int, bool]]()
 
 def _are_equal_in_batch(envs: Sequence[Stepper]) -> bool:
     """A trial, since Gymnasium does not promise it and a factory's copies may differ."""
-    count, equal = _TRIED.get(envs[0], (0, True))
+    count, equal = _TRIED.get(envs[0], (0, _rounds_alike()))
     if equal and count < len(envs):
         equal = all(map(can_batch, envs)) and len({_outline(env.env) for env in envs}) == 1
         few = envs[:_FEWEST]

@@ -15,8 +15,8 @@ from regret._agent import Agent, Decision, Recognition
 from regret._agent.chain import numpy_forward
 from regret._base.seeding import generator
 from regret._base.types import Array, Indices
+from regret._environments.paired import open_pairs
 from regret._environments.task import Task
-from regret._environments.traits import Env
 from regret._pairs.pairs import Pairs, Side
 from regret._pairs.state import State, StateFunction, Witness, as_columns
 from regret._values.evaluation import draw_actions
@@ -62,19 +62,17 @@ class Lockstep(ExitStack):
         self.differed = self.moved = self.masked = False
         self._episode = np.arange(count)
         seeds = [self._seed() for _ in range(count)]
+        if train is None:
+            sides = [(self.enter_context(test.open(count, student.wrap)), student)]
+        else:
+            wraps = teacher.recognition.wrap, student.wrap
+            clean, shown = self.enter_context(open_pairs(train, test, count, wraps))
+            sides = [(shown, student), (clean, teacher.recognition)]
         self._witnesses = list[Witness]()
-
-        def side(task: Task, sees: Recognition, *, witnessed: bool) -> Rollouts:
-            def wrap(env: Env) -> Env:
-                self._witnesses.append(Witness(sees.wrap(env), read_state))
-                return self._witnesses[-1]
-
-            envs = self.enter_context(task.open(count, wrap if witnessed else sees.wrap))
-            return Rollouts(envs, seeds, sees, task.device)
-
-        self._sides = [side(test, student, witnessed=with_state and not train)]
-        if train:
-            self._sides.append(side(train, teacher.recognition, witnessed=with_state))
+        for each in sides[-1][0] if with_state else ():
+            each.env = Witness(each.env, read_state)
+            self._witnesses.append(each.env)
+        self._sides = [Rollouts(envs, seeds, sees, test.device) for envs, sees in sides]
 
     def __enter__(self) -> Self:
         return self

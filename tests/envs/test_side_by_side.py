@@ -1,11 +1,13 @@
 """CartPole in one batch, against its copies one by one."""
 
+from functools import wraps
 from itertools import count
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.classic_control.cartpole import CartPoleEnv
+from gymnasium.wrappers import TimeLimit
 from torch import nn
 
 import regret
@@ -14,6 +16,7 @@ from regret._environments.side_by_side import Batched, OneByOne, side_by_side
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._values.rollouts import Rollouts
+from regret.shifts import Noise
 
 BATCHED = [
     [],
@@ -77,6 +80,17 @@ def of_growing_length(lengths=count(1)):  # noqa: B008
 )
 def test_whatever_might_differ_steps_one_by_one(env, shifts):
     with task(shifts, env).open(6) as envs:
+        assert isinstance(side_by_side(envs), OneByOne)
+
+
+@pytest.mark.parametrize(
+    ("owner", "method"),
+    [(CartPoleEnv, "step"), (CartPoleEnv, "reset"), (TimeLimit, "step"), (Noise, "observation")],
+)
+def test_a_replaced_method_switches_the_batch_off(owner, method, monkeypatch):
+    own = getattr(owner, method)
+    with task(["noise"]).open(6) as envs:
+        monkeypatch.setattr(owner, method, wraps(own)(lambda *a, **k: own(*a, **k)))
         assert isinstance(side_by_side(envs), OneByOne)
 
 

@@ -72,19 +72,19 @@ def test_trajectories_equal_the_suite_s_own(name):
             state = np.hstack([*moments[-1].observation.values()], dtype=np.float32)
             observation, reward, *_ = env.step(action)
             assert np.array_equal(observation, state)
-            assert reward == pytest.approx(sum(moment.reward for moment in moments), abs=1e-12)
+            assert reward == sum(moment.reward for moment in moments)
 
 
 @pytest.mark.usefixtures("dm_control")
-@pytest.mark.parametrize("place", [0.0, 0.012, 0.02, 0.04])
-def test_the_point_mass_is_paid_as_in_the_suite_near_its_target(place):
-    with Control("point_mass", "easy") as env:
+@pytest.mark.parametrize("method", ["get_reward", "before_step"])
+def test_a_replaced_method_of_the_suite_is_used(method, monkeypatch):
+    task, calls = _control._suite().cheetah.Cheetah, []
+    owner = task if method == "get_reward" else task.__base__
+    monkeypatch.setattr(owner, method, lambda *given: calls.append(method) or 0.0)
+    with Control("cheetah", "run", action_repeat=3) as env:
         env.reset(seed=0)
-        with env._env.physics.reset_context():
-            env._env.physics.data.qpos[:] = place, 0
-        reward = env.step(np.array([0.5, -1.2]))[1]
-        assert reward == pytest.approx(env._env.task.get_reward(env._env.physics), abs=1e-12)
-        assert reward > 0
+        env.step(np.ones(6))
+    assert calls == [method] * 3
 
 
 @pytest.mark.usefixtures("dm_control")
