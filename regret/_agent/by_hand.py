@@ -8,10 +8,12 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 import regret._agent.layers as layers
 from regret._base.types import Floats, Shape
+from regret.objectives._models import MaxNorm, UnitLength
 
 _LARGE, _FEW = 2**17, 32  # With such weights and rows, BLAS is twice as fast the other way round.
 
@@ -48,11 +50,11 @@ class Linear(Layer):
     """A fully connected layer, or a convolution on windows [M, k² × C]."""
 
     def __init__(self, layer: nn.Linear | nn.Conv2d) -> None:
-        self._layer, self.trains = layer, any(each.requires_grad for each in layer.parameters())
+        self._parameters = layer.weight, layer.bias
+        self.trains = any(each is not None and each.requires_grad for each in self._parameters)
         self._axes = (0, *range(2, layer.weight.ndim), 1)
         self._weight = view(layer.weight).transpose(self._axes)
         self._bias = None if layer.bias is None else view(layer.bias)
-        self._gradients: list[Floats | None] = []
 
     def forward(self, inputs: Floats) -> Floats:
         self._inputs, self._matrix = inputs, self._weight.reshape(len(self._weight), -1)
@@ -69,9 +71,7 @@ class Linear(Layer):
         return gradient * self._matrix if len(self._matrix) == 1 else gradient @ self._matrix
 
     def learn(self, gradient: Floats) -> None:
-        if not self._gradients:
-            self._gradients = [_gradient(self._layer.weight), _gradient(self._layer.bias)]
-        (of_weight, of_bias), inputs = self._gradients, self._inputs
+        (of_weight, of_bias), inputs = map(gradient_of, self._parameters), self._inputs
         if gradient.ndim != 2:
             gradient, inputs = (each.reshape(-1, each.shape[-1]) for each in (gradient, inputs))
         if of_weight is not None:
@@ -154,8 +154,29 @@ class LayerNorm(Layer):
             (self._layer.weight, gradient * self._unit),
             (self._layer.bias, gradient),
         ):
-            if (own := _gradient(weight)) is not None:
+            if (own := gradient_of(weight)) is not None:
                 own += column_sums(share.reshape(-1, len(own)))
+
+
+class Normalised(Layer):
+    """z / max(‖z‖ / radius, least), in the norm of order 1 or 2."""
+
+    def __init__(self, order: int, radius: float, least: float) -> None:
+        self._order, self._radius, self._least = order, radius, least
+
+    def forward(self, inputs: Floats) -> Floats:
+        norm = np.linalg.norm(inputs, self._order, -1, keepdims=True)
+        self._divisor = np.maximum(norm / self._radius, self._least)
+        outputs: Floats = inputs / self._divisor
+        self._outputs = outputs
+        return outputs
+
+    def backward(self, gradient: Floats) -> Floats:
+        of_norm = np.sign(self._outputs) if self._order == 1 else self._outputs / self._radius
+        along = (gradient * self._outputs).sum(-1, keepdims=True) * (self._divisor > self._least)
+        gradient -= along * of_norm / self._radius
+        gradient /= self._divisor
+        return gradient
 
 
 class Standardize(Layer):
@@ -182,6 +203,14 @@ class Affine(Layer):
 
     def backward(self, gradient: Floats) -> Floats:
         return gradient * self._scale
+
+
+class Detach(Layer):
+    def forward(self, inputs: Floats) -> Floats:
+        return inputs
+
+    def backward(self, gradient: Floats) -> Floats:
+        return np.zeros_like(gradient)
 
 
 class Reshape(Layer):
@@ -219,6 +248,10 @@ def by_hand(module: nn.Module) -> Layer | None:
             return SiLU()
         case nn.LayerNorm() if module.bias is not None and module.bias.ndim == 1:
             return LayerNorm(module)
+        case UnitLength():
+            return Normalised(2, 1.0, 1e-12)
+        case MaxNorm():
+            return Normalised(1, module.radius, 1.0)
         case layers.Standardize():
             return Standardize(module)
         case layers.Affine():
@@ -230,7 +263,7 @@ def by_hand(module: nn.Module) -> Layer | None:
 
 _PLAIN = (
     *(nn.Linear, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.SiLU, nn.LayerNorm, nn.Flatten),
-    *(layers.Standardize, layers.Affine, layers.AsVector),
+    *(layers.Standardize, layers.Affine, layers.AsVector, UnitLength, MaxNorm),
 )
 
 
@@ -244,5 +277,10 @@ def _ones(count: int) -> Floats:
     return np.ones(count, np.float32)
 
 
-def _gradient(weight: Tensor | None) -> Floats | None:
-    return None if weight is None or weight.grad is None else view(weight.grad)
+def gradient_of(weight: Tensor | None) -> Floats | None:
+    """A view of its `grad`, to add to. None if it does not learn."""
+    if weight is None or not weight.requires_grad:
+        return None
+    if weight.grad is None:
+        weight.grad = torch.zeros_like(weight)
+    return weight.grad.numpy()

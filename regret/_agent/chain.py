@@ -1,16 +1,22 @@
-"""Any network as a function of arrays: by hand where its layers are plain, else by autograd."""
+"""Networks of plain layers, run in NumPy, and the test of what counts as plain."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from types import BuiltinFunctionType
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from regret._agent.by_hand import Activation, Layer, Linear, Reshape, by_hand
 from regret._base.types import Floats
+
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_FUNCTIONS = ("linear", "relu", "leaky_relu", "silu", "layer_norm", "conv2d", "max_pool2d")
 
 
 class Chain(Layer):
@@ -20,24 +26,8 @@ class Chain(Layer):
         input_gradient: The gradient in its inputs will be asked for.
     """
 
-    def __init__(
-        self,
-        *parts: nn.Module | Layer,
-        device: torch.device | str = "cpu",
-        input_gradient: bool = False,
-    ) -> None:
-        self.layers = list[Layer]()
-        found = (each for part in parts for each in _layers(part))
-        for plain, run in itertools.groupby(found, lambda each: isinstance(each, Layer)):
-            neighbours = list(run)
-            self.layers += (each for each in neighbours if isinstance(each, Layer))
-            if not plain:
-                module = nn.Sequential(*(m for m in neighbours if isinstance(m, nn.Module)))
-                reached = input_gradient or any(layer.trains for layer in self.layers)
-                trains = any(weight.requires_grad for weight in module.parameters())
-                self.layers.append(
-                    ByAutograd(module, device, input_gradient=reached, trains=trains)
-                )
+    def __init__(self, *parts: nn.Module | Layer, input_gradient: bool = False) -> None:
+        self.layers = [layer for part in parts for layer in _layers(part)]
         for before, layer in itertools.pairwise(self.layers):
             if isinstance(layer, Activation):
                 layer.in_place = isinstance(before, Linear)
@@ -47,7 +37,8 @@ class Chain(Layer):
 
     @property
     def by_hand(self) -> bool:
-        return not any(isinstance(layer, ByAutograd) for layer in self.layers)
+        """If not, it can only run forwards."""
+        return not any(isinstance(layer, _InTorch) for layer in self.layers)
 
     def forward(self, inputs: Floats) -> Floats:
         for layer in self.layers:
@@ -63,72 +54,25 @@ class Chain(Layer):
     def propagate(self, gradient: Floats, further: bool = False) -> Floats:
         """Add to every weight's gradient. Returns that of the inputs, if `input_gradient`."""
         for depth in reversed(range(self._first, len(self.layers))):
-            gradient = self.layers[depth].propagate(
-                gradient, self.input_gradient or depth > self._first
-            )
+            further = self.input_gradient or depth > self._first
+            gradient = self.layers[depth].propagate(gradient, further)
         return gradient
 
 
-class ByAutograd(Layer):
-    """Any function of a tensor, on any device. It keeps a graph unless gradients are off."""
+class _InTorch(Layer):
+    def __init__(self, module: nn.Module) -> None:
+        self._module = module
 
-    def __init__(
-        self,
-        function: Callable[[Tensor], Tensor],
-        device: torch.device | str,
-        *,
-        input_gradient: bool,
-        trains: bool = True,
-    ) -> None:
-        self._function, self._device, self._sloped, self.trains = (
-            function,
-            device,
-            input_gradient,
-            trains,
-        )
-
+    @torch.no_grad()
     def forward(self, inputs: Floats) -> Floats:
-        self._inputs = torch.from_numpy(inputs).to(self._device).requires_grad_(self._sloped)
-        self._outputs = self._function(self._inputs.clone())  # It may work in place.
-        return self._outputs.detach().cpu().numpy()
-
-    def backward(self, gradient: Floats) -> Floats:
-        return self._differentiated(gradient, only=self._inputs)
-
-    def propagate(self, gradient: Floats, further: bool = False) -> Floats:
-        return self._differentiated(gradient, only=None)
-
-    def _differentiated(self, gradient: Floats, only: Tensor | None) -> Floats:
-        self._inputs.grad = None
-        if self._outputs.requires_grad:
-            # Given the gradient itself, torch would import SymPy.
-            total = (self._outputs * torch.from_numpy(gradient).to(self._device)).sum()
-            total.backward(retain_graph=True, inputs=only)
-        if (found := self._inputs.grad) is not None:
-            return found.cpu().numpy()
-        return np.zeros(self._inputs.shape if self._sloped else 0, np.float32)
+        outputs: Floats = self._module(torch.tensor(inputs)).numpy()
+        return outputs
 
 
 def wholly_by_hand(*parts: nn.Module | Layer, input_gradient: bool = False) -> Chain | None:
-    """For the `_by_hand` of a module that is made of others."""
-    return chain if (chain := Chain(*parts, input_gradient=input_gradient)).by_hand else None
-
-
-def with_gradient(chain: Chain, inputs: Floats) -> Tensor:
-    """The chain's output, for a torch loss whose `backward` adds to the weights' `grad`.
-
-    A chain remembers one forward pass, so the backward pass must come before the next.
-    """
-
-    def propagate(gradient: Tensor) -> None:
-        with np.errstate(all="ignore"):
-            chain.propagate(gradient.numpy().copy())
-
-    with np.errstate(all="ignore"):
-        outputs = torch.from_numpy(chain.forward(inputs))
-    if chain.trains and torch.is_grad_enabled():
-        outputs.requires_grad_().register_hook(propagate)  # type: ignore[no-untyped-call]
-    return outputs
+    """None unless every layer is plain, in float32 on the CPU."""
+    chain = Chain(*parts, input_gradient=input_gradient)
+    return chain if chain.by_hand and not _torch_is_altered() else None
 
 
 @contextmanager
@@ -156,7 +100,7 @@ def _plain_stacks(module: nn.Module) -> Iterator[tuple[nn.Module, Chain]]:
     if "forward" in vars(module):  # In NumPy already, or the user's own doing.
         return
     composite = type(module) is nn.Sequential or "_by_hand" in vars(type(module))
-    if composite and (chain := Chain(module)).by_hand:
+    if composite and (chain := wholly_by_hand(module)):
         if not all(isinstance(layer, Reshape) for layer in chain.layers):
             yield module, chain
     elif _only_calls_its_parts(module):
@@ -165,33 +109,58 @@ def _plain_stacks(module: nn.Module) -> Iterator[tuple[nn.Module, Chain]]:
 
 
 def _only_calls_its_parts(module: nn.Module) -> bool:
-    """A user's own `forward` may rebind their weights, or run them under `torch.func`."""
+    """A user's own `forward` or hook may rebind their weights, or run them under `torch.func`."""
     containers = nn.Sequential, nn.ModuleList, nn.ModuleDict
-    return type(module) in containers or type(module).__module__.startswith("regret.")
+    ours = type(module) in containers or type(module).__module__.startswith("regret.")
+    return ours and not is_altered(module)
 
 
-def _layers(part: nn.Module | Layer) -> Iterator[nn.Module | Layer]:
+def _layers(part: nn.Module | Layer) -> Iterator[Layer]:
     if isinstance(part, Chain):
         yield from part.layers
-    elif isinstance(part, Layer) or _is_watched(part):
+    elif isinstance(part, Layer):
         yield part
+    elif is_altered(part):
+        yield _InTorch(part)
     elif type(part) is nn.Sequential:
-        in_torch = False
         for child in part:
-            found = list(_layers(child))
-            if in_torch and all(isinstance(each, Activation | Reshape) for each in found):
-                found = [child]  # Leaving torch between two convolutions would cost more.
-            in_torch = isinstance(found[-1], nn.Module) if found else in_torch
-            yield from found
+            yield from _layers(child)
     elif type(part) is not nn.Identity:
         tensors = itertools.chain(part.parameters(), part.buffers())
-        here = all(each.is_cpu and each.dtype is torch.float32 for each in tensors)
-        layer = by_hand(part) if here else None
-        yield from [part] if layer is None else _layers(layer)
+        layer = by_hand(part) if all(map(_is_plain, tensors)) else None
+        yield from _layers(layer or _InTorch(part))
 
 
-def _is_watched(module: nn.Module) -> bool:
-    """A hook or a replaced method may change what it does."""
-    own = vars(module).get("forward")
-    replaced = own is not None and getattr(own, "func", None) is not _in_numpy
-    return replaced or bool(module._forward_hooks or module._forward_pre_hooks)
+def is_altered(module: nn.Module) -> bool:
+    """Whether a hook, or a method replaced on it or on its class, may change what it does."""
+    kind, own = type(module), vars(module)
+    replaced = (each for name, each in own.items() if callable(each) and hasattr(kind, name))
+    return (
+        any(own[hooks] for hooks in _HOOKS)
+        or any(getattr(method, "func", None) is not _in_numpy for method in replaced)
+        or not all(map(_is_stock, (kind.forward, kind.__call__, kind._call_impl)))
+    )
+
+
+def _torch_is_altered() -> bool:
+    """By hooks on all modules, a replaced function, autocast or a `TorchFunctionMode`."""
+    return (
+        any(getattr(nn.modules.module, f"_global{hooks}") for hooks in _HOOKS)
+        or not all(map(_is_stock, [torch.tanh, *(getattr(F, name) for name in _FUNCTIONS)]))
+        or torch.is_autocast_enabled("cpu")
+        or torch.overrides.has_torch_function((torch.empty(0),))
+    )
+
+
+def _is_stock(function: Callable[..., object]) -> bool:
+    """By where it was defined, and where what it wraps was."""
+    return isinstance(function, BuiltinFunctionType) or all(
+        getattr(each, "__globals__", {}).get("__name__", "").startswith(("torch.", "regret."))
+        for each in (function, inspect.unwrap(function))
+    )
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    hooked = tensor._backward_hooks or tensor._post_accumulate_grad_hooks
+    stock = type(tensor) in (Tensor, nn.Parameter) and tensor.layout is torch.strided
+    return stock and tensor.is_cpu and tensor.dtype is torch.float32 and not hooked

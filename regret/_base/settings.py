@@ -71,6 +71,8 @@ class SkrlPPO(PPO):
             raise InputError(
                 "skrl 2 redraws its minibatches every epoch. For shuffle=false use --learner ppo."
             )
+        # Its memory holds the numbers of a rollout's observations, as float32.
+        check_count("With skrl, envs × rollout", self.batch, 1, 2**23)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,15 +12,17 @@ from torch import Tensor, nn
 
 from regret._agent import Decision, as_batch
 from regret._agent.by_hand import Layer, view
-from regret._agent.chain import Chain, numpy_forward
+from regret._agent.chain import numpy_forward
 from regret._agent.layers import Standardize
 from regret._base.progress import Progress
 from regret._base.record import Record
 from regret._base.seeding import generator
-from regret._base.types import Array, Flags, Floats, Indices
+from regret._base.types import Array, Flags, Floats
 from regret._learning.adam import Group
+from regret._learning.by_hand.losses import Accelerated
 from regret._learning.fit import Budget, Curve, fit
 from regret._learning.learner import Head, HeadShape
+from regret._learning.losses import double_q_target, td_loss
 from regret._learning.sac.update import flushed_denormals
 from regret._learning.weights import FlatWeights
 from regret._values.judge import Judge
@@ -33,7 +35,7 @@ _LOOKAHEAD, _DISCOUNT = 5, 0.99
 _WARM_UP, _EXPLORING, _LEAST_EPSILON, _LONGEST_HOLD = 2048, 0.3, 0.02, 100
 _CAPACITY, _MOST_BYTES = 200_000, 2**28
 
-Transitions = dict[str, Array]
+Transitions = dict[str, Tensor]
 
 
 class Greedy(Decision):
@@ -98,9 +100,8 @@ class QTrainer:
         (self._scaler,), self._layers = head.scalers, layers[1:]
         self._target = target_copy(self._layers)
         self._weights = FlatWeights(list(self._layers.parameters()))
-        self._scaled, self._online, self._lagging = (
-            Chain(part, device=task.device) for part in (self._scaler, self._layers, self._target)
-        )
+        self._online = Accelerated(self._scaler, self._layers)
+        self._lagging = Accelerated(self._scaler, self._target)
         self._adam = Group([self._weights.flat], _RATE)
         self._held, self._left = np.zeros((2, _ENVS), np.intp)  # Random actions, and for how long.
         self._replay: Transitions = {}
@@ -125,12 +126,11 @@ class QTrainer:
         record.facts["largest reward"] = self._largest_reward
         record.put("adam", self._adam.state_dict())
         record.put("target", self._target.state_dict())
-        filled = {name: torch.from_numpy(rows[: self.steps]) for name, rows in self._replay.items()}
-        record.put("replay", filled)
+        record.put("replay", {name: rows[: self.steps] for name, rows in self._replay.items()})
         return record
 
     def restore(self, record: Record) -> bool:
-        self._store({name: rows.numpy() for name, rows in record.group("replay").items()})
+        self._store(record.group("replay"))
         self.steps, self._rng.bit_generator.state = record.facts["steps"], record.facts["rng"]
         self._held, self._left = np.array(record.facts["holds"])
         self._largest_reward = record.facts["largest reward"]
@@ -142,9 +142,9 @@ class QTrainer:
         """One stretch, as transitions that look a few steps ahead within it."""
         rollouts, steps = self._rollouts, []
         for _ in range(_STRETCH):
-            before = rollouts.features().numpy(force=True)
+            before = rollouts.features()
             step = rollouts.step(actions := self._act(before, epsilon))
-            after, ends = rollouts.features().numpy(force=True), step.terminated | step.truncated
+            after, ends = rollouts.features(), step.terminated | step.truncated
             steps.append(
                 (before, after, actions, self._allowed(), step.rewards, step.terminated, ends)
             )
@@ -155,19 +155,19 @@ class QTrainer:
         rewards, terminated, ended = map(np.array, outcomes)
         returns, discounts, last = lookahead(rewards, terminated, ended, self._discount)
         self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
-        self._scaler.update(as_batch(features := np.concatenate(befores), self._device))
+        self._scaler.update(features := torch.cat(befores))
         return {
             "features": features,
-            "actions": np.concatenate(taken),
-            "returns": returns.astype(np.float32),
-            "discounts": discounts.astype(np.float32),
-            "later": np.concatenate(afters)[last],
-            "allowed": np.concatenate(allowed)[last],
+            "actions": torch.from_numpy(np.concatenate(taken)),
+            "returns": as_batch(returns),
+            "discounts": as_batch(discounts),
+            "later": torch.cat(afters)[last],
+            "allowed": torch.from_numpy(np.concatenate(allowed)[last]),
         }
 
-    def _act(self, features: Floats, epsilon: float) -> Array:
+    def _act(self, features: Tensor, epsilon: float) -> Array:
         rng, allowed = self._rng, self._allowed()
-        values = self._online.forward(self._scaled.forward(features))
+        values = self._online(features).cpu().numpy()
         self._left *= allowed[np.arange(_ENVS), self._held]  # A hold ends once it is forbidden.
         if (starts := (self._left == 0) & (rng.random(_ENVS) < epsilon)).any():
             self._held[starts] = (rng.random(allowed.shape) + allowed).argmax(-1)[starts]
@@ -183,37 +183,36 @@ class QTrainer:
     def _store(self, transitions: Transitions) -> None:
         for name, rows in transitions.items():
             if name not in self._replay:
-                self._replay[name] = np.empty((self._capacity, *rows.shape[1:]), rows.dtype)
-            self._replay[name][(self.steps + np.arange(len(rows))) % self._capacity] = rows
+                self._replay[name] = rows.new_empty(
+                    self._capacity, *rows.shape[1:], device=self._device
+                )
+            places = (self.steps + np.arange(len(rows))) % self._capacity
+            self._replay[name][places] = rows.to(self._device)
 
     def _learn(self) -> None:
         """The target network stands still for these updates, so their TD targets come first."""
-        draws = self._rng.integers(min(self.steps, self._capacity), size=(_UPDATES, _BATCH))
-        with torch.no_grad():
-            td_targets = [self._td_targets(rows) for rows in draws]
+        drawn = self._rng.integers(min(self.steps, self._capacity), size=(_UPDATES, _BATCH))
+        draws = torch.from_numpy(drawn).to(self._device)
+        td_targets = [self._td_targets(rows) for rows in draws]
         self._target.load_state_dict(self._layers.state_dict())
         for rows, td_target in zip(draws, td_targets, strict=True):
-            values = self._online.forward(self._scaled.forward(self._replay["features"][rows]))
-            taken, gradient = (
-                (np.arange(_BATCH), self._replay["actions"][rows]),
-                np.zeros_like(values),
-            )
-            gradient[taken] = (
-                values[taken] - td_target
-            ) / _BATCH  # Of half the mean squared error.
             self._weights.clear_gradient()
-            self._online.propagate(gradient)
+            features, actions = self._recalled(rows, "features", "actions")
+            self._online.backward(td_loss, features, actions, td_target)
             self._weights.clip_gradient(_MAX_GRAD_NORM)
             self._adam.step([self._weights.gradient])
 
-    def _td_targets(self, rows: Indices) -> Floats:
-        """The online network picks the later action, and the target network values it."""
-        replay, later = self._replay, self._scaled.forward(self._replay["later"][rows])
-        best = np.where(replay["allowed"][rows], self._online.forward(later), -np.inf).argmax(-1)
-        ahead = self._lagging.forward(later)[np.arange(len(rows)), best]
-        returns = replay["returns"][rows] / (10 * self._largest_reward or 1)
-        td_targets: Floats = returns + replay["discounts"][rows] * ahead
-        return td_targets
+    def _td_targets(self, rows: Tensor) -> Tensor:
+        returns, discounts, later, allowed = self._recalled(
+            rows, "returns", "discounts", "later", "allowed"
+        )
+        scaled = returns / (10 * self._largest_reward or 1)
+        return double_q_target(
+            scaled, discounts, self._online(later), self._lagging(later), allowed
+        )
+
+    def _recalled(self, rows: Tensor, *names: str) -> list[Tensor]:
+        return [self._replay[name].index_select(0, rows) for name in names]
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))

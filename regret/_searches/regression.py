@@ -160,7 +160,7 @@ class _ByHand(Layer):
 def spread_of(samples: Tensor) -> Tensor:
     """Each entry's deviation, raised where it is tiny, so that a rare unit is not blown up."""
     deviation = samples.std(0, correction=0)
-    size = torch.linalg.vector_norm(samples, 1, 0) / len(samples)
+    size: Tensor = torch.linalg.vector_norm(samples, 1, 0) / len(samples)
     # Most units of a pixel agent may never fire.
     usual = deviation.where(deviation > 0, torch.nan).nanmedian().nan_to_num()
     return deviation + 0.01 * usual + 1e-5 * size + 1e-12

@@ -42,7 +42,9 @@ def trainer(settings, plan, agent, judge):
         *KINDS,
     ],
 )
-def test_every_gradient_of_an_update_equals_skrls(env, frozen, schedule, monkeypatch):
+@pytest.mark.parametrize("in_numpy", ["ours", "skrl's"])
+def test_every_gradient_of_an_update_equals_skrls(env, frozen, schedule, in_numpy, monkeypatch):
+    """One side may use NumPy, and the other is all torch, as on a GPU."""
     (plan,) = plans({"train": env, "seeds": 1}, PLACES)
     settings = {"envs": 16, "rollout": 128 if env == "KeyDoorTrain" else 32, "schedule": schedule}
     settings |= {"epochs": 4, "minibatches": 1, "clip": 0.01}
@@ -72,10 +74,13 @@ def test_every_gradient_of_an_update_equals_skrls(env, frozen, schedule, monkeyp
         assert (gradient - expected).norm() < 0.002 * expected.norm()
         assert (weights - flat(theirs)).abs().mean() < 1e-6
         # Else rounding would in time put the two on different sides of a kink.
-        torch.nn.utils.vector_to_parameters(weights, theirs)
+        for weight, part in zip(theirs, weights.split([w.numel() for w in theirs]), strict=True):
+            weight.data.copy_(part.view_as(weight))
 
     monkeypatch.setattr(ours.adam, "step", recorded)
     stock.agent.optimizer.register_step_post_hook(compare)
+    plain = stock if in_numpy == "ours" else ours
+    object.__setattr__(plain.network, "by_hand", lambda rollout: None)
     ours.update(rollout)
     assert len(steps) == settings["epochs"]
     stock.update(rollout)

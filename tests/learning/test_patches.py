@@ -40,5 +40,13 @@ def test_sparse_pictures_give_the_encoders_features_and_gradients(encoder, chann
 
 
 def test_pictures_that_change_everywhere_go_the_plain_way():
-    inputs, rows = rally(), np.arange(3)
-    assert not on_rollout(body_for(inputs, "small-cnn"), inputs)(rows).chain.by_hand
+    inputs = rally()
+    assert on_rollout(body_for(inputs, "small-cnn"), inputs) is None
+
+
+def test_a_hook_on_a_convolution_switches_the_patches_off():
+    inputs = JustGameField()(rally())
+    body = body_for(inputs, "small-cnn")
+    assert on_rollout(body, inputs) is not None
+    body[1][1].register_forward_hook(lambda module, inputs, output: 2 * output)
+    assert on_rollout(body, inputs) is None

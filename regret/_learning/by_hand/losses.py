@@ -35,7 +35,7 @@ class Accelerated:
             with torch.enable_grad():
                 torch.autograd.backward(loss(self._network(inputs) + offset, *given))
             return
-        outputs = self._chain.forward(inputs.numpy()) + _as_array(offset)
+        outputs = self._chain.forward(inputs.numpy()) + np.asarray(offset, np.float32)
         self._chain.propagate(_GRADIENTS[loss](outputs, *map(_as_array, given)))
 
 

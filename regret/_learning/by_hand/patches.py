@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import scipy
+import torch
 from torch import Tensor, nn
 
 from regret._agent.by_hand import Layer, Linear, Reshape
-from regret._agent.chain import Chain
+from regret._agent.chain import Chain, is_altered, wholly_by_hand
 from regret._agent.layers import AsImage
 from regret._base.types import Array, Floats, Indices
 from regret._learning.by_hand.windows import background, distinct_cells, distinct_windows
@@ -29,21 +30,33 @@ class Encoding(NamedTuple):
         """Under the weights of the moment."""
         return self.chain.forward(self.inputs.astype(np.float32, copy=False))
 
+    def differentiable(self) -> Tensor:
+        """The same for a torch loss, whose `backward` then adds to the weights' `grad`."""
+
+        def propagate(gradient: Tensor) -> None:
+            self.chain.propagate(gradient.numpy().copy())
+
+        features = torch.from_numpy(self.features())
+        if self.chain.trains:
+            features.requires_grad_().register_hook(propagate)
+        return features
+
 
 Select = Callable[[Indices], Encoding]
 
 
-def on_rows(encoder: nn.Module, inputs: Tensor) -> Select:
-    """The plain way: `encoder(inputs[rows])`."""
-    table = inputs.cpu().numpy()
-    chain = cache(partial(Chain, encoder, device=inputs.device))  # Once the weights are laid out.
+def on_rows(encoder: nn.Module, inputs: Tensor) -> Select | None:
+    """`encoder(inputs[rows])`, or None where that needs torch."""
+    if not (inputs.is_cpu and wholly_by_hand(encoder)):
+        return None
+    table, chain = inputs.numpy(), cache(partial(Chain, encoder))  # Once the weights are laid out.
     return lambda rows: Encoding(table.take(rows, 0), chain())
 
 
-def on_rollout(body: nn.Module, inputs: Tensor) -> Select:
+def on_rollout(body: nn.Module, inputs: Tensor) -> Select | None:
     """The faster way for one rollout. A `body` that learns is a scaler and an encoder."""
     pictures = inputs.ndim > 2 and inputs.is_cpu and inputs.numel() <= _MOST_ELEMENTS
-    if isinstance(body, nn.Sequential) and pictures:
+    if isinstance(body, nn.Sequential) and pictures and _is_convolutional(body[1]):
         scaler, encoder = body
         sample = inputs[:: max(1, len(inputs) // 64)]
         if (sample != background(sample)).float().mean() < _SPARSE:
@@ -51,15 +64,13 @@ def on_rollout(body: nn.Module, inputs: Tensor) -> Select:
     return on_rows(body, inputs)
 
 
-def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select:
+def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select | None:
     """Equal to `on_rows`, gradients included.
 
     Each layer's output is a table of distinct cells [M, C], and a fixed map [B, H, W] from
     positions to those cells. A convolution is then a matrix product on the distinct windows.
     """
-    if not (
-        scaled.is_cpu and isinstance(encoder, nn.Sequential) and isinstance(encoder[0], AsImage)
-    ):
+    if not (scaled.is_cpu and _is_convolutional(encoder)):
         return on_rows(encoder, scaled)
     cells, places = distinct_cells(encoder[0](scaled).permute(0, 2, 3, 1))
     stages = list[tuple[nn.Module, Indices | None]]()
@@ -74,6 +85,14 @@ def on_fixed_inputs(encoder: nn.Module, scaled: Tensor) -> Select:
             windows = places.flatten(1)
         stages.append((layer, None if windows is None else windows.numpy()))
     return partial(_select, cells.numpy(), stages)
+
+
+def _is_convolutional(encoder: nn.Module) -> TypeGuard[nn.Sequential]:
+    """Whether it is one of those that are built here, and left as it was."""
+    if not (isinstance(encoder, nn.Sequential) and encoder and isinstance(encoder[0], AsImage)):
+        return False
+    rest = [part for part in encoder if type(part) not in (AsImage, nn.Conv2d, nn.MaxPool2d)]
+    return bool(wholly_by_hand(*rest)) and not any(map(is_altered, encoder.modules()))
 
 
 def _select(

@@ -12,7 +12,8 @@ import torch
 from torch import nn
 
 from regret._agent import Agent, Decision, Recognition, as_batch
-from regret._agent.chain import Chain
+from regret._agent.by_hand import Detach
+from regret._agent.chain import wholly_by_hand
 from regret._agent.layers import AsImage, Standardize
 from regret._agent.networks import (
     Critic,
@@ -25,7 +26,7 @@ from regret._agent.networks import (
 from regret._agent.pictures import build_picture_encoder
 from regret._base.errors import InputError
 from regret._base.limits import check_memory, check_parameters
-from regret._base.modules import Function, private_copy
+from regret._base.modules import private_copy
 from regret._base.seeding import generator
 from regret._base.settings import PPO, SAC, SkrlPPO
 from regret._base.types import Shape
@@ -112,12 +113,12 @@ class FastPPO:
         """For a trained head and the judge's ρ together. The scaler of ρ stays as it is."""
         assert head.critic is not None
         scaler, encoder = judge.recognition.scaler, judge.recognition.encoder
-        if Chain(encoder).by_hand:
+        if wholly_by_hand(encoder):
             encoder = nn.Sequential(encoder, nn.Flatten())
         elif not any(isinstance(layer, AsImage) for layer in encoder.children()):
             encoder = Recognition(encoder, [torch.clone])  # It may work in place, or not flatten.
         if head.scalers:  # A new critic knows nothing yet, so it is kept from moving ρ.
-            head.critic.layers.insert(0, Function(torch.detach))
+            head.critic.layers.insert(0, _Detach())
         network = Learnable(
             body=nn.Sequential(scaler, encoder),
             decision=head.decision,
@@ -192,11 +193,12 @@ class FastPPO:
         horizon = len(table.weights(task.discount))
 
         @functools.cache  # Not before the trainer has laid out the weights.
-        def whole() -> Encoding:
-            return select(np.arange(len(inputs)))
+        def whole() -> Encoding | None:
+            return select(np.arange(len(inputs))) if select else None
 
         def encode_all() -> torch.Tensor:
-            return torch.from_numpy(whole().features()).to(task.device)
+            found = whole()
+            return torch.from_numpy(found.features()) if found else network.body(inputs.clone())
 
         collector = TableCollector(table, horizon, inputs, encode_all, decision, count, rng)
         return self._updater(replace(network, scalers=(), select=select), collector, rng)
@@ -222,6 +224,14 @@ class StockPPO(FastPPO):
         from regret._learning.ppo.stock import StockTrainer  # skrl is slow to import.
 
         return StockTrainer(network, collector, self.settings, rng)
+
+
+class _Detach(nn.Module):
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return features.detach()
+
+    def _by_hand(self) -> Detach:
+        return Detach()
 
 
 def _table_of_inputs(judge: Judge) -> FiniteModel | None:

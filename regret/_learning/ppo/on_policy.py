@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from regret._agent import Decision
 from regret._agent.layers import Standardize
 from regret._agent.networks import Critic
 from regret._base.record import Record
 from regret._base.settings import PPO
-from regret._learning.by_hand.patches import Select
+from regret._base.types import Indices
+from regret._learning.by_hand.patches import Select, on_rollout
 from regret._learning.ppo.objective import ObjectiveTraining
 from regret._learning.ppo.rollout import Collector, Rollout
 
@@ -40,6 +41,18 @@ class Learnable:
         parts = nn.ModuleList([self.body, self.decision, self.critic])
         return [parameter for parameter in parts.parameters() if parameter.requires_grad]
 
+    def by_hand(self, rollout: Rollout) -> Select | None:
+        """`body` in NumPy on this rollout's inputs, where it can be."""
+        return self.select or on_rollout(self.body, rollout.inputs)
+
+    def features(self, rollout: Rollout, rows: Indices, by_hand: Select | None) -> Tensor:
+        """`body` at these rows, with gradients. It runs once on each distinct input."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        if by_hand is not None:
+            return by_hand(distinct).differentiable()[places]
+        features: Tensor = self.body(rollout.inputs_at(distinct))
+        return features[places]
+
 
 class OnPolicy(ABC):
     """A `Trainer` that collects one rollout, and leaves the update to its subclass."""
@@ -65,7 +78,8 @@ class OnPolicy(ABC):
                     rollout.features = torch.cat([self.network.body(c.float()) for c in chunks])
         if self.settings.schedule == "linear":
             self.rate = self.settings.learning_rate * (1 - self.steps / budget)
-        self.update(rollout)
+        with np.errstate(all="ignore"):  # The update itself refuses a gradient that is not finite.
+            self.update(rollout)
         if self.steps:
             self._update_scalers(rollout)
         self.steps += self.settings.batch

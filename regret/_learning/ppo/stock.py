@@ -2,6 +2,9 @@
 
 regret plays each rollout, and then shows it to the agent step by step. The weights stand still
 during a rollout, so the agent records just what it would have if it had played itself.
+
+As an observation, skrl is given its number in the rollout, and the networks look it up. So its
+memory holds no pictures, and the encoder runs once on each distinct input.
 """
 
 import logging
@@ -20,7 +23,6 @@ from torch import Tensor, nn
 from regret._agent import as_batch
 from regret._base.record import Record
 from regret._base.settings import PPO
-from regret._base.types import Shape
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
 from regret._learning.ppo.rollout import Collector, Rollout
 from regret._spaces.actions import Actions
@@ -32,33 +34,37 @@ Outputs = tuple[Tensor, dict[str, Tensor | None]]
 
 
 class _Networks(Model):  # type: ignore[misc]
-    """The policy and the value on one encoder. skrl's "states" carry the action mask."""
+    """The policy and the value on one encoder."""
 
     def __init__(self, network: Learnable, actions: Actions, space: spaces.Space[object]) -> None:
         Model.__init__(self, action_space=space, device=network.parameters()[0].device)
         self.parts = nn.ModuleList([network.body, network.decision, network.critic])
         self.network, self.actions = network, actions
-        self.shape: Shape = ()
-        """Of one input, which skrl's memory flattens."""
         self.played = torch.empty(0)
         """The actions of the step that is being shown to the agent."""
-        self._last: tuple[Tensor, Tensor] | None = None
+
+    def look_up_in(self, rollout: Rollout) -> None:
+        """Its T × N observations are numbered first, and then those that followed them."""
+        self._rollout, self._by_hand = rollout, self.network.by_hand(rollout)
+        self._rows = np.concatenate([rollout.rows, rollout.next_rows], axis=None)
 
     def train(self, mode: bool = True) -> Self:
         """skrl asks for training mode, in which dropout would change the policy that played."""
         return self
 
     def compute(self, inputs: Inputs, role: str = "") -> Outputs:
-        seen, last, self._last = inputs["observations"], self._last, None
-        if role == "value" and last is not None and last[0] is seen:
-            features = last[1]  # skrl asks for the policy, and then for the value of the same.
-        else:
-            features = self.network.body(seen.reshape(-1, *self.shape))
+        rollout, network = self._rollout, self.network
+        numbers = inputs["observations"][:, 0].long().cpu().numpy()
+        if not torch.is_grad_enabled():  # No weight has moved since the rollout.
+            self._features = rollout.features[self._rows[numbers]]
+        elif role == "policy":  # In an update, skrl next asks for the value of the same.
+            self._features = network.features(rollout, self._rows[numbers], self._by_hand)
         if role == "value":
-            return self.network.critic(features)[:, None], {}
-        self._last, decision = (seen, features), self.network.decision
-        masks = inputs["states"].bool().cpu().numpy() if self.actions.choices else None
-        return self.actions.parameters(decision, features, masks), {"log_std": decision.log_std}
+            return network.critic(self._features)[:, None], {}
+        masks = None if rollout.masks is None else rollout.masks[numbers]
+        given = self._features.clone()  # A user's head may work in place.
+        parameters = self.actions.parameters(network.decision, given, masks)
+        return parameters, {"log_std": network.decision.log_std}
 
     def act(self, inputs: Inputs, *, role: str = "") -> Outputs:
         if role == "value":
@@ -102,7 +108,7 @@ class StockTrainer(OnPolicy):
             memory=RandomMemory(
                 memory_size=settings.rollout, num_envs=settings.envs, device=self.device
             ),
-            state_space=sum(actions.choices) or None,
+            observation_space=1,
             action_space=self.model.action_space,
             device=self.device,
             cfg={
@@ -123,17 +129,21 @@ class StockTrainer(OnPolicy):
                 "experiment": {"write_interval": 0, "checkpoint_interval": 0},
             },
         )
+        self.agent.init()
         self.agent.enable_training_mode(True)
 
     def update(self, rollout: Rollout) -> None:
         agent, (rates,) = self.agent, self.agent.optimizer.param_groups
-        if agent.observation_space is None:  # Only a rollout says what the networks take.
-            self.model.shape = tuple(rollout.inputs.shape[1:])
-            agent.observation_space = rollout.inputs[0].numel()
-            agent.init()
         rates["lr"] = self.rate
-        for t in range(self.settings.rollout):
-            self._show(rollout, t)
+        self.model.look_up_in(rollout)
+        ends = rollout.terminated, rollout.ended & ~rollout.terminated
+        numbers = np.arange(self.settings.batch)
+        columns = (
+            as_batch(part, self.device).reshape(*rollout.rows.shape, -1)
+            for part in (numbers, rollout.actions, rollout.rewards, *ends)
+        )
+        for t, step in enumerate(zip(*columns, strict=True)):
+            self._show(t, *step)
             agent.post_interaction(timestep=t, timesteps=0)  # The last of these updates.
         self.rate = rates["lr"]
         agent.tracking_data.clear()
@@ -153,30 +163,18 @@ class StockTrainer(OnPolicy):
         return super().restore(record)
 
     @torch.no_grad()
-    def _show(self, rollout: Rollout, t: int) -> None:
-        count, size = self.settings.envs, sum(self.collector.actions.choices)
-        seen, reached = (rollout.inputs_at(rows[t]) for rows in (rollout.rows, rollout.next_rows))
-        masks = np.ones((count, size)) if rollout.masks is None else rollout.masks[t * count :]
-        truncated = rollout.ended[t] & ~rollout.terminated[t]
-        allowed, self.model.played, rewards, terminated, cut = (
-            as_batch(part, self.device).reshape(count, -1)
-            for part in (
-                masks[:count],
-                rollout.actions[t],
-                rollout.rewards[t],
-                rollout.terminated[t],
-                truncated,
-            )
-        )
-        seen = seen.reshape(count, -1)
+    def _show(
+        self, t: int, seen: Tensor, actions: Tensor, rewards: Tensor, ended: Tensor, cut: Tensor
+    ) -> None:
+        self.model.played = actions
         self.agent.record_transition(
             observations=seen,
-            states=allowed,
-            actions=self.agent.act(seen, allowed, timestep=t, timesteps=0)[0],
+            states=None,
+            actions=self.agent.act(seen, None, timestep=t, timesteps=0)[0],
             rewards=rewards,
-            next_observations=reached.reshape(count, -1),
+            next_observations=seen + self.settings.batch,
             next_states=None,
-            terminated=terminated.bool(),
+            terminated=ended.bool(),
             truncated=cut.bool(),
             infos={},
             timestep=t,

@@ -1,27 +1,26 @@
-"""The fast PPO, whose update runs the network on distinct inputs only."""
+"""regret's own PPO update, which runs the encoder on distinct inputs only."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 
 from regret._agent import as_batch
-from regret._agent.chain import Chain, numpy_forward
+from regret._agent.chain import numpy_forward
 from regret._base.record import Record
 from regret._base.settings import PPO
+from regret._base.types import Indices
 from regret._learning.adam import Group
-from regret._learning.by_hand.patches import Encoding, Select, on_rollout
-from regret._learning.by_hand.ppo import Gaussian, Listing, Policy, Sampling
-from regret._learning.by_hand.ppo_loss import (
-    Minibatch,
-    Samples,
-    kl_estimate,
-    ppo_gradients,
-    summarise,
-)
+from regret._learning.by_hand.patches import Select
+from regret._learning.by_hand.ppo import PPOByHand
+from regret._learning.losses import kl_estimate, ppo_loss
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
-from regret._learning.ppo.rollout import Collector, Rollout, advantages
+from regret._learning.ppo.rollout import Collector, Rollout, Samples, advantages
 from regret._learning.weights import FlatWeights
+
+Minibatch = Callable[[], float]
+"""Adds the gradient of its loss to the weights' `grad`, and returns its estimate of KL."""
 
 
 class PPOTrainer(OnPolicy):
@@ -33,29 +32,20 @@ class PPOTrainer(OnPolicy):
         super().__init__(network, collector, settings, rng)
         self.weights = FlatWeights(network.parameters())
         self.adam = Group([self.weights.flat], self.rate)
-        decision, actions, bonus = network.decision, collector.actions, settings.entropy_scale
-        input_gradient = any(weight.requires_grad for weight in network.body.parameters())
-        self._value = Chain(
-            network.critic.layers, device=self.device, input_gradient=input_gradient
-        )
-        self._listing = Listing(decision, self.device, input_gradient=input_gradient)
-        self._sampling: Policy = (
-            Sampling(decision, actions, self.device, bonus, input_gradient=input_gradient)
-            if actions.choices
-            else Gaussian(decision, self.device, bonus, input_gradient=input_gradient)
-        )
 
     def update(self, rollout: Rollout) -> None:
-        with np.errstate(all="ignore"), numpy_forward(self.network.decision, self.network.critic):
-            self._update(rollout)
-
-    def _update(self, rollout: Rollout) -> None:
-        settings, samples = self.settings, self._samples(rollout)
-        select = self.network.select or on_rollout(self.network.body, rollout.inputs)
-        fixed = None if settings.shuffle else list(self._minibatches(samples, select))
+        network, settings = self.network, self.settings
+        with numpy_forward(network.decision, network.critic):
+            samples = self._samples(rollout)
+        body = network.by_hand(rollout)
+        by_hand = PPOByHand.of(network, body, samples, settings)
+        minibatch = (
+            by_hand.minibatch if by_hand else partial(self._by_autograd, rollout, samples, body)
+        )
+        fixed = None if settings.shuffle else [*map(minibatch, self._divided())]
         for _ in range(settings.epochs):
-            batches = fixed or self._minibatches(samples, select)
-            divergences = [self._learn(rollout, batch, body) for batch, body in batches]
+            batches = fixed or map(minibatch, self._divided())
+            divergences = [self._step(batch, rollout) for batch in batches]
             if settings.schedule == "kl":
                 self.rate = _adapted(self.rate, float(np.mean(divergences)))
 
@@ -101,31 +91,41 @@ class PPOTrainer(OnPolicy):
             returns=critic.scale(returns).cpu().numpy(),
         )
 
-    def _minibatches(
-        self, samples: Samples, select: Select
-    ) -> Iterator[tuple[Minibatch, Encoding]]:
-        count = len(samples.rows)
+    def _divided(self) -> list[Indices]:
+        """The samples of each minibatch of an epoch."""
+        count = self.settings.batch
         order = self.rng.permutation(count) if self.settings.shuffle else np.arange(count)
-        for chosen in np.array_split(order, self.settings.minibatches):
-            batch = summarise(samples, chosen)
-            yield batch, select(batch.rows)
+        return np.array_split(order, self.settings.minibatches)
 
-    def _learn(self, rollout: Rollout, batch: Minibatch, body: Encoding) -> float:
-        """One gradient step. Returns the estimate of KL, if the learning rate follows it."""
-        settings, policy = self.settings, self._listing if batch.actions is None else self._sampling
-        features = body.features()
-        log_prob, values = policy.forward(features, batch), self._value.forward(features)[:, 0]
-        policy_gradient, value_gradient = ppo_gradients(log_prob, values, batch, settings)
+    def _by_autograd(
+        self, rollout: Rollout, samples: Samples, body: Select | None, chosen: Indices
+    ) -> Minibatch:
+        network, masks = self.network, None if samples.masks is None else samples.masks[chosen]
+        taken, old_log_prob, estimates, returns = (
+            as_batch(each[chosen], self.device)
+            for each in (samples.actions, samples.log_prob, samples.advantages, samples.returns)
+        )
+
+        def backward() -> float:
+            features = network.features(rollout, samples.rows[chosen], body)
+            given = features.clone(), taken, masks  # A user's head may work in place.
+            log_prob, entropy = self.collector.actions.likelihood(network.decision, *given)
+            log_ratio, values = log_prob - old_log_prob, network.critic(features)
+            loss = ppo_loss(log_ratio, estimates, values, returns, entropy, self.settings)
+            torch.autograd.backward(loss)
+            return float(kl_estimate(log_ratio.detach()))
+
+        return backward
+
+    def _step(self, backward: Minibatch, rollout: Rollout) -> float:
         self.weights.clear_gradient()
-        gradients = policy.backward(policy_gradient), self._value.propagate(value_gradient[:, None])
-        if self._value.input_gradient:
-            body.chain.propagate(np.add(*gradients))
-        self.weights.clip_gradient(settings.max_grad_norm)
+        divergence = backward()
+        self.weights.clip_gradient(self.settings.max_grad_norm)
         self.adam.rate = self.rate
         self.adam.step([self.weights.gradient])
         if self.network.objective is not None:
             self.network.objective.learn(rollout, self.collector.actions, self.rate, self.rng)
-        return kl_estimate(log_prob, batch) if settings.schedule == "kl" else 0.0
+        return divergence
 
 
 def _adapted(rate: float, divergence: float) -> float:

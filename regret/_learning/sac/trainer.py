@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from regret._agent import Agent, Recognition, as_batch
+from regret._agent.chain import wholly_by_hand
 from regret._agent.layers import Standardize
 from regret._base import limits
 from regret._base.errors import RunError
@@ -85,8 +86,8 @@ class SACTrainer:
                 device=device,
                 action_repeat=action_repeat,
             )
-        plain = encoder.convolutional or torch.device(device).type != "cpu"
-        self._runner = self._learner if plain else ByHand(self._learner)
+        by_hand = wholly_by_hand(encoder.trunk, encoder.projection, actor.layers)
+        self._runner = ByHand(self._learner) if by_hand else self._learner
         self.isolated: dict[str, Recognition] = {}
         for label, given in (isolated or {}).items():
             own = isolated_objective(given)
