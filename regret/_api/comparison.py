@@ -16,6 +16,10 @@ from regret._base.ratios import ONE, fieller
 _VALUES = ("V_train", "V_test", "V_retrained", "V_repaired")
 _BARE = "a mean alone"
 """One seed, and no episodes.csv beside it: there is no interval."""
+_ONLY_NAMED_ALIKE = (
+    "It is not compared with the first run. Their environments have one name, but their code, data "
+    "or libraries differ, or cannot be checked."
+)
 
 
 class Stored(NamedTuple):
@@ -29,9 +33,11 @@ def with_differences(groups: Sequence[Sequence[Stored]]) -> list[Findings]:
     first, *later = groups
     found = [each.findings for each in first]
     for run in (run for group in later for run in group):
-        alike = [other for other in first if _task(other.findings) == _task(run.findings)]
+        named = [other for other in first if _task(other.findings) == _task(run.findings)]
+        alike = [other for other in named if _same_environment(other.findings, run.findings)]
         difference = _difference(run, alike[0]) if len(alike) == 1 else None
-        found.append(replace(run.findings, difference=difference))
+        notes = run.findings.notes + [_ONLY_NAMED_ALIKE] * bool(named and not alike)
+        found.append(replace(run.findings, difference=difference, notes=notes))
     return found
 
 
@@ -40,6 +46,15 @@ def _task(run: Findings) -> tuple[object, ...]:
     if settings.test:
         return "test", settings.test, settings.test_arg, settings.discount
     return "train", settings.train, settings.train_arg, settings.discount
+
+
+def _same_environment(*runs: Findings) -> bool:
+    """Formats 1 and 2 have no fingerprint, so it takes a real name and no sign against it."""
+    ours, theirs = (run.environments.get("test", {}) for run in runs)
+    if "fingerprint" in ours and "fingerprint" in theirs:
+        return ours["fingerprint"] is not None and ours["fingerprint"] == theirs["fingerprint"]
+    shared = ours.keys() & theirs.keys() & {"id", "arguments", "wrappers", "step_limit"}
+    return "<lambda>" not in str(_task(runs[0])) and all(ours[k] == theirs[k] for k in shared)
 
 
 def _difference(run: Stored, base: Stored) -> Difference | None:

@@ -16,13 +16,15 @@ from regret._base.errors import InputError
 from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.seeding import seeded
-from regret._base.storage import read_record, write_atomically
+from regret._base.storage import read_record
 from regret._base.types import Json, PathLike
 from regret._environments.probe import probe
 from regret._environments.source import resolve
 from regret._method.keywords import ExportOptions, keys
+from regret._method.known import ORIGINAL
 from regret._method.options import check_names, parsed
-from regret._method.recipe import restored
+from regret._method.recipe import restored, wrappers_of
+from regret._runs.ledger import write_requested
 from regret._spaces.actions import actions_from
 
 _MOST_TRIED, _MOST_NUMBERS = 256, 500_000
@@ -63,19 +65,16 @@ def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Pa
         raise InputError(f"The name of the file must end in .onnx or .pt2, but it is {out}.")
     file = _head_file(Path(run_folder).expanduser(), given.pop("seed", None))
     record = read_record(file)
+    run, samples = record.facts.get("recipe", {}), record.group("samples")
     with seeded(0, "export"), warnings.catch_warnings(action="ignore"):
-        agent = private_copy(restored(file, record, given)).cpu().eval().requires_grad_(False)
-        policy = Greedy(agent, actions_from(record.facts["head"]["actions"]))
-        seen = _observations(record, agent, given.get("env"))
-        masked = record.facts.get("recipe", {}).get("masked", False)
-        content = proved_program(policy, _inputs(policy, seen, masked=masked), ending)
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise InputError(
-            f"Could not write {path} ({error.strerror}). Choose another --out."
-        ) from error
-    return path, list(_remarks(agent, record.facts.get("recipe", {})))
+        agent, sources = restored(file, record, given)
+        agent = private_copy(agent).cpu().eval().requires_grad_(False)
+        policy = Greedy(agent, actions_from(record.facts["head"]["actions"]), samples.get("order"))
+        seen = samples["seen"].float() if samples else _probed(agent, given.get("env"))
+        inputs = _inputs(policy, seen, masked=run.get("masked", False))
+        content = proved_program(policy, inputs, ending)
+    write_requested({path: content}, sources)
+    return path, list(_remarks(agent, record, seen))
 
 
 def _head_file(folder: Path, seed: int | None) -> Path:
@@ -92,9 +91,7 @@ def _head_file(folder: Path, seed: int | None) -> Path:
     return folder / "heads" / f"seed-{seeds[0] if seed is None else seed}.safetensors"
 
 
-def _observations(record: Record, agent: Agent, env: object) -> Tensor:
-    if samples := record.group("samples"):
-        return samples["seen"]
+def _probed(agent: Agent, env: object) -> Tensor:
     if env is None:
         raise InputError(
             "This run folder is of format 1, which keeps no observations to prove the file on. "
@@ -118,17 +115,25 @@ def _inputs(policy: Greedy, seen: Tensor, *, masked: bool) -> Inputs:
     return inputs
 
 
-def _remarks(agent: Agent, run: Json) -> Iterator[str]:
-    prefilters = agent.recognition.prefilters
-    if wrapping := [type(each).__name__ for each in prefilters if hasattr(each, "wrap")]:
+def _remarks(agent: Agent, record: Record, seen: Tensor) -> Iterator[str]:
+    run, head = record.facts.get("recipe", {}), record.facts.get("head", {})
+    if "agent" not in record.facts and head.get("candidate") == ORIGINAL and "own_head" not in head:
+        yield (
+            "The agent's own head won, and a folder of format 1 or 2 cannot show that it is still "
+            "the one that was measured. Run the command again to be sure."
+        )
+    if wrapping := run.get("wrappers", wrappers_of(agent)):
         yield (
             f"No file can hold a wrapper of the environment, so this one takes observations as "
-            f"they come out of {', '.join(wrapping)}. Wrap the environment in the same way."
+            f"they come out of {', '.join(wrapping)}, in the shape {tuple(seen.shape[1:])}. Wrap "
+            "the environment in the same way."
         )
     if isinstance(entries := run.get("entries"), list):
         yield (
-            f"The file takes the entries {', '.join(entries)} as one flat vector, in this order, "
-            "with Discrete ones one-hot."
+            f"The file takes the entries {run.get('outline') or ', '.join(entries)} as one flat "
+            "vector, in this order, with Discrete ones one-hot."
+            + " Pictures have their channels where the agent's own had them."
+            * bool(wrapping)
         )
     elif entries is not None:
         yield f"The file takes only the entry {entries} of each observation."

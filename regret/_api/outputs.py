@@ -14,11 +14,20 @@ from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.storage import encode, to_json
+from regret._method.findings import findings
 from regret._method.jobs import frozen
 from regret._method.recipe import recipe
 from regret._method.saved import agent_record, head_record, with_head
 from regret._method.split import Split
 from regret._runs.schedule import Outcomes
+
+
+def findings_of(split: Split, outcomes: Outcomes) -> Findings:
+    """Fit to be handed on and compared: no path of this machine, and each environment's hash."""
+    found = findings(split, outcomes).without_paths()
+    for name, env in {"train": split.plan.bare_train, "test": split.plan.bare_test}.items():
+        found.environments[name]["fingerprint"] = None if env.key.why_unkeyed else env.key.key
+    return found
 
 
 class Networks:
@@ -38,7 +47,8 @@ class Networks:
             if (own := self._agent(seed)).facts:
                 yield f"agents/seed-{seed}.safetensors", encode(own)
             agent = self._frozen(seed)
-            head, more = self._head(seed, agent), recipe(self._plan.member(seed), agent)
+            head = self._head(seed, agent)
+            more = recipe(self._plan.member(seed), with_head(agent, head, "The result"))
             whole = Record(head.facts | more.facts, head.tensors | more.tensors)
             yield f"heads/seed-{seed}.safetensors", encode(whole)
 
@@ -64,7 +74,7 @@ class Networks:
     def _head(self, seed: int, agent: Agent) -> Record:
         head = self._winners[seed]
         own, heads = self._agent(seed), self._plan.member(seed).heads
-        return head_record(own, agent.recognition, heads, head.lineage, head.head)
+        return head_record(own, agent, heads, head.lineage, head.head)
 
 
 def files(split: Split, result: Result, networks: Networks) -> Iterator[tuple[str, bytes | str]]:

@@ -27,12 +27,16 @@ class Greedy(nn.Module):
     """From `observations`, and `state` and `mask` where they apply, to actions for `env.step`.
 
     The state is held as its distance from the encoder's first, so an episode starts with zeros.
+
+    Args:
+        order: For each number that the agent takes, its place in the environment's observation.
     """
 
-    def __init__(self, agent: Agent, actions: Actions) -> None:
+    def __init__(self, agent: Agent, actions: Actions, order: Tensor | None = None) -> None:
         super().__init__()
         assert agent.decision is not None
         self.recognition, self.decision, self.actions = agent.recognition, agent.decision, actions
+        self.order = None if order is None else nn.Buffer(order.long())
         self.start = nn.Buffer(agent.recognition.initial_state(1))
         if actions.choices:
             ends = np.zeros((2,) if actions.count else (2, len(actions.choices)))
@@ -58,7 +62,8 @@ class Greedy(nn.Module):
         """Real actions before clipping, or the logits of all choices; and the next state."""
         recurrent = self.recognition.recurrent
         state = more[0] + self.start if recurrent else self.start
-        features, state = self.recognition.step(observations.clone(), state)
+        seen = observations.clone() if self.order is None else observations[:, self.order]
+        features, state = self.recognition.step(seen, state)
         output = self.decision(features)
         if callable(logits := getattr(self.actions, "logits", None)):
             output = logits(output)
@@ -159,6 +164,9 @@ def _without_logs() -> Iterator[None]:
 
 
 def _write_pt2(program: ExportedProgram, names: list[str]) -> bytes:
+    for module in program.graph_module.modules():
+        for node in module.graph.nodes if isinstance(module, torch.fx.GraphModule) else ():
+            node.meta.pop("stack_trace", None)  # It holds paths of this machine.
     torch.export.save(program, content := io.BytesIO())
     return content.getvalue()
 
@@ -182,6 +190,8 @@ def _write_onnx(program: ExportedProgram, names: list[str]) -> bytes:
     outputs = ["actions", "next_state"][: 1 + ("state" in names)]
     model = torch.onnx.export(program, input_names=names, output_names=outputs, verbose=False)
     assert model is not None
+    passes = import_extra("onnx_ir.passes.common", "onnx", "Exporting to ONNX")
+    passes.ClearMetadataAndDocStringPass()(model.model)  # They hold paths of this machine.
     return bytes(model.model_proto.SerializeToString())
 
 

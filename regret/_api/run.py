@@ -9,18 +9,20 @@ from typing import TypeVar
 
 from regret import _report
 from regret._api import outputs
+from regret._api.outputs import findings_of
 from regret._api.result import Result, Results
-from regret._api.store import VIDEO, Files, store
+from regret._api.store import VIDEO, Files, check_inputs, put, store
 from regret._api.video import cameras
 from regret._base.errors import RunError
 from regret._base.findings import SweepPoint, TableRow
+from regret._base.paths import without_paths
 from regret._base.seeding import seeded
 from regret._base.storage import to_json
 from regret._base.types import Json
 from regret._base.version import FORMAT
-from regret._method.findings import findings
 from regret._method.options import Execution
 from regret._method.plan import Plan
+from regret._method.recipe import input_files
 from regret._method.split import Split
 from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.dask_pool import DaskPool
@@ -49,13 +51,15 @@ class Row:
 
 def run_one(plan: Plan, how: Execution) -> Result:
     started, how = time.time(), _for_devices(how, [plan])
+    check_inputs(inputs := input_files([plan]), how.folder)
     with claimed(how.folder) as folder:
         outcomes = _execute([plan], how, folder)
         with seeded(0, "findings"):
             split = Split(plan, outcomes)
-            found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
+            found, networks = findings_of(split, outcomes), outputs.Networks(split, outcomes)
             result = Result(found, networks.retrained)
-            store(outputs.files(split, result, networks), result, folder, outcomes, how, started)
+            files = outputs.files(split, result, networks)
+            store(files, result, folder, outcomes, how, started, inputs)
             _film({"": networks}, how, folder)
     return _unless_failed(result, outcomes, folder)
 
@@ -70,22 +74,23 @@ def run_many(
     started, plans = time.time(), [row.plan for row in rows]
     how = _for_devices(how, plans)
     results, parts, filmed = list[Result](), list[tuple[str, Files]](), {}
+    check_inputs(inputs := input_files(plans), how.folder)
     with claimed(how.folder) as folder:
         outcomes = _execute(plans, how, folder)
         with seeded(0, "findings"):
             for row, label, name in zip(rows, *_names(rows), strict=True):
                 split = Split(row.plan, outcomes, plans)
-                found, networks = findings(split, outcomes), outputs.Networks(split, outcomes)
+                found, networks = findings_of(split, outcomes), outputs.Networks(split, outcomes)
                 labels = TableRow(found.label, _test_label(row), label, name)
                 notes = [*found.notes, *row.notes]
-                found = replace(found, notes=notes, row=labels, point=row.point)
+                found = replace(found, notes=notes, row=labels, point=row.point).without_paths()
                 results.append(result := Result(found, networks.retrained))
                 parts.append((name, outputs.files(split, result, networks)))
                 filmed[f"{name}/"] = networks
             whole = Results(sorted(results, key=order) if order else results)
             if exhibits is not None and not outcomes.failures:
                 whole._exhibits = exhibits(whole)
-            store(_study_files(whole, parts), whole, folder, outcomes, how, started)
+            store(_study_files(whole, parts), whole, folder, outcomes, how, started, inputs)
             _film(filmed, how, folder)
     return _unless_failed(whole, outcomes, folder)
 
@@ -106,7 +111,7 @@ def _film(parts: Mapping[str, outputs.Networks], how: Execution, folder: Folder)
     """After all else is stored, which a renderer that fails must not cost."""
     for place, networks in parts.items() if how.video else ():
         if (content := networks.video()) is not None:
-            folder.write(f"{place}{VIDEO}", content)
+            put({f"{place}{VIDEO}": content}, folder)
 
 
 def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
@@ -136,12 +141,14 @@ def _pool(how: Execution, jobs: Sequence[AnyJob], display: Display) -> Pool:
 
 
 def _test_label(row: Row) -> str | None:
-    return row.test or (row.plan.test.source.label if row.plan.options.has_test else None)
+    own = row.plan.test.source.label if row.plan.options.has_test else None
+    return without_paths(row.test or own)
 
 
 def _names(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
     """A label and a subfolder for each row, each different from the others'."""
-    agents, tests = [row.plan.entry.label for row in rows], list(map(_test_label, rows))
+    agents = [without_paths(row.plan.entry.label) for row in rows]
+    tests = list(map(_test_label, rows))
     swept = any(row.point for row in rows)
     labels = [
         agent if (len(set(tests)) == 1 and not swept) or test is None else f"{agent}, {test}"

@@ -1,9 +1,8 @@
-"""Putting a finished result into its run folder."""
+"""Putting a finished result into its run folder, and what it replaces into `earlier/`."""
 
-import hashlib
 import platform
-import shutil
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +15,8 @@ from regret._base.settings import check_count
 from regret._base.storage import to_json
 from regret._base.types import PathLike
 from regret._method.options import Execution
-from regret._runs.folder import Folder, check_folder, claimed
+from regret._runs.folder import LEDGER, Folder, check_folder, claimed, logged_inputs
+from regret._runs.ledger import Ledger, digest, digest_of_file
 from regret._runs.schedule import Outcomes
 
 Files = Iterable[tuple[str, bytes | str]]
@@ -24,8 +24,19 @@ Files = Iterable[tuple[str, bytes | str]]
 VIDEO = "video.gif"
 _NAME_LENGTH = 12
 _LOGGED = 20  # Of the files that were read.
-_NETWORKS = ("agents", "heads")
-_KEPT = (*(f"{kind}/*.safetensors" for kind in _NETWORKS), "views.safetensors", "*.csv", VIDEO)
+_NETWORK = re.compile(r"(rows/[^/]+/)?(agents|heads|repairs)/seed-\d+\.safetensors")
+
+
+def check_inputs(inputs: Iterable[Path], out: Path | None) -> None:
+    """A run must not replace a file that it reads."""
+    for path in inputs:
+        if out is not None and path.resolve().is_relative_to(out.resolve()):
+            name = path.resolve().relative_to(out.resolve()).as_posix()
+            if _NETWORK.fullmatch(name):
+                raise InputError(
+                    f"{path} is an input of this run, whose result would replace it. Choose "
+                    "another --out, or name a copy of the file."
+                )
 
 
 def store(
@@ -35,28 +46,42 @@ def store(
     outcomes: Outcomes,
     how: Execution,
     started: float,
+    inputs: Iterable[Path],
 ) -> None:
     if folder.path is None:
         return
-    result._earlier = _keep_earlier(folder.path, to_json(result.to_dict()), folder)
-    written = set()
-    for name, content in files:
-        folder.write(name, content)
-        written.add(name)
-    for part in {Path(name).parent for name in written if Path(name).name == "result.json"}:
-        if result._earlier and not folder.unsaved() and (folder.path / part / VIDEO).exists():
-            folder.remove((part / VIDEO).as_posix())  # It shows the earlier result's head.
-        # Of seeds that this result lacks, once earlier/ has them.
-        for path in (folder.path / part).glob("*/seed-*.safetensors"):
-            name = path.relative_to(folder.path).as_posix()
-            if path.parent.name in _NETWORKS and name not in written and not folder.unsaved():
-                folder.remove(name)
-    if how.tensorboard:
-        for name, content in _report.event_files(result._findings):
-            folder.write(f"tensorboard/{name}", content)
-    _log(folder, outcomes, how, started)
+    events = _report.event_files(result._findings) if how.tensorboard else ()
+    result._earlier = put(
+        {f"tensorboard/{name}": each for name, each in events} | dict(files), folder
+    )
+    machine = f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores"
+    facts = {"machine": machine, "workers": how.scheduler or how.processes}
+    read = sorted(outcomes.read)[:_LOGGED]
+    folder.log(started, facts | {"read": read, "jobs": outcomes.log}, inputs)
     if not folder.unsaved():
         result._saved_in = str(how.out)
+
+
+def put(new: Mapping[str, bytes | str], folder: Folder) -> str | None:
+    """Write files of a result. Returns the place in `earlier/` of what they replace, if any."""
+    assert folder.path is not None
+    path, ledger = folder.path, Ledger.of(folder.path)
+    hashes, own = {name: digest(content) for name, content in new.items()}, ledger.intact(path)
+    differs = any(ledger.result.get(name, each) != each for name, each in hashes.items())
+    replaced = own if differs and "result.json" in new else {}
+    users = {
+        name: found
+        for name in new.keys() - own.keys()
+        if (found := digest_of_file(path / name)) not in (None, hashes[name])
+    }
+    place = _keep_earlier(ledger, replaced, users, folder) if replaced or users else None
+    for name, content in new.items():
+        folder.write(name, content)
+    if not folder.unsaved():
+        _delete(replaced.keys() - new.keys(), path)
+    ledger.result = {name: own[name] for name in own if (path / name).exists()} | hashes
+    folder.write(LEDGER, ledger.to_json())
+    return place
 
 
 def prune(folder: PathLike, keep: int = 0) -> int:
@@ -65,38 +90,50 @@ def prune(folder: PathLike, keep: int = 0) -> int:
     if not check_folder(path := Path(folder).expanduser()):
         raise InputError(f"{path} is not a run folder. Name one that holds format.json.")
     with claimed(path):
-        results = [*path.glob(f"earlier/{'[0-9a-f]' * _NAME_LENGTH}")]
-        results.sort(key=lambda result: result.stat().st_mtime_ns, reverse=True)
-        freed = 0
-        for result in results[keep:]:
-            sizes = [file.lstat() for file in result.rglob("*") if file.is_file()]
-            try:
-                shutil.rmtree(result)
-            except OSError as error:
-                raise InputError(f"Could not delete {result} ({error}).") from error
-            freed += sum(size.st_size for size in sizes if size.st_nlink == 1)
+        inputs, freed = set(logged_inputs(path, latest=True).values()), 0
+        for place in _earlier_results(path)[keep:]:
+            files = [place / name for name in Ledger.of(place).intact(place)]
+            if inputs.isdisjoint(file.resolve() for file in files):
+                freed += sum(each.st_size for each in map(Path.lstat, files) if each.st_nlink == 1)
+                _delete([file.relative_to(path) for file in (*files, place / LEDGER)], path)
+                if left := next(filter(Path.exists, files), None):
+                    raise InputError(f"Could not delete {left}. Check its permissions.")
     return freed
 
 
-def _keep_earlier(path: Path, new: str, folder: Folder) -> str | None:
-    """Keep a result that another command left here, with its networks, and say where to."""
-    result = path / "result.json"
-    if not result.is_file() or (old := result.read_bytes()) == new.encode():
-        return None
-    place = f"earlier/{hashlib.sha256(old).hexdigest()[:_NAME_LENGTH]}"
-    patterns = [f"{part}{files}" for part in ("rows/*/", "") for files in (*_KEPT, result.name)]
-    for file in (file for pattern in patterns for file in path.glob(pattern)):
-        name = f"{place}/{file.relative_to(path).as_posix()}"
-        if not (path / name).exists():  # An interrupted command may have replaced the original.
-            with suppress(OSError):  # What cannot be read must not cost the new result.
-                if file.suffix in (".safetensors", ".gif"):
-                    folder.link(name, file)
-                else:  # A user may edit a table in place.
-                    folder.write(name, file.read_bytes())
+def _earlier_results(path: Path) -> list[Path]:
+    """The last to be replaced comes first. Formats 1 and 2 left only the times to go by."""
+    places = path.glob(f"earlier/{'[0-9a-f]' * _NAME_LENGTH}")
+    ledgers = {place: ledger for place in places if (ledger := Ledger.of(place)).result}
+    return sorted(ledgers, key=lambda at: (ledgers[at].order, at.stat().st_mtime_ns), reverse=True)
+
+
+def _keep_earlier(
+    ledger: Ledger, own: dict[str, str], users: dict[str, str], folder: Folder
+) -> str:
+    """Files that the user put or edited there are kept too, but not listed, so never pruned."""
+    assert folder.path is not None
+    path, kept = folder.path, own | users
+    place = f"earlier/{digest(to_json(sorted(ledger.result.items())))[:_NAME_LENGTH]}"
+    while any(digest_of_file(path / place / name) not in (None, kept[name]) for name in kept):
+        place = f"earlier/{digest(place)[:_NAME_LENGTH]}"
+    last = max((Ledger.of(each).order for each in _earlier_results(path)), default=0)
+    before = Ledger.of(path / place)  # An interrupted command may have begun this.
+    for name in kept:
+        if name in own and name.endswith((".safetensors", ".gif")):
+            folder.link(f"{place}/{name}", path / name)
+        else:  # A table may be edited in place, which would change a link too.
+            folder.write(f"{place}/{name}", (path / name).read_bytes())
+    if own:
+        listed = Ledger(before.result | own, before.requested, last + 1)
+        folder.write(f"{place}/{LEDGER}", listed.to_json())
     return place
 
 
-def _log(folder: Folder, outcomes: Outcomes, how: Execution, started: float) -> None:
-    machine = f"{platform.system()} {platform.machine()}, {joblib.cpu_count()} cores"
-    facts = {"machine": machine, "workers": how.scheduler or how.processes}
-    folder.log(started, facts | {"read": sorted(outcomes.read)[:_LOGGED], "jobs": outcomes.log})
+def _delete(names: Iterable[str | Path], root: Path) -> None:
+    """With the folders that this leaves empty."""
+    for name in names:
+        with suppress(OSError):
+            (root / name).unlink(missing_ok=True)
+            for parent in Path(name).parents[:-1]:
+                (root / parent).rmdir()

@@ -11,13 +11,13 @@ from regret._api.run import Row, dry_run, run_many
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many
 from regret._base.settings import check_choice
-from regret._base.storage import write_atomically
 from regret._base.types import Json
 from regret._method.keywords import PRESETS, DecomposeOptions, Environment, Prefilters, RunOptions
 from regret._method.options import Execution, split_options
 from regret._method.probed import EnvCache
 from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.display import Display
+from regret._runs.ledger import write_requested
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,8 +115,8 @@ class Study:
             results._exhibits = study._draw(results)
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{other} ({describe(error)})") from error
-        for name, content in exhibit_files(results._exhibits):
-            write_atomically(out / name, content)
+        files = {out / name: content for name, content in exhibit_files(results._exhibits)}
+        write_requested(files, of_run=out if out.resolve() == Path(stored).resolve() else None)
         return results
 
     def _exhibits(self, results: Results) -> Exhibits:

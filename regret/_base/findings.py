@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 
+from regret._base.paths import without_paths
 from regret._base.types import Json
 from regret._base.version import FORMAT
 
@@ -255,6 +256,10 @@ class Findings:
             "views": views or {},
         }
         return msgspec.convert(data | nested, cls)
+
+    def without_paths(self) -> Self:
+        """Fit to be handed on."""
+        return self.from_json(without_paths(self.to_json()), self.views)
 
     def to_json(self) -> Json:
         data: Json = msgspec.to_builtins(replace(self, views={}))

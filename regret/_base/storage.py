@@ -6,9 +6,11 @@ torch is imported where it is needed, so that a finished run can be shown withou
 import hashlib
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from regret._base.types import Json
 from regret._base.version import FORMAT, Corrupt, check_format
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
     from regret._base.record import Record
 
-UNFINISHED = ".unfinished"
+UNFINISHED = ".regret-draft"
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -24,12 +26,24 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     draft = path.with_name(f".{path.name}{UNFINISHED}")
     try:
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(as_bytes(content))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def as_bytes(content: bytes | str) -> bytes:
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
+
+
+def read_json(path: Path) -> Json:
+    """Empty where the file is missing or holds no JSON object."""
+    with suppress(OSError, ValueError):
+        if isinstance(data := json.loads(path.read_bytes()), dict):
+            return data
+    return {}
 
 
 def to_json(data: object) -> str:

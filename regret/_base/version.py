@@ -3,7 +3,7 @@
 from regret._base.errors import InputError
 
 VERSION = "0.2.0"
-FORMAT = 2
+FORMAT = 3
 
 
 class Corrupt(InputError):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from regret import _report
 from regret._api.result import load_result
-from regret._base.errors import InputError, unknown
+from regret._base.errors import unknown
 from regret._base.findings import Findings
 from regret._report.exhibits import TABLE_FORMATS
+from regret._runs.ledger import write_requested
 
 _IN_A_FOLDER = (*_report.FIGURE_FORMATS, "tensorboard")
 _BY_ENDING = TABLE_FORMATS | {name: name for name in ("html", *_report.FIGURE_FORMATS)}
@@ -21,14 +22,17 @@ def report(folders: list[str], format: str | None, out: Path | None) -> str:
     runs = _compared(folders)
     if out is None and format not in _IN_A_FOLDER:
         return _report.render(runs, format)
-    out = out or Path(folders[0], "tensorboard" if format == "tensorboard" else "figures")
-    out = out.expanduser()
-    try:
-        return "".join(f"{path}\n" for path in _write(runs, format, out))
-    except OSError as error:
-        raise InputError(
-            f"Could not write {error.filename or out} ({error.strerror}). Choose another --out."
-        ) from error
+    of_run = None
+    if out is None:
+        of_run = _result_file(folders[0]).parent
+        out = of_run / ("tensorboard" if format == "tensorboard" else "figures")
+    files = _files(runs, format, out.expanduser())
+    write_requested(files, map(_result_file, folders), of_run)
+    return "".join(f"{path}\n" for path in ([out] if format == "tensorboard" else files))
+
+
+def _result_file(folder: str) -> Path:
+    return path if (path := Path(folder).expanduser()).is_file() else path / "result.json"
 
 
 def _compared(folders: list[str]) -> list[Findings]:
@@ -37,8 +41,7 @@ def _compared(folders: list[str]) -> list[Findings]:
         return groups[0]
     from regret._api.comparison import Stored, with_differences  # It takes SciPy.
 
-    places = [Path(folder).expanduser() for folder in folders]
-    roots = [place.parent if place.is_file() else place for place in places]
+    roots = [_result_file(folder).parent for folder in folders]
     return with_differences(
         [
             [Stored(run, root / run.folder) for run in runs]
@@ -49,7 +52,7 @@ def _compared(folders: list[str]) -> list[Findings]:
 
 def _distinctly_labelled(folders: list[str]) -> list[list[Findings]]:
     """Runs with the same label are told apart by their test environments, or else their folders."""
-    groups = [load_result(name)._findings for name in folders]
+    groups = [[run.without_paths() for run in load_result(name)._findings] for name in folders]
     if len(groups) > 1 and all(run.point for runs in groups for run in runs):
         return _as_methods(folders, groups)
     labels = Counter(run.label for runs in groups for run in runs)
@@ -83,24 +86,19 @@ def _as_methods(folders: list[str], sweeps: list[list[Findings]]) -> list[list[F
 
 
 def _name(folder: str, folders: list[str]) -> str:
-    names = [Path(each).resolve().name for each in folders]
-    name = names[folders.index(folder)]
-    return name if names.count(name) == 1 else folder
+    """As little of its path as tells it from the others."""
+    paths = [Path(each).expanduser().resolve().parts for each in folders]
+    own = paths[folders.index(folder)]
+    ends = (own[-count:] for count in range(1, len(own) + 1))
+    return "/".join(next(e for e in ends if all(p == own or p[-len(e) :] != e for p in paths)))
 
 
-def _write(runs: list[Findings], format: str, out: Path) -> list[Path]:
+def _files(runs: list[Findings], format: str, out: Path) -> dict[Path, bytes | str]:
     if format == "tensorboard":
-        contents = {out / name: content for name, content in _report.event_files(runs)}
-    elif format not in _report.FIGURE_FORMATS:
-        contents = {out: _report.render(runs, format).encode()}
-    elif out.suffix.lower() == f".{format}":
-        contents = {out: _report.figure_bytes(_report.plot(runs), format)}
-    else:
-        figures = _report.figures(runs).items()
-        contents = {
-            out / f"{name}.{format}": _report.figure_bytes(f, format) for name, f in figures
-        }
-    for path, content in contents.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    return [out] if format == "tensorboard" else list(contents)
+        return {out / name: content for name, content in _report.event_files(runs)}
+    if format not in _report.FIGURE_FORMATS:
+        return {out: _report.render(runs, format)}
+    if out.suffix.lower() == f".{format}":
+        return {out: _report.figure_bytes(_report.plot(runs), format)}
+    figures = _report.figures(runs).items()
+    return {out / f"{name}.{format}": _report.figure_bytes(f, format) for name, f in figures}

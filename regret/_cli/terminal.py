@@ -128,7 +128,7 @@ def perform(
             page = Path(saved, "report.html").expanduser()
             say(f"\nSaved in {saved}" + ", with report.html" * page.exists())
             if earlier := getattr(outcome, "_earlier", None):
-                say(f"The result that it replaced is kept in {Path(saved, earlier)}")
+                say(f"What it replaced is kept in {Path(saved, earlier)}")
     if error is not None:
         traced = saved and getattr(error, "__notes__", None)
         traces = f" The tracebacks are in {Path(str(saved), 'log.json')}." if traced else ""

@@ -11,6 +11,7 @@ from pathlib import Path
 from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._base.option import flag
+from regret._base.paths import without_shared_folder
 from regret._method.options import parsed
 from regret._method.plan import Plan
 
@@ -71,10 +72,11 @@ def _matches(name: str, source: object) -> Sequence[object]:
 def _names(runs: Sequence[Given]) -> list[str]:
     differing = next((key for key in runs[0] if runs[0][key] is not runs[1][key]), "agent")
     sources = [run.get(differing) for run in runs]
-    return [
+    names = [
         os.fspath(source) if isinstance(source, str | os.PathLike) else f"number {place + 1}"
         for place, source in enumerate(sources)
     ]
+    return without_shared_folder(names)
 
 
 def _seeds(given: Given, count: int) -> Sequence[int]:

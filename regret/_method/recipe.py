@@ -1,67 +1,135 @@
-"""What a head's file remembers of its run, so that the whole agent can be exported later.
+"""What a network's file remembers of its run, so that the whole agent can be exported later.
 
-A supplied encoder is not copied into the run folder. Its files are named instead, and a few
-observations with their features show whether what is loaded later is still that encoder.
+A supplied agent is not copied into the run folder. Its files are named instead, and a few
+observations of the test environment show whether what is loaded later still acts as it did.
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from regret._agent import Agent, as_batch
 from regret._base.errors import InputError, describe
+from regret._base.modules import private_copy
 from regret._base.names import one_or_many
 from regret._base.option import flag
-from regret._base.record import Record
+from regret._base.paths import without_paths
+from regret._base.record import Record, Tensors
 from regret._base.seeding import seeded
-from regret._base.types import Json
+from regret._base.storage import read_record
+from regret._base.types import Indices, Json
+from regret._environments.probe import Probe
 from regret._environments.source import resolve
 from regret._method.loading import environment_of, load_agent
 from regret._method.plan import Plan
-from regret._method.saved import built_in_name, load_saved
+from regret._method.saved import as_stored, built_in_name, load_saved
+from regret._readers.frames import Arranged
 from regret._readers.request import MakeEnv
+from regret._runs.folder import enclosing_run, input_key, logged_inputs
 
-_MOST_SAMPLES, _MOST_NUMBERS = 32, 60_000
+_MOST_SAMPLES, _MOST_BYTES = 32, 250_000
+_SOURCES = ("agent", "weights", "obs_stats", "head")
+
+
+class Restored(NamedTuple):
+    agent: Agent
+    inputs: list[Path]
+    """The files that it was loaded from."""
 
 
 @torch.no_grad()
 def recipe(plan: Plan, agent: Agent) -> Record:
-    probe = plan.test.probe
-    count = min(max(_MOST_NUMBERS // max(probe.observations[0].size, 1), 2), _MOST_SAMPLES)
-    samples = as_batch(probe.observations[:: max(len(probe.observations) // count, 1)][:count])
-    facts = {"masked": probe.masked, "greedy": plan.greedy, "entries": probe.facts["entries"]}
+    """`agent` is the one that the file stands for, with its new head or its repair."""
+    raw, probe = plan.bare_test.probe, plan.test.probe
+    count = min(max(_MOST_BYTES // max(probe.observations[0].nbytes, 1), 2), _MOST_SAMPLES)
+    rows = np.unique(np.linspace(0, len(probe.observations) - 1, count).round().astype(int))
+    seen, order = as_batch(probe.observations[rows]), _order(raw, probe)
+    wrapping = wrappers_of(agent) if raw.classes != probe.classes else []
+    facts = {
+        "masked": probe.masked,
+        "greedy": plan.greedy,
+        "entries": (probe if order is None else raw).facts["entries"],
+        "outline": probe.layout.outline if probe.layout and order is None else None,
+        "wrappers": [name for name in wrapping if order is None or name != Arranged.__name__],
+    }
     record = Record({"recipe": facts | ({} if plan.blueprint else _origin(plan))})
     with seeded(0, "recipe"):
-        record.put("samples", {"seen": samples, "features": agent.recognition(samples.clone())})
+        samples = {"features": agent.recognition(seen.clone()), "outputs": agent(seen.clone())}
+    if order is not None:
+        seen, samples["order"] = as_batch(raw.observations[rows]), torch.from_numpy(order).int()
+    record.put("samples", samples | {"seen": seen.byte() if seen.byte().eq(seen).all() else seen})
     return record
 
 
-def restored(file: Path, record: Record, given: Json) -> Agent:
-    """The encoder with the head in this file. `given` adds to what the file remembers."""
+def wrappers_of(agent: Agent) -> list[str]:
+    """The prefilters that wrap the environment."""
+    return [type(each).__name__ for each in agent.recognition.prefilters if hasattr(each, "wrap")]
+
+
+def input_files(plans: Iterable[Plan]) -> list[Path]:
+    """The files and folders that supplied agents were loaded from."""
+    members = (member for plan in plans for member in plan.members.values() or [plan])
+    found = (_split(source)[0] for member in members for source in _sources(member).values())
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def restored(file: Path, record: Record, given: Json) -> Restored:
+    """The agent that this file stands for. `given` adds to what the file remembers."""
+    loading: Json = {}
     if "agent" in record.facts:
         if extra := [name for name in given if name not in ("prefilter", "env")]:
             raise InputError(f"{file} holds its own encoder, so leave out {flag(extra[0])}.")
         agent = load_saved(file, given.get("prefilter"))
     else:
-        agent = _reloaded(file, record.facts.get("recipe", {}), given)
+        known = record.facts.get("recipe", {})
+        loading = _loading(file, known, given)
+        agent = _reloaded(file, known, dict(loading))
     if samples := record.group("samples"):
-        _check_same(agent.eval(), samples["seen"], samples["features"])
-    return agent
+        _check_same(agent.eval(), samples)
+    paths = (_split(loading.get(name))[0] for name in _SOURCES)
+    return Restored(agent, list(filter(None, paths)))
+
+
+def _order(raw: Probe, arranged: Probe) -> Indices | None:
+    """If the agent's wrappers only reorder a dictionary's numbers, where each comes from."""
+    if raw.layout is None or arranged.layout is None or raw.layout == arranged.layout:
+        return None
+    shown, parts = {entry.name: entry for entry in raw.layout.entries}, []
+    for entry in arranged.layout.entries:
+        if (source := shown.get(entry.name)) is None:
+            return None
+        places = np.arange(source.start, source.stop)
+        if source.space.shape != entry.space.shape:  # Its channels come first.
+            places = np.moveaxis(places.reshape(source.space.shape or -1), -1, 0)
+        parts.append(places.ravel())
+    order = np.concatenate(parts)  # Both probes took the same actions from the same seeds.
+    return order if np.array_equal(raw.observations[:, order], arranged.observations) else None
+
+
+def _sources(plan: Plan) -> Json:
+    found = {name: getattr(plan.options, name) for name in _SOURCES} | {
+        "agent": plan.options.supplied
+    }
+    return {name: source for name, source in found.items() if source is not None}
 
 
 def _origin(plan: Plan) -> Json:
-    options, arguments = plan.options, plan.options.train_arg.values()
-    sources = {"agent": options.supplied, "weights": options.weights}
-    sources["obs_stats"] = options.obs_stats
+    options, arguments = plan.options, dict(plan.options.train_arg)
     named = isinstance(options.train, str) and not (options.train_shift or options.obs_key)
-    plain = all(type(each) in (bool, int, str) or _is_finite(each) for each in arguments)
+    plain = all(type(each) in (bool, int, str) or _is_finite(each) for each in arguments.values())
+    env = [options.train, arguments] if named and plain else None
+    paths = {name: _split(each) for name, each in _sources(plan).items()}
     return {
-        "files": {name: _located(each) for name, each in sources.items() if each is not None},
+        "files": {name: _named(each) for name, each in _sources(plan).items()},
+        "keys": {name: [input_key(path), *rest] for name, (path, *rest) in paths.items() if path},
         "cut": plan.entry.origin.get("cut") if options.cut else None,
         "outputs": options.outputs,
         "prefilter": [built_in_name(each) for each in one_or_many(options.prefilter)],
-        "env": [options.train, dict(options.train_arg)] if named and plain else None,
+        "env": env if without_paths(env) == env else None,
         "encoder_only": options.agent is None,
     }
 
@@ -70,37 +138,54 @@ def _is_finite(value: object) -> bool:
     return type(value) is float and abs(value) < float("inf")
 
 
-def _located(source: object) -> str | None:
+def _named(source: object) -> str | None:
     """None for a live object."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    path = Path(source).expanduser()
-    file = Path(str(path).rpartition(":")[0])
-    return str(path.absolute()) if path.exists() or file.is_file() else os.fspath(source)
+    return without_paths(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
 
 
-def _reloaded(file: Path, known: Json, given: Json) -> Agent:
+def _split(source: object) -> tuple[Path | None, str, str]:
+    """The file or folder in FILE, FILE:NAME or hf:FOLDER, and the text before and after it."""
+    if isinstance(source, str | os.PathLike):
+        text = os.fspath(source)
+        for part in filter(None, (text, text.rpartition(":")[0], text.removeprefix("hf:"))):
+            if (path := Path(part).expanduser()).exists():
+                before, _, after = text.partition(part)
+                return path.resolve(), before, after
+    return None, "", ""
+
+
+def _loading(file: Path, known: Json, given: Json) -> Json:
     """A saved file never brings code with it, so only data and built-in names are looked up."""
+    run = enclosing_run(file.resolve())
+    logged = logged_inputs(run) if run else {}
     files = dict.fromkeys(["agent"]) | known.get("files", {})
+    for name, (key, before, after) in known.get("keys", {}).items():
+        if key in logged and logged[key].exists():
+            files[name] = f"{before}{logged[key]}{after}"
     if "agent" in given and files["agent"] and Path(files["agent"]).exists():
-        files = {"agent": None}  # Moved, and perhaps with its statistics.
+        # Another copy of the agent, which may bring its own statistics.
+        files = {name: each for name, each in files.items() if name in ("agent", "head")}
     for name, source in files.items():
         is_data = source and (name != "agent" or Path(source).exists() or source[:3] == "hf:")
         if name not in given and not is_data:
             was = f", which was {source}" if source else ""
             raise InputError(
-                f"{file} holds a head for your own agent, and cannot find or run that by itself. "
+                f"{file} was made for your own agent, and cannot find or run that by itself. "
                 f"Give {flag(name)} again{was}."
             )
     prefilters = known.get("prefilter", [])
     if "prefilter" not in given and not all(each and built_in_name(each) for each in prefilters):
         raise InputError(f"{file} was made behind your own prefilter. Give --prefilter again.")
     reading = {name: known.get(name) for name in ("cut", "outputs")}
-    loading = {**files, **reading, "prefilter": prefilters, **given}
+    return {**files, **reading, "prefilter": prefilters, **given}
+
+
+def _reloaded(file: Path, known: Json, loading: Json) -> Agent:
     source, env = loading.pop("agent"), loading.pop("env", None)
     make_env = resolve(env).make if env is not None else _home(source, known.get("env"))
     only = bool(known.get("encoder_only"))
-    return load_agent(source, head=file, make_env=make_env, encoder_only=only, **loading)
+    agent = load_agent(source, make_env=make_env, encoder_only=only, **loading)
+    return as_stored(private_copy(agent), read_record(file), file)
 
 
 def _home(source: object, named: tuple[str, Json] | None) -> MakeEnv | None:
@@ -114,15 +199,21 @@ def _home(source: object, named: tuple[str, Json] | None) -> MakeEnv | None:
 
 
 @torch.no_grad()
-def _check_same(agent: Agent, seen: torch.Tensor, features: torch.Tensor) -> None:
+def _check_same(agent: Agent, samples: Tensors) -> None:
     advice = "Give the --agent, --cut, --obs-stats, --prefilter and --env of the run."
-    try:
-        now, again = (agent.recognition(seen.clone()) for _ in range(2))
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise InputError(
-            f"The encoder fails on the run's observations ({describe(error)}). {advice}"
-        ) from error
-    near = 1e-3 * float(features.abs().max()) + 1e-6
-    repeats = torch.equal(now, again)  # Exporting refuses one that does not.
-    if now.shape != features.shape or (repeats and not torch.allclose(now, features, atol=near)):
-        raise InputError(f"The encoder gives other features than in the run. {advice}")
+    seen = samples["seen"].float()
+    seen = seen[:, samples["order"]] if "order" in samples else seen
+    for name, part in {"features": agent.recognition, "outputs": agent}.items():
+        try:
+            now, again = (part(seen.clone()) for _ in range(2))
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise InputError(
+                f"The agent fails on the run's observations ({describe(error)}). {advice}"
+            ) from error
+        then = samples.get(name, now)  # Format 2 kept no outputs.
+        near = 1e-3 * float(then.nan_to_num(posinf=0, neginf=0).abs().max()) + 1e-6
+        repeats = torch.equal(now, again)  # Exporting refuses one that does not.
+        if now.shape != then.shape or (repeats and not torch.allclose(now, then, atol=near)):
+            raise InputError(
+                f"The agent has changed: it gives other {name} than in the run. {advice}"
+            )

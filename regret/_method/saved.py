@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import TypeGuard
 
 import safetensors
+from torch import nn
 
 from regret._agent import Agent, Decision, Recognition
 from regret._agent.pictures import Picture
 from regret._agent.prefilters import known_prefilters, resolve_prefilters
 from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many, parse_call
+from regret._base.paths import without_paths
 from regret._base.record import Record, Tensors
 from regret._base.seeding import seeded
 from regret._base.settings import PPO, SAC, Network
@@ -23,8 +25,9 @@ from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
 from regret._learning.learners import LEARNERS, learner_of
 from regret._method.known import ORIGINAL
+from regret._repairs import Repaired
 from regret._searches import rebuilt
-from regret._spaces.actions import actions_from
+from regret._spaces.actions import Actions, actions_from
 from regret.objectives import Objective
 
 _SHAPING = ("normalisation", "width_factor", "reward_weight", "transition_weight")
@@ -39,7 +42,7 @@ def agent_record(subject: Subject, trained: Record, prefilter: object) -> Record
     categories = blueprint.categories
     facts = {
         "prefilters": [
-            {"label": label_of(given), "name": built_in_name(given)}
+            {"label": without_paths(label_of(given)), "name": built_in_name(given)}
             for given in one_or_many(prefilter)
         ],
         "shape": blueprint.shape,
@@ -60,8 +63,8 @@ def agent_record(subject: Subject, trained: Record, prefilter: object) -> Record
 
 
 def head_record(
-    agent: Record,
-    recognition: Recognition,
+    own: Record,
+    agent: Agent,
     heads: HeadPlan,
     lineage: Sequence[str],
     weights: Tensors,
@@ -75,9 +78,9 @@ def head_record(
         "hidden": heads.hidden,
         "actions": heads.actions.facts(),
         "learner": learner_facts(heads.learner),
-        "encoder": _digest(recognition),
+        **_digests(agent),
     }
-    record = Record(agent.facts | {"head": facts}, dict(agent.tensors))
+    record = Record(own.facts | {"head": facts}, dict(own.tensors))
     record.put("head", weights)
     return record
 
@@ -129,8 +132,7 @@ def load_saved(path: PathLike, prefilter: object = None) -> Agent:
             agent = Subject(blueprint, facts["masking"], facts["isolated"]).frozen(record)
     except RuntimeError as error:
         raise InputError(f"{path} does not fit these prefilters ({describe(error)}).") from error
-    if "head" in record.facts:
-        agent = with_head(agent, record, path)
+    agent = as_stored(agent, record, path)
     loaded = Agent(agent.recognition, agent.decision, prefilter=prefilter)
     loaded._critic = agent._critic
     return loaded
@@ -141,11 +143,7 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
     if "head" not in record.facts:
         raise InputError(f"{name} holds no retrained head. Those are in a run folder's heads/.")
     facts = record.facts["head"]
-    if facts["encoder"] != _digest(agent.recognition):
-        raise InputError(
-            f"The head in {name} was trained on another encoder. Give the agent, cut and "
-            "statistics of the run that saved it."
-        )
+    _check_made_for(agent, facts, name, keeps_head=facts["candidate"] == ORIGINAL)
     decision: Decision | None = agent.decision
     if facts["candidate"] != ORIGINAL:
         heads = HeadPlan(
@@ -159,6 +157,30 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
         with seeded(0, "load"):
             decision = rebuilt(agent, heads, lineage, record.group("head"))
     return Agent(agent.recognition, decision).eval()
+
+
+def repair_record(own: Record, agent: Agent, actions: Actions, repair: Record) -> Record:
+    """What a repair changed in the encoder, with the agent's own record where there is one."""
+    facts = repair.facts | {"actions": actions.facts(), **_digests(agent)}
+    record = Record(own.facts | {"repair": facts}, dict(own.tensors))
+    record.put("repair", repair.tensors)
+    return record
+
+
+def with_repair(agent: Agent, record: Record, name: object) -> Agent:
+    """The repaired encoder of a record, with the agent's own head."""
+    if "repair" not in record.facts:
+        raise InputError(f"{name} holds no repair. Those are in a run folder's repairs/.")
+    _check_made_for(agent, facts := record.facts["repair"], name, keeps_head=True)
+    repaired = Repaired.from_record(Record(facts, record.group("repair")), agent.recognition)
+    return Agent(repaired.recognition, agent.decision).eval()
+
+
+def as_stored(agent: Agent, record: Record, name: object) -> Agent:
+    """With the head or the repair that the record holds, if either."""
+    if "repair" in record.facts:
+        return with_repair(agent, record, name)
+    return with_head(agent, record, name) if "head" in record.facts else agent
 
 
 def learner_facts(learner: PPO | SAC) -> Json:
@@ -182,5 +204,24 @@ def built_in_name(prefilter: object) -> str | None:
     return name if kind in known.values() else None
 
 
-def _digest(recognition: Recognition) -> str:
-    return hashlib.sha256(" ".join(sorted(recognition.digests().values())).encode()).hexdigest()
+def _check_made_for(agent: Agent, facts: Json, name: object, *, keeps_head: bool) -> None:
+    found = _digests(agent)
+    if facts["encoder"] != found["encoder"]:
+        raise InputError(
+            f"{name} was made for another encoder, or the agent has changed since. Give the "
+            "agent, cut and statistics of the run that saved it."
+        )
+    if keeps_head and facts.get("own_head", found["own_head"]) != found["own_head"]:
+        raise InputError(
+            f"{name} uses the agent's own head, which has changed since the run. Give the agent "
+            "as it was then, or measure this one."
+        )
+
+
+def _digests(agent: Agent) -> dict[str, str]:
+    """Of the weights, whatever their names. Formats 1 and 2 stored only the encoder's."""
+    parts = {"encoder": agent.recognition, "own_head": Recognition(agent.decision or nn.Identity())}
+    return {
+        name: hashlib.sha256(" ".join(sorted(part.digests().values())).encode()).hexdigest()
+        for name, part in parts.items()
+    }

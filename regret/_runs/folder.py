@@ -2,10 +2,11 @@
 
 import datetime
 import errno
-import json
+import hashlib
+import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,16 @@ from typing import TYPE_CHECKING
 import filelock
 
 from regret._base.errors import InputError, RunError
-from regret._base.storage import UNFINISHED, encode, read_record, to_json, write_atomically
+from regret._base.paths import without_paths
+from regret._base.storage import (
+    UNFINISHED,
+    as_bytes,
+    encode,
+    read_json,
+    read_record,
+    to_json,
+    write_atomically,
+)
 from regret._base.types import Json
 from regret._base.version import FORMAT, Corrupt, check_format
 
@@ -24,7 +34,8 @@ MARKER = "format.json"
 KEY_LENGTH = 32
 LOCK = ".lock"
 LOG = "log.json"
-_IGNORED = {LOCK, f".{MARKER}{UNFINISHED}", ".DS_Store", ".gitkeep", "lost+found"}
+LEDGER = ".regret-files.json"
+_IGNORED = {LOCK, LEDGER, f".{MARKER}{UNFINISHED}", ".DS_Store", ".gitkeep", "lost+found"}
 
 
 class Folder:
@@ -62,7 +73,7 @@ class Folder:
     def write(self, name: str, content: bytes | str) -> bool:
         """Where the disk refuses, keep the content and try again with each later write."""
         assert self.path is not None
-        self._unwritten[name] = content = content.encode() if isinstance(content, str) else content
+        self._unwritten[name] = content = as_bytes(content)
         with suppress(OSError):  # Left alone, it goes on sharing its space with earlier/.
             if (self.path / name).read_bytes() == content:
                 del self._unwritten[name]
@@ -94,10 +105,11 @@ class Folder:
     def commands(self) -> list[Json]:
         """The log: what differs between two runs of one command, and so is not in the result."""
         assert self.path is not None
-        runs = _read_json(self.path / LOG).get("runs")
+        runs = read_json(self.path / LOG).get("runs")
         return runs if isinstance(runs, list) else []
 
-    def log(self, started: float, facts: Json) -> None:
+    def log(self, started: float, facts: Json, inputs: Iterable[Path]) -> None:
+        assert self.path is not None
         when = datetime.datetime.fromtimestamp(started, datetime.UTC)
         this = {
             "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
@@ -105,7 +117,12 @@ class Folder:
             "seconds": round(time.time() - started, 1),
             "incidents": self.incidents,
         }
-        self.write(LOG, to_json({"format": FORMAT, "runs": [*self.commands(), this | facts]}))
+        runs: list[Json] = without_paths([*self.commands(), this | facts])
+        runs[-1]["inputs"] = {}
+        for path in inputs:
+            with suppress(ValueError):  # No relative path leads to another drive.
+                runs[-1]["inputs"][input_key(path)] = os.path.relpath(path, self.path.resolve())
+        self.write(LOG, to_json({"format": FORMAT, "runs": runs}))
 
     def unsaved(self) -> str | None:
         """What to tell the user if something could not be written."""
@@ -152,7 +169,7 @@ def check_folder(path: Path) -> bool:
         return False
     if not path.is_dir():
         raise InputError(f"{path} is a file, not a run folder. Choose another --out.")
-    stated = {name: _read_json(path / name) for name in (MARKER, "result.json")}
+    stated = {name: read_json(path / name) for name in (MARKER, "result.json")}
     marked = stated[MARKER].get("tool") == "regret"
     others = sorted(entry.name for entry in path.iterdir() if entry.name not in _IGNORED)
     if others and not marked and not any(path.glob(_name("jobs", "[0-9a-f]" * KEY_LENGTH))):
@@ -166,11 +183,21 @@ def check_folder(path: Path) -> bool:
     return marked
 
 
-def _read_json(path: Path) -> dict[str, object]:
-    with suppress(OSError, ValueError):
-        if isinstance(data := json.loads(path.read_bytes()), dict):
-            return data
-    return {}
+def enclosing_run(path: Path) -> Path | None:
+    """The run folder that a file lies in."""
+    return next((at for at in path.parents if read_json(at / MARKER).get("tool") == "regret"), None)
+
+
+def input_key(path: Path) -> str:
+    """What stands for the path of an input in a file that may be handed on."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def logged_inputs(run: Path, *, latest: bool = False) -> dict[str, Path]:
+    """By key, where the inputs of its commands lie, or those of the latest only."""
+    commands = Folder(run).commands()[-1 if latest else 0 :]
+    relative = {key: name for each in commands for key, name in each.get("inputs", {}).items()}
+    return {key: (run / name).resolve() for key, name in relative.items()}
 
 
 def _name(kind: str, key: str) -> str:

@@ -45,7 +45,7 @@ def test_the_json_is_the_stored_result_and_pythons(command):
     found = result_of(command(f"decompose --train keydoortrain --test KeyDoorTest {QUICK} --out a"))
     (seed,) = found["seeds"]
     assert found == json.loads(Path("a/result.json").read_text())
-    assert found["format"] == 2
+    assert found["format"] == 3
     assert seed["GR"] == pytest.approx(seed["GR_rec"] + seed["GR_dec"])
     assert seed["GR"] == pytest.approx((0.919 - seed["V_test"]) / 0.919)
     assert seed["GE"] == pytest.approx((seed["V_train"] - seed["V_test"]) / 0.919)

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from torch import nn
 
 import regret
 from regret._api import programs
+from regret._runs.ledger import write_requested
 
 
 def played(act, env, episodes):
@@ -32,6 +36,7 @@ def test_onnxruntime_alone_earns_the_retrained_value(tmp_path):
     session = onnxruntime.InferenceSession(
         regret.export(tmp_path, tmp_path / "a.onnx", agent=agent)
     )
+    assert os.fsencode(Path(torch.__file__).parent) not in (tmp_path / "a.onnx").read_bytes()
     earned = played(
         lambda x: session.run(None, {"observations": x})[0], Showing(Homing(), rotated), 32
     )
@@ -75,10 +80,13 @@ def test_a_memory_and_a_mask_are_further_inputs(tmp_path):
 def test_what_would_give_another_agent_is_refused(tmp_path, monkeypatch):
     agent, out = namer(), tmp_path / "a.pt2"
     regret.decompose(Naming, agent=agent, seeds=1, out=tmp_path, **FAST | {"actions": "greedy"})
+    silenced = nn.Sequential(agent.decision.head, nn.Threshold(1e9, 0))  # With the same weights.
     for options, said in [
         ({}, "Give --agent again"),
         ({"agent": namer(2)}, "another encoder"),
         ({"agent": agent, "prefilter": torch.neg}, "other features"),
+        ({"agent": regret.Agent(agent.recognition, linear(-np.eye(3)))}, "head, which has changed"),
+        ({"agent": regret.Agent(agent.recognition, silenced)}, "other outputs"),
         ({"agent": agent, "seed": 3}, "no such seed"),
     ]:
         with pytest.raises(regret.InputError, match=said):
@@ -92,6 +100,54 @@ def test_what_would_give_another_agent_is_refused(tmp_path, monkeypatch):
     with pytest.raises(regret.InputError, match="would act otherwise"):
         regret.export(tmp_path, out, agent=agent)
     assert not out.exists()
+
+
+class Camera(Naming):
+    """The sign is the colour of a picture, with its channels last."""
+
+    observation_space = gym.spaces.Dict(
+        arm=gym.spaces.Box(-1, 1, (2,)), eye=gym.spaces.Box(0, 255, (36, 36, 3), np.uint8)
+    )
+
+    def reset(self, *, seed=None, options=None):
+        return self._shown(super().reset(seed=seed)[0]), {}
+
+    def step(self, action):
+        sign, *rest = super().step(action)
+        return self._shown(sign), *rest
+
+    def _shown(self, sign):
+        return {"arm": np.zeros(2, np.float32), "eye": np.tile(np.uint8(255 * sign), (36, 36, 1))}
+
+
+def test_a_dictionary_is_taken_as_the_environment_flattens_it(tmp_path):
+    model = pytest.importorskip("stable_baselines3").PPO("MultiInputPolicy", Camera(), seed=0)
+    shown = [Camera()._shown(sign) for sign in np.eye(3)]
+    with torch.no_grad():  # Make it name each colour.
+        features = model.policy.extract_features(
+            {k: torch.cat([model.policy.obs_to_tensor(x)[0][k] for x in shown]) for k in shown[0]}
+        )
+        latents = model.policy.mlp_extractor.forward_actor(features)
+        model.policy.action_net.weight.copy_(torch.linalg.pinv(latents).T)
+    options = FAST | {"seeds": 1, "actions": "greedy", "head_steps": 8, "episodes": 4}
+    regret.decompose(Camera, agent=model, out=tmp_path, **options)
+    with pytest.warns(UserWarning, match="entries arm, eye as one flat vector") as notes:
+        file = regret.export(tmp_path, tmp_path / "a.pt2", agent=model, env=Camera)
+    flat = np.float32([gym.spaces.flatten(Camera.observation_space, each) for each in shown])
+    assert torch.export.load(file).module()(torch.tensor(flat)).tolist() == [0, 1, 2]
+    assert len(notes) == 1
+
+
+def test_an_export_replaces_no_file_of_the_users_and_no_input(tmp_path):
+    options = FAST | {"seeds": 1, "actions": "greedy", "head_steps": 8}
+    regret.decompose(Naming, agent=(agent := namer()), out=tmp_path / "a", **options)
+    (tmp_path / "mine.pt2").write_text("Mine")
+    with pytest.raises(regret.InputError, match="regret did not write it"):
+        regret.export(tmp_path / "a", tmp_path / "mine.pt2", agent=agent)
+    for _ in range(2):
+        file = regret.export(tmp_path / "a", tmp_path / "a.pt2", agent=agent)
+    with pytest.raises(regret.InputError, match="is an input"):
+        write_requested({file: b"Other"}, [tmp_path / "a/../a.pt2"])
 
 
 def test_elimination_stands_in_for_the_solver_that_onnx_lacks():

@@ -84,3 +84,12 @@ def test_two_profiles_are_overlaid(tmp_path):
     assert "Profile of Linear (a) and Linear (b)" in page
     assert page.count('<polyline class="part"') == 2
     assert float(difference(tmp_path / "a", tmp_path / "b")["GR_difference_low"]) > 0
+
+
+def test_one_name_for_two_environments_is_no_ground_to_compare(tmp_path):
+    for name, pay in {"a": 1.0, "b": 1.0, "c": 0.5}.items():
+        test = lambda pay=pay: Naming(pay)  # noqa: E731
+        regret.decompose(Naming, test, agent=namer(), seeds=1, out=tmp_path / name, **FAST)
+    assert float(difference(tmp_path / "a", tmp_path / "b")["V_test_difference_low"]) == 0
+    assert "difference_from" not in difference(tmp_path / "a", tmp_path / "c")
+    assert "It is not compared" in command("report", tmp_path / "a", tmp_path / "c").stdout

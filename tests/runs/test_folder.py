@@ -85,7 +85,7 @@ def test_a_damaged_training_is_done_again_alone(damage, copied, undisturbed):
     assert decompose(copied).to_dict() == undisturbed.to_dict()
     assert jobs_run(copied) == [job["job"]] == ["Train PPO in Signs, seed 0"]
     [incident] = last_run(copied)["incidents"]
-    assert f"{file} is damaged" in incident
+    assert f"{file.name} is damaged" in incident
 
 
 def test_a_damaged_checkpoint_starts_its_training_again(copied, undisturbed):
@@ -131,11 +131,11 @@ def test_a_second_command_is_kept_out(copied):
 def test_a_newer_format_is_left_alone(copied):
     for name in ("format.json", "result.json"):
         data = json.loads((copied / name).read_text())
-        (copied / name).write_text(json.dumps(data | {"format": 3}))
+        (copied / name).write_text(json.dumps(data | {"format": 4}))
     before = contents(copied)
     for refused in (command(*DECOMPOSE, "--out", copied), command("report", copied)):
         assert refused.exit_code == 2
-        assert "has format 3" in refused.stderr
+        assert "has format 4" in refused.stderr
     assert contents(copied) == before
 
 

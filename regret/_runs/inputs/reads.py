@@ -40,6 +40,8 @@ class Reads:
         """The record as it is stored."""
         states = [[*thing, state] for thing, state in sorted(self.states.items())]
         facts = {"states": states, "written": sorted(self.written), "folder": self.folder}
+        if not any(kind in (Kind.FILE, Kind.FOLDER) for kind, _ in self.states):
+            facts["folder"] = os.curdir  # It is needless then, and a path of this machine.
         return replace(record, facts=record.facts | {_FACT: facts})
 
     @classmethod
