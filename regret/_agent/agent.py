@@ -14,7 +14,8 @@ from regret._agent.by_hand import Reshape
 from regret._agent.chain import Chain, wholly_by_hand
 from regret._agent.prefilters import resolve_prefilters
 from regret._base.modules import Movable, as_module, named_tensors
-from regret._base.types import Flags
+from regret._base.types import Array, Flags
+from regret._spaces.actions import Actions
 
 
 class Recognition(Movable):
@@ -52,6 +53,19 @@ class Recognition(Movable):
         if callable(initial := getattr(self.encoder, "initial_state", None)):
             return torch.as_tensor(initial(batch_size)).detach().clone()
         return torch.zeros(batch_size, 0)
+
+    @property
+    def takes_feedback(self) -> bool:
+        """Whether the state ends with the previous action and reward, which `remember` writes."""
+        return "takes_feedback" in vars(self.encoder)
+
+    def remember(self, state: Tensor, kind: Actions, actions: Array, rewards: Array) -> Tensor:
+        """The state once these actions have earned these rewards."""
+        if not self.takes_feedback:
+            return state
+        taken = kind.as_vectors(actions if kind.choices else np.array(kind.for_envs(actions)))
+        feedback = as_batch(np.column_stack([taken.reshape(len(state), -1), rewards]), state.device)
+        return torch.cat([state[:, : -feedback.shape[1]], feedback], -1)
 
     def encode(self, filtered: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Everything after the prefilters."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from regret._base.seeding import global_state, set_global_state
+from regret._base.seeding import draws_globally, global_state, set_global_state
 
 
 @torch.no_grad()
@@ -15,11 +15,7 @@ def is_pure(function: Callable[[Tensor], Tensor], inputs: Tensor) -> bool:
     first, again = function(inputs.clone()), function(inputs.clone())
     half = max(len(inputs) // 2, min(2, len(inputs)))
     part = function(inputs[-half:].clone())
-    drew = global_state() != before
+    repeats = torch.equal(first, again) and not draws_globally(lambda: function(inputs.clone()))
     set_global_state(before)
     tolerance = 1e-3 * float(first.abs().max()) + 1e-12
-    return (
-        not drew
-        and torch.equal(first, again)
-        and torch.allclose(first[-half:].float(), part.float(), rtol=0, atol=tolerance)
-    )
+    return repeats and torch.allclose(first[-half:].float(), part.float(), rtol=0, atol=tolerance)

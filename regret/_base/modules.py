@@ -74,10 +74,10 @@ class Function(nn.Module):
         nn.Module.__setstate__(self, state)
         self._look_inside()
 
-    def forward(self, *inputs: object) -> object:
-        return self._call(self.function, *inputs)
+    def forward(self, *inputs: object, **named: object) -> object:
+        return self._call(self.function, *inputs, **named)
 
-    def _call(self, function: Callable[..., object], *inputs: object) -> object:
+    def _call(self, function: Callable[..., object], *inputs: object, **named: object) -> object:
         weights = (weight for module in self.hidden for weight in module.parameters())
         first = next(weights, self._held[0] if self._held else None)
         home, away = "cpu" if first is None else first.device, _device_of(inputs)
@@ -85,7 +85,8 @@ class Function(nn.Module):
         for part in training:
             part.training = False
         try:
-            output = function(*(_moved(each, home) for each in inputs))
+            moved = {name: _moved(each, home) for name, each in named.items()}
+            output = function(*(_moved(each, home) for each in inputs), **moved)
         finally:
             for part in training:
                 part.training = True

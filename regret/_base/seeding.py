@@ -3,7 +3,9 @@
 import functools
 import hashlib
 import random
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,6 +16,7 @@ from regret._base.types import Json
 
 _SEEDS = 2**31  # Some simulators take a signed 32-bit seed.
 _STRIDE = 1_000_003
+_ROUNDS = 8
 
 
 def derive(seed: int, *purpose: object) -> int:
@@ -56,6 +59,31 @@ def set_global_state(state: Json) -> None:
         torch.cuda.set_rng_state_all(cuda)
     if "mps" in state and _has_mps():
         torch.mps.set_rng_state(_from_text(state["mps"]))
+
+
+def draws_globally(
+    function: Callable[[], object],
+    generators: Collection[str] = ("python", "numpy", "torch", "mps"),
+) -> bool:
+    """Whether a function draws from one of these global generators. It may be called many times.
+
+    Other threads, such as a Dask worker's, move them too. So a generator counts only if it moves
+    during every call, and never while this thread waits for as long.
+    """
+    suspects, state = set(generators), global_state()
+    for _ in range(_ROUNDS):
+        start = time.perf_counter()
+        function()
+        took, after = time.perf_counter() - start, global_state()
+        if not (suspects := {name for name in suspects if after.get(name) != state.get(name)}):
+            return False
+        if threading.active_count() == 1:
+            return True
+        time.sleep(took)
+        state = global_state()
+        if not (suspects := {name for name in suspects if after.get(name) == state.get(name)}):
+            return False
+    return True
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from regret._environments.traits import Env
 from regret._readers.layers import InPieces, Remembering
 from regret._readers.request import Request, observe
 
-Entry = Callable[[nn.Module, Tensor], object]
+Forward = Callable[..., object]
+"""Runs a model on observations, and gives one tensor. With memory, it takes and gives that too."""
 Fit = Callable[[Env], list[str]]
 """Refuses an environment that the source was not made for, and gives warnings about a doubtful one.
 It sees the environment as the prefilters leave it, and can be pickled."""
@@ -27,6 +28,20 @@ def call(model: nn.Module, inputs: Tensor) -> object:
     return model(inputs)
 
 
+class Stepped(nn.Module):
+    """A user's encoder with any nest of state, as one that takes and gives one tensor of memory."""
+
+    def __init__(self, model: nn.Module, forward: Forward, start: Tensor) -> None:
+        super().__init__()
+        self.model, self.run, self.start = model, forward, start
+
+    def initial_state(self, batch_size: int) -> Tensor:
+        return self.start.expand(batch_size, -1)
+
+    def forward(self, observations: Tensor, memory: Tensor) -> object:
+        return self.run(self.model, observations, memory)
+
+
 @dataclass(kw_only=True)
 class Policy:
     """A private copy of a network, and what surrounds it."""
@@ -34,8 +49,12 @@ class Policy:
     kind: str
     model: nn.Module
     """Cuts are named as its submodules are."""
-    entry: Entry = call
+    entry: Forward = call
     """Runs the model, or a pruned copy of it, on preprocessed observations."""
+    start: Tensor | None = None
+    """The memory at the start of an episode, [1, M], where `entry` takes one."""
+    takes_feedback: bool = False
+    """That memory ends with the previous action and reward."""
     decide: Decide | None = None
     """Makes the decision policy from the layers after a cut; None for an encoder."""
     reference: Callable[[Tensor], object] | None = None
@@ -49,8 +68,6 @@ class Policy:
     """A layer that is a cut although none of the model's weights come before it."""
     given: Agent | None = None
     """The source, where it came already cut."""
-    head: Decision | None = None
-    """The head, where the model is only the encoder and the cut is therefore fixed."""
     opaque: bool = False
     """Its layers cannot be reached."""
     large: bool = False
@@ -69,6 +86,8 @@ class Policy:
     """The `mean` and `std` of the return that the source recorded in training."""
 
     def recognition(self, encoder: nn.Module) -> Recognition:
+        if self.takes_feedback:
+            vars(encoder)["takes_feedback"] = True
         if self.memory is not None:
             encoder = Remembering(copy.deepcopy(self.memory), encoder)
         return Recognition(
@@ -100,6 +119,11 @@ class Policy:
             return self.prepare(observations)
         except RuntimeError as error:
             raise self.cannot_run(observations, error) from error
+
+    def inputs(self, example: Tensor) -> list[Tensor]:
+        """What `entry` takes at the start of an episode."""
+        memory = [] if self.start is None else [self.start.repeat(len(example), 1)]
+        return [example, *memory]
 
     def cannot_run(self, inputs: Tensor, error: Exception) -> InputError:
         if isinstance(error, InputError):

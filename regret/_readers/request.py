@@ -18,7 +18,7 @@ from regret._environments.entries import layout_of
 from regret._environments.stepping import Stepper
 from regret._environments.traits import Env
 from regret._readers import files
-from regret._spaces.actions import actions_of
+from regret._spaces.actions import Actions, actions_of
 from regret._spaces.layout import Layout
 
 MakeEnv = Callable[[], Env]
@@ -72,6 +72,10 @@ class Request:
         """The environment's observation and action spaces; two `None` without an environment."""
         env = self.built
         return (None, None) if env is None else (env.observation_space, env.action_space)
+
+    @property
+    def actions(self) -> Actions | None:
+        return None if self.built is None else actions_of(self.built.action_space)
 
     @property
     def layout(self) -> Layout | None:

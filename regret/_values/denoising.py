@@ -28,6 +28,7 @@ from regret._base.types import Array, Json
 from regret._environments.shift import Shift, Step
 from regret._environments.task import Task
 from regret._environments.traits import Env, is_memoryless, layers
+from regret._spaces.actions import Actions, actions_of
 from regret._values.evaluation import episode_returns, random_returns
 from regret.objectives import euclidean_distance
 
@@ -120,6 +121,12 @@ class _Anchors:
             self.latents.append(features[0].clone())
             self.positive.append(euclidean_distance(features[:1], features[1:]))
 
+    def remember(self, kind: Actions, action: Array, reward: float) -> None:
+        if kind.choices:  # They count from 0 here.
+            action = action - kind.for_env(np.zeros(action.shape, int))
+        actions, rewards = np.stack([action] * (1 + SAMPLES)), np.full(1 + SAMPLES, reward)
+        self._state = self._recognition.remember(self._state, kind, actions, rewards)
+
     def _redraw(self, clean: Array) -> Array:
         for layer in self._noise:
             clean = layer.redraw(clean, self._rng) if _is_noise(layer) else layer.observation(clean)
@@ -152,6 +159,7 @@ class _Watched(gym.Wrapper[object, object, object, object]):
 
     def step(self, action: object) -> Step:
         outcome = self.env.step(action)
+        self._anchors.remember(actions_of(self.action_space), np.asarray(action), float(outcome[1]))
         self._anchors.see(np.asarray(outcome[0]), first=False)
         return outcome
 

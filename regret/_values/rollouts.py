@@ -65,6 +65,7 @@ class Rollouts:
     def step(self, actions: Array) -> Step:
         step = self._copies.step(actions)
         self.observations, self._unseen = step.observations.copy(), None
+        self._memory = self.recognition.remember(self._memory, self.actions, actions, step.rewards)
         self._played.append(actions)
         if len(self._played) % _TIDY_EVERY == 0:
             del self._played[: -self.steps.max()]

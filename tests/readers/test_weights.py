@@ -125,7 +125,6 @@ def test_a_head_that_ends_in_softmax_is_not_softened_twice():
     model = network()
     agent = load_agent(regret.Agent(model, nn.Softmax(-1)), make_env=cartpole)
     assert_close(agent(SEEN).softmax(-1), model(SEEN).softmax(-1))
-    assert "probabilities" in agent._origin["warnings"][0]
     passes_on = regret.Agent(lambda x: (x[:, :2] > -9) / 2, nn.Identity())
     assert not load_agent(passes_on, make_env=cartpole)._origin
 

@@ -73,6 +73,9 @@ class LiveCollector:
             allowed.append(rollouts.masks())
             actions.append(self._act(table.at(current), allowed[-1]))
             step = rollouts.step(actions[-1])
+            self.memory = self.recognition.remember(
+                self.memory, self.actions, actions[-1], step.rewards
+            )
             seen, places = step.observations, np.arange(count)  # Where in `seen` each now stands.
             if ended := step.ended:
                 for slot in ended:

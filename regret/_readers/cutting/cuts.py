@@ -7,9 +7,11 @@ from torch import Tensor
 
 from regret._agent import Agent, Recognition
 from regret._base.errors import InputError, unknown
+from regret._readers import nests
 from regret._readers.copies import own_copy
+from regret._readers.cutting.graph import Value
 from regret._readers.cutting.proof import Proof
-from regret._readers.cutting.splitting import encoder_at, head_at
+from regret._readers.cutting.splitting import Passes, Split
 from regret._readers.cutting.tracing import Trace
 from regret._readers.policy import Policy
 from regret._readers.request import Request, needs_environment
@@ -51,7 +53,7 @@ def agent_at(policy: Policy, cut: str | None, request: Request) -> Agent:
             return given
         cut = own
         recognition = policy.recognition(policy.model) if given is None else given.recognition
-        agent = Agent(recognition, None if request.encoder_only else policy.head)
+        agent = Agent(recognition)
     elif policy.opaque:
         raise InputError(
             f"The layers of {policy.label} ({policy.kind}) cannot be reached, so it cannot be cut "
@@ -69,7 +71,7 @@ def agent_at(policy: Policy, cut: str | None, request: Request) -> Agent:
 def _own_name(policy: Policy) -> str | None:
     """The name of the cut that the source came with, if it came with one."""
     if policy.decide is None:
-        return "output" if policy.head is None else "lstm"
+        return "output"
     return None if policy.given is None else "encoder"
 
 
@@ -80,19 +82,28 @@ def _example(policy: Policy, request: Request) -> Tensor:
     return example
 
 
+def _one_step_in(policy: Policy, example: Tensor) -> list[Tensor]:
+    """The inputs, with a memory that is no longer blank, so that paths through it show."""
+    if policy.start is None:
+        return [example]
+    _, memory = nests.leaves(policy.entry(policy.model, *policy.inputs(example.roll(1, 0))))
+    return [example, memory]
+
+
 class _Layers:
     """The layers of one traced pass, by name."""
 
     def __init__(self, policy: Policy, example: Tensor) -> None:
         self.policy = policy
         try:
-            self.trace = Trace(policy.model, policy.entry, example)
+            self.trace = Trace(policy.model, policy.entry, _one_step_in(policy, example))
         except Exception as error:
             raise policy.cannot_run(example, error) from error
         self.modules = dict(policy.model.named_modules(remove_duplicate=False))
         del self.modules[""]
-        ran = {call.module: call for call in self.trace.calls}
-        self.calls = {name: ran[part] for name, part in self.modules.items() if part in ran}
+        passes = Passes(self.trace, policy.start)
+        ran = (name for name, part in self.modules.items() if part in self.trace.runs)
+        self.splits = {name: Split(passes, name) for name in ran}
 
     def find(self, name: str) -> str:
         """The full name; its end is enough where that is unique."""
@@ -111,9 +122,8 @@ class _Layers:
         decide = self.policy.decide if with_head else None
         fault = self._fault(name, with_head=decide is not None)
         if fault is None:
-            call = self.calls[name]
-            encoder = encoder_at(self.trace, name, call)
-            head = None if decide is None else head_at(self.trace, name, call)
+            encoder = self.splits[name].encoder
+            head = None if decide is None else self.splits[name].head
             if encoder is not None and (decide is None or head is not None):
                 decision = None if decide is None or head is None else decide(head)
                 return Agent(self.policy.recognition(encoder), decision).eval()
@@ -122,43 +132,48 @@ class _Layers:
 
     def cuts(self) -> list[Cut]:
         with_head = self.policy.decide is not None
-        names = self.calls if self.policy.offered is None else self.policy.offered
+        names = self.splits if self.policy.offered is None else self.policy.offered
         stages: dict[int, list[str]] = {}
         for name in names:
             if self._fault(name, with_head=with_head) is None:
-                stages.setdefault(len(self.trace.used_by(self.calls[name].end)), []).append(name)
+                stages.setdefault(len(self.trace.used_by(self._end(name))), []).append(name)
         if not with_head:  # The last stage is the encoder's own output.
             stages.pop(len(self.trace.used_by(math.inf)), None)
         found = []
         for _, stage in sorted(stages.items()):
             for name in sorted(stage, key=self._preference, reverse=True):
-                call = self.calls[name]
-                if not with_head or head_at(self.trace, name, call) is not None:
-                    assert call.output is not None
-                    found.append(Cut(name, call.output[0].numel()))
+                if not with_head or self.splits[name].head is not None:
+                    found.append(Cut(name, self.splits[name].width))
                     break
+        if with_head:
+            found = [cut for cut in found if self.splits[cut.name].leaves_a_layer] or found
         return found
+
+    def _end(self, name: str) -> int:
+        return self.splits[name].step_in(self.trace)
 
     def _preference(self, name: str) -> tuple[int, bool, bool, bool, int]:
         """The latest tensor first, and of its names the one that users know best."""
-        call = self.calls[name]
-        made = next(other.end for other in self.trace.calls if other.gave == call.gave)
-        weighted = any(True for _ in call.module.parameters())
-        mere_wrapper = len(list(call.module.children())) == 1
-        return made, name == _own_name(self.policy), not mere_wrapper, weighted, call.end
+        layer, made = self.modules[name], self.trace.resolved(Value(self._end(name)))
+        weighted = any(True for _ in layer.parameters())
+        mere_wrapper = len(list(layer.children())) == 1
+        own = name == _own_name(self.policy)
+        return getattr(made, "step", -1), own, not mere_wrapper, weighted, self._end(name)
 
     def _fault(self, name: str, *, with_head: bool) -> str | None:
-        call = self.calls.get(name)
-        if call is None:
+        split = self.splits.get(name)
+        if split is None:
             return "that layer does not run as a whole on the way to the actions"
-        if self.trace.runs[call.module] > 1:
+        if self.trace.runs[self.modules[name]] > 1:
             return "that layer runs more than once for each observation"
-        if call.output is None:
+        if split.cut is None and self.policy.start is not None:
+            return "the memory, or a path around that layer, comes after it, and a head has neither"
+        if split.cut is None:
             return "that layer does not return a tensor with one row for each observation"
-        before = self.trace.used_by(call.end)
+        before = self.trace.used_by(self._end(name))
         if not before and name != self.policy.bare_cut:
             return "there are no weights up to that layer, so freezing it would freeze nothing"
-        if with_head and not (self.trace.driving & self.trace.used_by(math.inf)) - before:
+        if with_head and not split.head_weights:
             return "there are no weights after that layer, so there would be no head"
         return None
 

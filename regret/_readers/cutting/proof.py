@@ -1,6 +1,6 @@
 """Proving that encoder plus head acts as the original does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -8,13 +8,12 @@ from typing import Self
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from regret._agent import Agent, Decision
 from regret._base.errors import InputError
 from regret._base.seeding import seeded
-from regret._base.types import Json
 from regret._environments.traits import Env
+from regret._readers.draws import Choices, Noise
 from regret._readers.mismatches import Check
 from regret._readers.policy import Policy
 from regret._readers.request import Space, head_width
@@ -23,46 +22,17 @@ from regret._spaces.actions import actions_of
 _OBSERVATIONS = 64
 _TOLERANCE = 1e-4
 _NEGLIGIBLE = -15  # Log-probabilities below this differ by rounding alone.
-_STANDARD_NORMAL = (torch.randn, torch.randn_like, Tensor.normal_)
-
-
-class Noiseless(TorchFunctionMode):
-    """Gaussian draws give their mean, and the logits of discrete draws are noted."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.choices: list[Tensor] = []
-        self.switches: tuple[Tensor, Tensor] | None = None
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Tensor],
-        types: object,
-        args: Sequence[Tensor] = (),
-        kwargs: Json | None = None,
-    ) -> Tensor:
-        result = func(*args, **(kwargs or {}))
-        if func in (torch.multinomial, Tensor.multinomial) and args:
-            self.choices.append(args[0].log())
-        elif func is torch.bernoulli and args:
-            self.switches = result, args[0].logit()
-        elif func is torch.normal and args:
-            return torch.zeros_like(result) + args[0]
-        return result.zero_() if func in _STANDARD_NORMAL else result
 
 
 def intent(act: Callable[[Tensor], object], inputs: Tensor) -> Tensor:
     """What a function that samples actions is aiming at: its logits, or its greedy action."""
-    with seeded(0, "proof"), Noiseless() as draws:
+    with seeded(0, "proof"), Noise(), Choices() as choices:
         result = act(inputs.clone())
     action = torch.as_tensor(result[0] if isinstance(result, tuple) else result)
-    if draws.switches is not None and torch.equal(draws.switches[0], action.float()):
-        return torch.as_tensor(draws.switches[1])
-    if not draws.choices or action.is_floating_point():
-        return action
-    # An action's parts are drawn all at once, or one after another.
-    last = draws.choices[-max(action.numel() // len(draws.choices[-1]), 1) :]
-    return torch.cat([logits.reshape(len(inputs), -1) for logits in last], -1)
+    switched = choices.switches is not None and bool(((action == 0) | (action == 1)).all())
+    drawn = switched or (choices.sampled and not action.is_floating_point())
+    logits = choices.scores(action, len(inputs)) if drawn else None
+    return action if logits is None else logits
 
 
 def close(found: Tensor, expected: Tensor) -> bool:
@@ -151,5 +121,7 @@ def _prove(policy: Policy, agent: Agent, env: Env) -> None:
 def wrong_width(label: str, width: int, space: Space | None) -> InputError:
     return InputError(
         f"{label} gives {width} numbers for each observation, but the environment acts in {space}. "
-        "Check the environment. If this is an encoder with no head, use regret recognition."
+        "Check the environment, or say what it returns with --outputs: one number for two "
+        "actions is `probabilities` or `logits`, of action 1. If this is an encoder with no head, "
+        "use regret recognition."
     )

@@ -1,159 +1,258 @@
-"""Watching one forward pass: which layers ran, in what order, and on which weights."""
+"""Watching one forward pass: every layer and tensor operation, and what each was computed from."""
 
+import functools
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd.graph import Node
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, resolve_name
+from torch.utils.weak import WeakIdKeyDictionary
 
 from regret._base.seeding import seeded
 from regret._base.types import Json
-from regret._readers.policy import Entry
+from regret._readers import nests
+from regret._readers.cutting.graph import AFTER, Value
+from regret._readers.draws import Noise
+from regret._readers.policy import Forward
 
-Mark = tuple[int, int]
-"""A tensor's identity and its count of in-place changes."""
+NOISE = 0.5
+"""Stands for every draw of a traced pass. It is not 0, so that a spread counts too."""
+
+# Through these, a tensor's values reach Python, where nothing can follow them.
+_TO_ARRAYS = {"numpy", "tolist", "__array__", "__dlpack__"}
+_TO_PYTHON = _TO_ARRAYS | {"item", "equal", "allclose", "is_nonzero", "__contains__"}
+_TO_PYTHON |= {"__bool__", "__int__", "__float__", "__index__"}
+# These change no number, and would keep a head from training or from moving to a GPU.
+_SKIPPED = {f"torch.Tensor.{name}" for name in ("detach", "cpu", "data.__get__")} | {"torch.detach"}
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
-    """One run of one layer."""
+class Step:
+    """One operation, or one run of one layer. A layer's step follows those inside it."""
 
-    module: nn.Module
-    start: int
-    end: int
-    took: Mark | None
-    gave: Mark | None
-    output: Tensor | None
-    """What it returned, or the first of several results, if that has a row per observation."""
+    target: str | nn.Module | None
+    """None for an input, and for what cannot be repeated."""
+    arguments: Any = ()
+    """The positional and the named ones, with a `Value` for each tensor of an earlier step."""
+    shapes: Sequence[torch.Size] = ()
+    """Of its results."""
+    start: int = 0
+    """For a layer, the first step inside it."""
+    inner: Sequence[Value | Tensor] = ()
+    """For a layer, its results as the steps inside it made them."""
+    whole: bool = False
+    """For a layer, whether a half may call it as it is."""
+    output: Tensor | None = None
+    """For a layer, what it returned, or the first of several, if that has a row per observation."""
 
 
-class _Reached(BaseException):
-    """Ends a forward pass early. Not an Exception, which the user's code might catch."""
+@dataclass
+class Slice:
+    """The steps that some values are computed from, by index and in order."""
+
+    outputs: list[Value | Tensor]
+    steps: dict[int, Step] = field(default_factory=dict)
+    inputs: set[int] = field(default_factory=set)
+    """Which of the pass's inputs they reach."""
+
+    @property
+    def weights(self) -> set[int]:
+        """By id."""
+        layers = [s.target for s in self.steps.values() if isinstance(s.target, nn.Module)]
+        held = [x for step in self.steps.values() for x in nests.leaves(step.arguments)]
+        found = itertools.chain(held, self.outputs, *(layer.parameters() for layer in layers))
+        return {id(each) for each in found if isinstance(each, nn.Parameter)}
 
 
-def output_of(layer: nn.Module, run: Callable[[], object]) -> object:
-    """Run only as far as `layer`, and return its output."""
+class Trace(TorchFunctionMode):
+    """The record of `forward(model, *inputs)`. The first steps are the inputs."""
 
-    def stop(module: nn.Module, inputs: object, output: object) -> None:
-        raise _Reached(stop, output)
+    def __init__(self, model: nn.Module, forward: Forward, inputs: Sequence[Tensor]) -> None:
+        super().__init__()
+        self.model, self.forward, self.inputs = model, forward, tuple(inputs)
+        self.steps: list[Step] = []
+        self.escapes: list[tuple[int, str]] = []
+        """When and how values that depend on the inputs reached Python."""
+        self._values = WeakIdKeyDictionary()  # A tensor's `Value`, and its count of changes then.
+        self._varying = set(range(len(inputs)))
+        self._first_use: dict[int, int] = {}
+        self._open: list[tuple[int, object]] = []
+        self._paused = False
+        result = self._run([each.clone() for each in inputs])
+        self.results = nests.leaves(result)
+        self.outputs: list[Any] = [self._value(each) for each in self.results]
+        self.runs = Counter(step.target for step in self.steps)
 
-    with layer.register_forward_hook(stop):
+    def _run(self, inputs: list[Tensor]) -> object:
+        for each in inputs:
+            self._add(Step(None), [each])
+        with ExitStack() as hooks, seeded(len(inputs[0]), "trace"), torch.no_grad():
+            for layer in self.model.modules():
+                if isinstance(layer, torch.jit.ScriptModule):  # It hides what it does.
+                    self._first_use |= dict.fromkeys(map(id, layer.parameters()), -1)
+                    continue
+                before = layer.register_forward_pre_hook(
+                    self._enter, prepend=True, with_kwargs=True
+                )
+                hooks.enter_context(before)
+                hooks.enter_context(layer.register_forward_hook(self._leave, always_call=True))
+            with Noise(NOISE), self:
+                return self.forward(self.model, *inputs)
+
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Json | None = None,
+    ) -> object:
+        if self._paused:
+            return func(*args, **(kwargs or {}))
+        arguments = nests.mapped(self._value, (args, kwargs or {}))
+        result, name = func(*args, **(kwargs or {})), getattr(func, "__name__", "")
+        if name in _TO_PYTHON and self._varies(arguments):
+            self.escapes.append((len(self.steps), name))
+            self._add(Step(None), [])
+        made = [args[0]] if name == "__setitem__" else nests.tensors(result)
+        if not made:
+            return result
+        if (target := _name_of(func)) in _SKIPPED and isinstance(arguments[0][0], Value):
+            self._values[result] = arguments[0][0], _changes(made[0])
+            return result
+        self._add(Step(target, arguments), made)
+        if name == "_is_all_true":  # A distribution only checks its parameters.
+            self._varying.discard(len(self.steps) - 1)
+        elif args and made[0] is args[0]:
+            self._follow_into_base(made[0])
+        return result
+
+    def _follow_into_base(self, view: Tensor) -> None:
+        """A view that is changed in place changes the tensor that it shows."""
+        base = view._base
+        if base is not None and base in self._values and self._values[base][1] != _changes(base):
+            both = self._values[base][0], self._values[view][0]
+            self._add(Step(AFTER, (both, {})), [base])
+
+    def _add(self, step: Step, results: Sequence[Tensor]) -> None:
+        index = len(self.steps)
+        self.steps.append(replace(step, shapes=[each.shape for each in results]))
+        if self._varies(step.arguments):
+            self._varying.add(index)
+        for place, each in enumerate(results):
+            known = self._values.get(each)
+            # A distribution broadcasts its mean with its spread, and gets the same mean back.
+            if step.target != "torch.functional.broadcast_tensors" or known is None:
+                self._values[each] = Value(index, place), _changes(each)
+
+    def _value(self, leaf: object) -> object:
+        if isinstance(leaf, nn.Parameter):
+            self._first_use.setdefault(id(leaf), len(self.steps))
+            return leaf
+        if not isinstance(leaf, Tensor) or leaf not in self._values:
+            return leaf
+        value, changes = self._values[leaf]
+        if changes != _changes(leaf):  # Another tensor that shares its memory was written to.
+            self._add(Step(None, (value,)), [leaf])
+        return self._values[leaf][0]
+
+    def _varies(self, arguments: object) -> bool:
+        return any(value.step in self._varying for value in values_in(arguments))
+
+    def _enter(self, layer: nn.Module, args: object, kwargs: object) -> None:
+        with self._unwatched():
+            arguments = nests.mapped(self._value, (args, kwargs))
+        self._open.append((len(self.steps), arguments))
+
+    def _leave(self, layer: nn.Module, args: object, output: object) -> None:
+        start, arguments = self._open.pop()
+        with self._unwatched():
+            results, first = nests.tensors(output), first_of(output)
+            inner: list[Any] = [self._value(each) for each in results]
+            # Several results may be an actor's and a critic's, and only a look inside parts them.
+            single = isinstance(output, Tensor) or not any(True for _ in layer.children())
+            whole = single and all(map(_is_plain, nests.leaves((arguments, output))))
+            rows = isinstance(first, Tensor) and first.shape[:1] == self.inputs[0].shape[:1]
+            kept = results[0].clone() if rows else None
+            self._add(Step(layer, arguments, (), start, inner, whole, kept), results)
+
+    @contextmanager
+    def _unwatched(self) -> Iterator[None]:
+        self._paused = True
         try:
-            run()
-        except _Reached as reached:
-            if reached.args[0] is not stop:  # It belongs to an enclosing call.
-                raise
-            return reached.args[1]
-    raise RuntimeError(f"The layer {type(layer).__name__} did not run.")
+            yield
+        finally:
+            self._paused = False
+
+    def used_by(self, time: float) -> set[int]:
+        """The ids of the weights that had been used by that step."""
+        return {weight for weight, first in self._first_use.items() if first <= time}
+
+    def resolved(self, value: Any, cut: Value | None = None) -> Any:
+        """Looking inside the layers that are not whole or hold the cut; with none, inside all."""
+        while isinstance(value, Value) and value != cut:
+            step = self.steps[value.step]
+            kept = cut is not None and step.whole and not step.start <= cut.step < value.step
+            if kept or not isinstance(step.target, nn.Module):
+                break
+            value = step.inner[value.place]
+        return value
+
+    def behind(
+        self, outputs: Iterable[Any], cut: Value | None = None, *, stop: bool = False
+    ) -> Slice:
+        """What these are computed from: back to the inputs, or with `stop`, only to the cut."""
+        resolve = functools.partial(self.resolved, cut=cut)
+        found = Slice([resolve(each) for each in outputs])
+        waiting = values_in(found.outputs)
+        while waiting:
+            value = waiting.pop()
+            if value.step in found.steps or (stop and value == cut):
+                continue
+            if value.step < len(self.inputs):
+                found.inputs.add(value.step)
+                continue
+            step = self.steps[value.step]
+            found.steps[value.step] = replace(step, arguments=nests.mapped(resolve, step.arguments))
+            waiting += values_in(found.steps[value.step].arguments)
+        found.steps = dict(sorted(found.steps.items()))
+        return found
+
+    def escapes_from(self, half: Slice, after: float, by: float) -> bool:
+        """Whether Python read a value between these steps, in code that the half would not keep."""
+        kept = [(s.start, end) for end, s in half.steps.items() if isinstance(s.target, nn.Module)]
+        last = max(half.steps, default=-1)
+        return any(
+            after < time <= by
+            and not any(start <= time <= end for start, end in kept)
+            and not (time > last and name in _TO_ARRAYS)  # It only hands the action over.
+            for time, name in self.escapes
+        )
+
+
+def values_in(nest: object) -> list[Value]:
+    return [leaf for leaf in nests.leaves(nest) if isinstance(leaf, Value)]
 
 
 def first_of(output: object) -> object:
     return output[0] if isinstance(output, tuple | list) and output else output
 
 
-class Trace(TorchFunctionMode):
-    """The record of `entry(model, example)`."""
-
-    def __init__(self, model: nn.Module, entry: Entry, example: Tensor) -> None:
-        super().__init__()
-        self.model, self.entry, self.example = model, entry, example
-        self.calls: list[Call] = []
-        self._clock = itertools.count()
-        self._open: list[tuple[int, Mark | None]] = []
-        self._alive: list[Tensor] = []  # An id is only unique while its tensor lives.
-        self._first_use: dict[int, int] = {}
-        weights = [weight for weight in model.parameters() if weight.is_floating_point()]
-        with torch.enable_grad():
-            output = self._run(weights)
-            # The weights that the output depends on; a critic's are not among them.
-            self.driving = _reached_from(output, weights)
-        self.gave = self._mark(output)
-        self.output = output.detach() if isinstance(output, Tensor) else output
-        self.runs = Counter(call.module for call in self.calls)
-
-    def _run(self, weights: list[nn.Parameter]) -> object:
-        inputs = self.example.clone()
-        self.took = self._mark(inputs)
-        for weight in weights:
-            weight.requires_grad_(True)
-        with ExitStack() as hooks, seeded(0, "trace"):
-            for layer in self.model.modules():
-                if isinstance(layer, torch.jit.ScriptModule):  # It hides what it does.
-                    self._first_use |= dict.fromkeys(map(id, layer.parameters()), -1)
-                else:
-                    hooks.enter_context(layer.register_forward_pre_hook(self._enter))
-                    hooks.enter_context(layer.register_forward_hook(self._leave))
-            with self:
-                return self.entry(self.model, inputs)
-
-    def __torch_function__(
-        self,
-        func: Callable[..., object],
-        types: object,
-        args: Sequence[object] = (),
-        kwargs: Json | None = None,
-    ) -> object:
-        for value in _leaves([*args, *(kwargs or {}).values()]):
-            if isinstance(value, nn.Parameter):
-                self._first_use.setdefault(id(value), next(self._clock))
-        return func(*args, **(kwargs or {}))
-
-    def _mark(self, value: object) -> Mark | None:
-        if not isinstance(value, Tensor):
-            return None
-        self._alive.append(value)
-        return id(value), value._version
-
-    def _enter(self, module: nn.Module, inputs: tuple[object, ...]) -> None:
-        self._open.append((next(self._clock), self._mark(inputs[0]) if len(inputs) == 1 else None))
-
-    def _leave(self, module: nn.Module, inputs: object, output: object) -> None:
-        start, took = self._open.pop()
-        first = first_of(output)
-        kept = None
-        if isinstance(first, Tensor) and first.shape[:1] == self.example.shape[:1]:
-            kept = first.detach().clone()
-        self.calls.append(Call(module, start, next(self._clock), took, self._mark(output), kept))
-
-    def used_by(self, time: float) -> set[int]:
-        """The ids of the weights that had been used by then."""
-        return {weight for weight, first in self._first_use.items() if first < time}
-
-    def chain(self, took: Mark | None, gave: Mark | None, after: int, by: float) -> list[Call]:
-        """The layers that lead from one tensor to another with no other code between them.
-
-        Empty if there are none.
-        """
-        chain: list[Call] = []
-        for call in reversed(self.calls):
-            if gave is not None and call.gave == gave and after < call.start and call.end <= by:
-                chain.insert(0, call)
-                gave, by = call.took, call.start
-                if gave == took:
-                    return chain
-        return []
+def _is_plain(leaf: object) -> bool:
+    return leaf is None or isinstance(leaf, Value | Tensor | int | float | str)
 
 
-def _leaves(value: object) -> Iterator[object]:
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _leaves(item)
-    else:
-        yield value
+def _changes(tensor: Tensor) -> int:
+    return 0 if tensor.is_inference() else tensor._version
 
 
-def _reached_from(output: object, weights: list[nn.Parameter]) -> set[int]:
-    """Walks the autograd graph, since a backward pass costs more and in-place code can break it."""
-    if not isinstance(output, Tensor) or output.grad_fn is None:
-        return set(map(id, weights))
-    seen, waiting = set[Node](), [output.grad_fn]
-    while waiting:
-        if (node := waiting.pop()) not in seen:
-            seen.add(node)
-            waiting += [parent for parent, _ in node.next_functions if parent is not None]
-    return {id(node.variable) for node in seen if hasattr(node, "variable")}
+def _name_of(function: Callable[..., object]) -> str | None:
+    """Where torch keeps it."""
+    name = getattr(function, "__name__", "")
+    return resolve_name(function) or (
+        f"torch.{name}" if vars(torch).get(name) is function else None
+    )

@@ -1,5 +1,6 @@
 """A `regret.Agent`, which comes already cut but can be cut again."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -7,12 +8,12 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from regret._agent import Agent, Decision, Recognition
-from regret._agent.entries import ByEntry
 from regret._agent.recurrent import Recurrent
 from regret._base.errors import InputError
 from regret._base.modules import Function
-from regret._readers import entries, weights
+from regret._readers import weights
 from regret._readers.copies import is_plain, own_copy
+from regret._readers.formats import conventions
 from regret._readers.given import Given
 from regret._readers.layers import Gaussian, Log, are_probabilities
 from regret._readers.policy import Policy
@@ -31,8 +32,7 @@ def read(given: Given, request: Request) -> Policy:
     copied = weights.filled_copy(agent, request)
     policy = _policy(copied, agent._origin.get("label", label))
     if _is_the_users(copied) and _mended(copied, policy, request):
-        warnings, policy = policy.warnings, _policy(copied, policy.label)
-        policy.warnings = warnings
+        policy = replace(_policy(copied, policy.label), warnings=policy.warnings)
     elif request.weights is None and is_plain(agent) and not policy.warnings:
         policy.given = agent
         return policy
@@ -52,14 +52,12 @@ def _is_the_users(agent: Agent) -> bool:
 def _mended(agent: Agent, policy: Policy, request: Request) -> bool:
     """Make the halves take and give what they must. Whether that changed anything."""
     recognition, decision = agent.recognition, agent.decision
-    if (layout := entries.layout_for(recognition.encoder, policy, request)) is not None:
-        recognition.encoder = ByEntry(recognition.encoder, layout)
+    encoder = recognition.encoder
+    alone = conventions.as_encoder(replace(policy, model=encoder), request)
+    recognition.encoder = alone.recognition(alone.model).encoder
     if decision is None or request.encoder_only or not _gives_probabilities(agent, policy, request):
-        return layout is not None
+        return recognition.encoder is not encoder
     decision.head = nn.Sequential(decision.head, Log())
-    policy.warnings.append(
-        "The head returns probabilities, as after a Softmax, so their logarithms are its logits."
-    )
     return True
 
 

@@ -1,168 +1,202 @@
-"""Finding the policy in a user's module: its `forward`, or the methods that CleanRL's have."""
+"""Finding the policy in a user's module: the method by which it acts, and what that gives."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regret._agent.entries import ByEntry
+from regret._agent import Decision
 from regret._base.errors import InputError
+from regret._base.seeding import draws_globally, seeded
 from regret._readers import entries
 from regret._readers.cutting.proof import intent, same_actions, wrong_width
-from regret._readers.cutting.tracing import first_of, output_of
-from regret._readers.formats import cleanrl_lstm
-from regret._readers.formats.meanings import meaning, meanings
-from regret._readers.policy import Decide, Entry, Policy
-from regret._readers.request import Request, Space, head_width, needs_environment
-from regret._spaces.layout import Layout
+from regret._readers.cutting.tracing import first_of
+from regret._readers.formats.calls import Signature
+from regret._readers.formats.meanings import GREEDY, Meaning, NoActions, Outputs
+from regret._readers.formats.outputs import output_names
+from regret._readers.formats.readings import Reading, action_of, at
+from regret._readers.formats.states import CannotCall, find_call
+from regret._readers.hidden_memory import refuse_hidden_memory
+from regret._readers.policy import Policy, Stepped
+from regret._readers.request import Request, needs_environment
 
-_METHODS = ("get_action_and_value", "get_action")
-
-
-@dataclass(frozen=True)
-class _Method:
-    name: str
-    layout: Layout | None
-
-    def __call__(self, model: nn.Module, inputs: Tensor) -> object:
-        seen = inputs if self.layout is None else self.layout.unpack(inputs)
-        return getattr(model, self.name)(seen)
-
-
-@dataclass(frozen=True)
-class _Through:
-    """Runs a method, with whatever preprocessing it does, as far as the layer that decides."""
-
-    method: _Method
-    layer: str
-
-    def __call__(self, model: nn.Module, inputs: Tensor) -> object:
-        return output_of(model.get_submodule(self.layer), lambda: self.method(model, inputs))
+_CLEANRL = ("get_action_and_value", "get_action")
+_METHODS = (*_CLEANRL, "act", "select_action", "choose_action", "sample_action")
 
 
 def complete(policy: Policy, request: Request) -> Policy:
     """Work out how the policy's model is run, and what its output means."""
-    model = policy.model
-    if cleanrl_lstm.follows(model):
-        return cleanrl_lstm.complete(policy)
-    has_forward = type(model).forward is not nn.Module.forward
-    methods = [name for name in _METHODS if callable(getattr(model, name, None))]
-    if not has_forward and not methods:
+    model, names = policy.model, output_names(request.outputs)
+    forward = ["forward"] if type(model).forward is not nn.Module.forward else []
+    acting = [name for name in _METHODS if callable(getattr(model, name, None))]
+    if not forward and not acting:
         raise InputError(
             f"{policy.label} has none of the methods forward, {', '.join(_METHODS)}. Give it a "
             "forward that maps a batch of observations to logits, Q-values or actions."
         )
-    if request.encoder_only and not methods:
-        return entries.as_encoder(policy, request)
+    if request.encoder_only and forward and not names and set(acting).isdisjoint(_CLEANRL):
+        return as_encoder(policy, request)
     example = policy.example(request)
     if example is None:
         raise needs_environment(f"Finding the head of {policy.label}")
-    space = request.spaces[1]
-    layout = entries.layout_for(
-        model if has_forward else getattr(model, methods[0]), policy, request
+    *methods, last = forward if forward and names else acting + forward
+    for method in methods:
+        with suppress(CannotCall):  # It takes other arguments, or one observation at a time.
+            if not _draws_outside_torch(policy, request, method, example):
+                return _acting_by(policy, request, method, example, names)
+    return _acting_by(policy, request, last, example, names)
+
+
+def as_encoder(policy: Policy, request: Request) -> Policy:
+    """The whole model as an encoder. With a state, it returns its features and then that."""
+    model, signature = policy.model, Signature.of(policy.model, "forward")
+    declared = hasattr(model, "initial_state")
+    if declared:
+        policy.kind, policy.opaque = "recurrent module", True
+    example = None if _is_plainly_recurrent(model, signature) else policy.example(request)
+    if example is None or not (declared or signature.roles or signature.required):
+        policy = entries.as_encoder(policy, request)
+        if example is not None:
+            refuse_hidden_memory(model, policy.model, example, policy.label)
+        return policy
+    call, start = find_call(policy, request, "forward", example, ["-", "state"] * declared)
+    if start is None:
+        return entries.as_encoder(policy, request)
+    features = min(set(range(len(call.returned) + 1)) - {*call.returned})
+    policy.model = Stepped(model, at(call, features, convert=action_of), start)
+    policy.kind, policy.opaque, policy.takes_feedback = (
+        "recurrent module",
+        True,
+        call.takes_feedback,
     )
-    for method in (_Method(name, layout) for name in methods):
-        try:
-            expected = intent(partial(method, model), example)
-        except Exception as error:
-            if has_forward:  # It takes other arguments, or one observation at a time.
-                continue
-            raise policy.cannot_run(example, error) from error
-        policy.entry, policy.decide = _behind(policy, method, example, expected, space)
-        return _finished(policy, partial(method, model), example)
-    if not request.encoder_only:
-        entry, decide, width = _from_forward(policy, _Method("__call__", layout), example, space)
-        if space is None or width == head_width(space):
-            policy.entry, policy.decide = entry, decide
-            return _finished(policy, partial(_own_output, entry, model, space), example)
-        if not request.may_lack_head:
-            raise wrong_width(policy.label, width, space)
-        policy.warnings.append(
-            f"Its {width} outputs are not actions in {space}, so it is an encoder."
-        )
-    policy.model = model if layout is None else ByEntry(model, layout)
     return policy
 
 
-def _finished(policy: Policy, act: Callable[[Tensor], object], example: Tensor) -> Policy:
-    policy.reference = lambda observations: act(policy.prepare(observations))
-    policy.preprocessing += _inner_preprocessing(policy, example)
-    return policy
+def _is_plainly_recurrent(model: nn.Module, signature: Signature) -> bool:
+    """Whether `Recognition` can call it as it is: with one tensor that has the batch first."""
+    with suppress(Exception):
+        initial: Any = model.initial_state
+        rows = [torch.as_tensor(initial(count)).shape[0] for count in (1, 2)]
+        plain = isinstance(initial(1), Tensor | np.ndarray) and rows == [1, 2]
+        return plain and len({*signature.roles, *signature.required}) <= 1
+    return False
 
 
-def _own_output(entry: Entry, model: nn.Module, space: Space | None, inputs: Tensor) -> Tensor:
-    output: Tensor = torch.as_tensor(entry(model, inputs))
-    return output[:, : None if space is None else head_width(space)]
+def _draws_outside_torch(policy: Policy, request: Request, method: str, example: Tensor) -> bool:
+    """As ε-greedy exploration does. Its `forward` then says what the policy is."""
+    call, start = find_call(policy, request, method, example)
+    inputs = replace(policy, start=start).inputs(example)
+    return draws_globally(lambda: call(policy.model, *inputs), ("python", "numpy"))
 
 
-def _from_forward(
-    policy: Policy, forward: Entry, example: Tensor, space: Space | None
-) -> tuple[Entry, Decide, int]:
+def _acting_by(
+    policy: Policy, request: Request, method: str, example: Tensor, names: Sequence[str]
+) -> Policy:
+    call, start = find_call(policy, request, method, example, names)
+    read = replace(policy, start=start, takes_feedback=call.takes_feedback)
+    inputs, space = read.inputs(example), request.spaces[1]
     try:
-        output = forward(policy.model, example.clone())
-        entry, decide = meaning(policy.model, forward, output, space)
-        width = decide(_Bound(policy.model, entry))(example.clone()).shape[1]
+        meaning = Outputs(
+            policy.model, call, inputs, request.actions, names, policy.label
+        ).meaning()
+    except NoActions as found:
+        if names or method != "forward" or not request.may_lack_head:
+            raise wrong_width(policy.label, found.width, space) from None
+        policy.notes.append(
+            f"Its {found.width} outputs are not actions in {space}, so it is read as an encoder. "
+            "If it is an agent, say what it returns with --outputs."
+        )
+        return as_encoder(policy, request)
     except Exception as error:
         raise policy.cannot_run(example, error) from error
-    return entry, decide, width
+    read.entry, read.decide = meaning.reading, meaning.decide
+    if meaning.decide is Decision and not (names or meaning.witness) and _is_greedy(read, example):
+        read.decide = GREEDY
+    read.kind = "recurrent module" if call.slots else read.kind
+    read.reference = partial(_owners_actions, read, meaning)
+    read.preprocessing += _inner_preprocessing(read, inputs)
+    _refuse_mixed_rows(read, meaning, inputs, request)
+    return read
 
 
-def _behind(
-    policy: Policy, method: _Method, example: Tensor, expected: Tensor, space: Space | None
-) -> tuple[Entry, Decide]:
-    """The layer whose output is what a sampling method acts on."""
+def _intent(policy: Policy, meaning: Meaning, *inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """What the uncut network aims at, and its next memory."""
+    memory: list[Tensor] = []
+
+    def act(seen: Tensor) -> Tensor:
+        reading: Reading = meaning.witness or meaning.reading
+        output, memory[:] = reading.output(policy.model, seen, *inputs[1:])
+        return output if meaning.witness else meaning.decide(nn.Identity())(output)
+
+    return intent(act, inputs[0]), memory
+
+
+def _owners_actions(policy: Policy, meaning: Meaning, observations: Tensor) -> Tensor:
+    seen = policy.prepare(observations)
+    if policy.start is None:
+        return _intent(policy, meaning, seen)[0]
+    memory, steps = [policy.start], []
+    for observation in seen.split(1):
+        output, memory = _intent(policy, meaning, observation, *memory)
+        steps.append(output)
+    return torch.cat(steps)
+
+
+def _refuse_mixed_rows(
+    policy: Policy, meaning: Meaning, inputs: Sequence[Tensor], request: Request
+) -> None:
+    """Environments run side by side, and none may see another's observation."""
+    run = partial(_intent, policy, replace(meaning, witness=None))
+    try:
+        alone = torch.cat([run(*row)[0] for row in zip(*(x.split(1) for x in inputs), strict=True)])
+    except Exception:  # The checks before a measurement say that it must take any batch.
+        return
+    if same_actions(run(*inputs)[0], alone, request.spaces[1]):
+        return
+    if not draws_globally(lambda: meaning.reading(policy.model, *(x.clone() for x in inputs))):
+        raise InputError(
+            f"{policy.label} acts otherwise on a batch than on each of its observations alone, as "
+            "it would with a softmax over dim=0, or a recurrent layer that takes the batch for "
+            "time. Make it treat the first axis as the batch."
+        )
+
+
+def _is_greedy(policy: Policy, example: Tensor) -> bool:
+    """Whether a method for one observation draws nothing, and takes the best of `forward`."""
     model = policy.model
-    runs: list[Entry] = [_Through(method, layer) for layer in _last_layers(model)]
-    runs.append(_Method("__call__", method.layout))
-    for run in runs:
-        try:
-            for entry, decide in meanings(model, run, run(model, example.clone()), space):
-                found = intent(decide(_Bound(model, entry)), example)
-                fits = space is None or found.shape[1] == head_width(space)
-                if fits and same_actions(found, expected, space):
-                    return entry, decide
-        except Exception:  # This layer is not the one.
-            continue
-    if (
-        space is not None
-        and expected.is_floating_point()
-        and expected[0].numel() != head_width(space)
-    ):
-        raise wrong_width(policy.label, expected[0].numel(), space)
-    raise InputError(
-        f"No layer of {policy.label} gives the actions that its {method.name} takes, so it "
-        "cannot be split faithfully. Name a module whose forward returns its logits, Q-values "
-        "or actions, or build the two halves with regret.Agent(encoder, head)."
-    )
+    if policy.start is not None:
+        return False
+    best = torch.as_tensor(policy.entry(model, example.clone())).argmax(-1).tolist()
+    forms: list[Callable[[Tensor], object]] = [Tensor.numpy, Tensor.clone, lambda x: x[None]]
+    for method in filter(callable, (getattr(model, name, None) for name in _METHODS)):
+        for form in forms:
+            with suppress(Exception), seeded(0, "proof"):  # It takes another form.
+
+                def taken(
+                    act: Callable[..., object] = method, form: Callable[..., object] = form
+                ) -> list[int]:
+                    return [np.asarray(first_of(act(form(x.clone())))).item() for x in example]
+
+                return taken() == best and not draws_globally(taken)
+    return False
 
 
-def _last_layers(model: nn.Module) -> list[str]:
-    """The module itself, then its parts, with those named as actors are first."""
-    return ["", *sorted(dict(model.named_children()), key=lambda name: "actor" not in name)]
-
-
-class _Bound(nn.Module):
-    """The whole network as a head, to try a reading of its output."""
-
-    def __init__(self, model: nn.Module, entry: Entry) -> None:
-        super().__init__()
-        self.run = partial(entry, model)
-
-    def forward(self, inputs: Tensor) -> object:
-        return self.run(inputs)
-
-
-def _inner_preprocessing(policy: Policy, example: Tensor) -> list[str]:
+def _inner_preprocessing(policy: Policy, inputs: Sequence[Tensor]) -> list[str]:
     """Describe what the model's own code does before its first weights."""
     received: list[object] = []
+    example = inputs[0]
     hooks = [
         layer.register_forward_pre_hook(lambda _, inputs: received.append(first_of(inputs)))
         for layer in policy.model.modules()
-        if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d | nn.LayerNorm | nn.BatchNorm1d)
+        if [*layer.parameters(recurse=False)] and not [*layer.children()]
+        if not isinstance(layer, torch.jit.ScriptModule)
     ]
-    policy.entry(policy.model, example.clone())
+    policy.entry(policy.model, *(each.clone() for each in inputs))
     for hook in hooks:
         hook.remove()
     if not received or not torch.is_tensor(received[0]) or received[0].numel() != example.numel():

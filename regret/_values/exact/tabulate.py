@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from regret._base.errors import describe
-from regret._base.seeding import global_state, seeded
+from regret._base.seeding import draws_globally, global_state, seeded
 from regret._environments.traits import Env, is_memoryless, layers, traits_of
 from regret._values.exact.model import FiniteModel, NotFinite
 from regret._values.exact.search import Search
@@ -32,7 +32,7 @@ def tabulate(
     """
     _check_declaration(env)
     env.reset(seed=0)
-    generators = _other_generators(env)
+    generators, shared = _other_generators(env), global_state()
     search = Search(env)
     try:
         model = search.run()
@@ -42,7 +42,10 @@ def tabulate(
         raise NotFinite(f"searching it failed ({describe(error)})") from error
     finally:
         env.unwrapped.np_random = np.random.default_rng(0)
-    if generators != _other_generators(env):
+    # Where a global generator has moved, that may have been another thread's doing.
+    if generators != _other_generators(env) or (
+        shared != global_state() and draws_globally(lambda: Search(env).run())
+    ):
         raise NotFinite("it draws from a generator other than np_random")
     check_play(search, model)
     if make is not None:
@@ -62,16 +65,15 @@ def _check_declaration(env: Env) -> None:
             raise NotFinite(f"the wrapper {type(layer).__name__} may hold state or draw at random")
 
 
-def _other_generators(env: Env) -> tuple[object, ...]:
+def _other_generators(env: Env) -> list[bytes]:
     """Their states. Spaces have generators too, which `action_space.sample()` draws from."""
-    own = [
+    return [
         state
         for layer in layers(env)
         for name, value in vars(layer).items()
         if name != "_np_random"
         for state in _generator_states(value, depth=3)
     ]
-    return global_state(), own
 
 
 def _generator_states(value: object, depth: int) -> Iterator[bytes]:
