@@ -13,13 +13,13 @@ PROTOCOLS = {"paper": "_paper", "tight": ""}
 
 def comparison(results: Sequence[Result], published: Mapping[str, Published], title: str) -> Table:
     """Up to three rows for each agent. With no test environment, R and its two parts."""
-    first = results[0].to_dict()
-    split = first["split"]
+    first = results[0].findings
+    split = first.split
     quantities = [*dict.fromkeys(["R", split]), f"{split}_rec", f"{split}_dec"]
     rows = [row for result in results for row in _rows(result, quantities, published)]
-    settings, count = first["settings"], len(first["seeds"])
+    settings, count = first.settings, len(first.seeds)
     caption = (
-        f"{title} Means over {count} seed{'s' * (count > 1)} at the {settings['preset']} preset, "
+        f"{title} Means over {count} seed{'s' * (count > 1)} at the {settings.preset} preset, "
         "with population standard deviations in brackets."
     )
     if published:
@@ -29,14 +29,18 @@ def comparison(results: Sequence[Result], published: Mapping[str, Published], ti
 
 def protocols(result: Result) -> dict[str, str]:
     """Those that a result was measured under."""
-    tight = result.to_dict()["settings"]["protocol"] == "tight"
+    tight = result.findings.settings.protocol == "tight"
     return PROTOCOLS if tight else {"paper": PROTOCOLS["paper"]}
 
 
 def per_seed(result: Result, quantity: str, ending: str = "") -> list[float]:
     """Only the two parts of the split differ between protocols."""
     key = quantity + ending * quantity.endswith(("_rec", "_dec"))
-    return [seed[key] for seed in result.to_dict()["seeds"] if seed[key] is not None]
+    return result.findings.per_seed(key)
+
+
+def verdict_of(result: Result, ending: str) -> str:
+    return str(result.findings.verdict_paper) if ending else result.verdict
 
 
 def with_interval(mean: float | None, low: float | None, high: float | None) -> Numeral:
@@ -48,14 +52,14 @@ def with_interval(mean: float | None, low: float | None, high: float | None) -> 
 def _rows(
     result: Result, quantities: list[str], printed: Mapping[str, Published]
 ) -> Iterator[list[Cell]]:
-    data = result.to_dict()
-    if published := printed.get(data["agent"]):
+    found = result.findings
+    if published := printed.get(found.agent):
         cells = [_cell(*getattr(published, quantity)) for quantity in quantities]
-        yield [data["agent"], "published", *cells, published.verdict]
+        yield [found.agent, "published", *cells, published.verdict]
     for protocol, ending in protocols(result).items():
         ours = [_spread(per_seed(result, quantity, ending)) for quantity in quantities]
-        verdict = data[f"verdict{ending}"] + " (untrained)" * data["untrained"]
-        yield [data["agent"], f"ours, {protocol}", *ours, verdict]
+        verdict = verdict_of(result, ending) + " (untrained)" * found.untrained
+        yield [found.agent, f"ours, {protocol}", *ours, verdict]
 
 
 def _spread(values: list[float]) -> Cell:

@@ -111,7 +111,7 @@ def _observations(shift: str, pictures: bool) -> NDArray[Any]:
 
 
 def _right_actions(shift: str) -> NDArray[np.intp]:
-    return (_RIGHT + ("rewire" in shift)) % SIDE
+    return np.asarray((_RIGHT + ("rewire" in shift)) % SIDE)
 
 
 class Board(gym.Env[NDArray[Any], int]):

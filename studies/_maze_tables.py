@@ -41,7 +41,7 @@ def maze_facts(result: Result) -> dict[str, object]:
 
 
 def maze_exhibits(name: str, results: Results) -> Exhibits:
-    facts = {row["agent"]: row["facts"] for row in results.to_dict()["rows"]}
+    facts = {row.findings.agent: row.findings.facts or {} for row in results}
     views = {agent: np.array(each["view"], np.float32) for agent, each in facts.items()}
     exhibits: dict[str, Table | Figure] = {
         name: comparison(results, MAZE, "The key-door maze, tested in grey."),

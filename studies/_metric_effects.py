@@ -48,9 +48,9 @@ class Mean(NamedTuple):
 
 def with_random(results: Results) -> "DataFrame":
     """`to_frame()`, and the return of a random policy in training."""
-    rows = (row.to_dict() for row in results)
-    random = [row["train_reference"]["random"] for row in rows for _ in row["seeds"]]
-    return results.to_frame().assign(random=random)
+    rows = (row.findings for row in results)
+    random = [row.train_reference.random for row in rows for _ in row.seeds]
+    return results.to_frame().assign(random=np.array(random, float))
 
 
 def baselines(runs: "DataFrame", most: float) -> tuple[Table, list[str]]:

@@ -55,24 +55,24 @@ def taught_regret(encoder: nn.Module, size: str, episodes: int, seed: int) -> fl
 
 
 def facts(result: Result) -> dict[str, object]:
-    data = result.to_dict()
-    if (data["agent"], data["test"]) != ("JustCounter", "unseen starts"):
+    run = result.findings
+    if (run.agent, run.test) != ("JustCounter", "unseen starts"):
         return {}
-    size = "paper" if data["settings"]["preset"] == "paper" else "small"
-    encoders = {s["seed"]: result.retrained_agent(s["seed"]).cpu() for s in data["seeds"]}
-    episodes = data["settings"]["episodes"]
+    size = "paper" if run.settings.preset == "paper" else "small"
+    encoders = {s.seed: result.retrained_agent(s.seed).cpu() for s in run.seeds}
+    episodes = run.settings.others["episodes"]
     found = [taught_regret(own.recognition, size, episodes, seed) for seed, own in encoders.items()]
     return {"taught": found}
 
 
 def table(result: Result) -> Table:
-    data = result.to_dict()
+    run = result.findings
     columns = (
-        [seed["seed"] for seed in data["seeds"]],
+        [seed.seed for seed in run.seeds],
         per_seed(result, "GR"),
         per_seed(result, "GR_rec", "_paper"),
         per_seed(result, "GR_rec"),
-        data["facts"]["taught"],
+        (run.facts or {})["taught"],
     )
     rows: list[list[Cell]] = [list(row) for row in zip(*columns, strict=True)]
     header = ["Seed", Symbol("GR"), "Continued head", "Best searched head", "Taught head"]

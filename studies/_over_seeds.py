@@ -19,7 +19,7 @@ from regret.exhibits import (
     palette,
     styled_figure,
 )
-from regret.studies._comparison import per_seed, protocols, with_interval
+from regret.studies._comparison import per_seed, protocols, verdict_of, with_interval
 from regret.studies._published import Published
 
 if TYPE_CHECKING:
@@ -33,17 +33,17 @@ _DRAWN, _DRAWS, _RESAMPLES = 5, 100_000, 1_000
 
 def intervals(results: Sequence[Result], published: Mapping[str, Published]) -> Table:
     rows: list[list[Cell]] = []
-    total = results[0].to_dict()["split"]
+    total = results[0].findings.split
     split = total, f"{total}_rec", f"{total}_dec"
     for result in results:
-        data = result.to_dict()
-        if printed := published.get(data["agent"]):
+        agent = result.findings.agent
+        if printed := published.get(agent):
             means = (number(float(getattr(printed, key)[0])) for key in split)
-            rows.append([data["agent"], "published", *means, printed.verdict])
+            rows.append([agent, "published", *means, printed.verdict])
         for protocol, ending in protocols(result).items():
-            found = (result.summary[key + ending * (key != total)] for key in split)
-            cells = (with_interval(each["mean"], each["low"], each["high"]) for each in found)
-            rows.append([data["agent"], f"ours, {protocol}", *cells, data[f"verdict{ending}"]])
+            found = (result.findings.estimate(key + ending * (key != total)) for key in split)
+            cells = (with_interval(each.mean, each.low, each.high) for each in found)
+            rows.append([agent, f"ours, {protocol}", *cells, verdict_of(result, ending)])
     caption = "Means with their 95% intervals over seeds."
     caption += " Published means are from Hüyük et al." * bool(published)
     return Table(["Agent", "Source", *map(Symbol, split), "Verdict"], rows, caption)
@@ -53,16 +53,16 @@ def draws(results: Sequence[Result], published: Mapping[str, Published]) -> Tabl
     """Empty unless there are more seeds than the paper's five."""
     rows: list[list[Cell]] = []
     for result in results:
-        data = result.to_dict()
-        printed, count = published.get(data["agent"]), len(per_seed(result, "GR"))
+        agent = result.findings.agent
+        printed, count = published.get(agent), len(per_seed(result, "GR"))
         if printed is None or printed.verdict is None or count <= _DRAWN:
             continue
         for protocol, ending in protocols(result).items():
             rec, dec = (np.array(per_seed(result, key, ending)) for key in _SPLIT[1:])
-            given = rec, dec, printed.verdict, data["settings"]["threshold"]
+            given = rec, dec, printed.verdict, result.findings.settings.threshold
             shares = zip(agreement(*given), *agreement_interval(*given), strict=True)
             percents = (Numeral("{:.0%} [{:.0%}, {:.0%}]".format(*each)) for each in shares)
-            rows.append([data["agent"], printed.verdict, protocol, *percents])
+            rows.append([agent, printed.verdict, protocol, *percents])
     caption = (
         f"How often {_DRAWN} of the seeds give the published verdict, in {_DRAWS:,} random draws: "
         "by their means alone, as the paper judges, and beyond their 95% interval. Brackets hold "
@@ -97,7 +97,7 @@ def agreement_interval(rec: _Floats, dec: _Floats, verdict: str, threshold: floa
 
 def spread(results: Sequence[Result], published: Mapping[str, Published]) -> "Figure":
     """Each seed's GR_rec, with a panel for each protocol."""
-    agents, endings = [result.to_dict()["agent"] for result in results], protocols(results[0])
+    agents, endings = [result.findings.agent for result in results], protocols(results[0])
     with styled_figure(PAGE_WIDTH, 0.9 + 0.45 * len(results)) as figure:
         panels = figure.subplots(1, len(endings), sharex=True, sharey=True, squeeze=False)[0]
         for axes, (protocol, ending) in zip(panels, endings.items(), strict=True):

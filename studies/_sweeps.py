@@ -17,7 +17,7 @@ _DASHES = {"paper": "--", "tight": "-"}
 def draw_sweep(axes: "Axes", results: Mapping[float, Result]) -> None:
     """A line through the means of each quantity, and a dot for each seed."""
     first = next(iter(results.values()))
-    split = first.to_dict()["split"]
+    split = first.findings.split
     lines = [(name, "", name, colour, "-") for name, colour in _totals(split).items()]
     for part, colour in (("rec", palette.RECOGNITION), ("dec", palette.DECISION)):
         for protocol, ending in protocols(first).items():

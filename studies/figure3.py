@@ -36,8 +36,8 @@ def _exhibits(results: Results) -> Exhibits:
         grid = figure.subplots(2, 2, sharex=True, sharey=True)
         for place, (axes, option) in enumerate(zip(grid.flat, [*_PERTURBATIONS] * 2, strict=True)):
             rows = results[place * count : (place + 1) * count]
-            draw_sweep(axes, {row.to_dict()["settings"][option]: row for row in rows})
-            axes.set(title=rows[0].to_dict()["agent"].rpartition(",")[0], xlabel="p")
+            draw_sweep(axes, {row.findings.settings.others[option]: row for row in rows})
+            axes.set(title=rows[0].findings.agent.rpartition(",")[0], xlabel="p")
             axes.set_ylabel("Regret")
             axes.label_outer()
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right center")

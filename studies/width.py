@@ -18,7 +18,7 @@ def _declare(preset: str) -> Study:
 
 
 def _exhibits(results: Results) -> Exhibits:
-    by_width = {row.to_dict()["settings"]["features"]: row for row in results}
+    by_width = {row.findings.settings.others["features"]: row for row in results}
     with styled_figure(5.2, 2.8) as figure:
         axes = figure.subplots()
         draw_sweep(axes, by_width)

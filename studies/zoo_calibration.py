@@ -114,11 +114,11 @@ def _exhibits(results: Results) -> Exhibits:
     pairs = list(zip(_CASES.items(), results[::2], results[1::2], strict=True))
     rows: list[list[Cell]] = []
     for (name, case), tight, plain in pairs:
-        data, rec = tight.to_dict(), tight.summary["GR_rec"]
-        recs = [_mean(tight, "GR_rec_paper"), _mean(plain, "GR_rec"), rec["mean"]]
-        ends = f"[{number(rec['low'])}, {number(rec['high'])}]"
+        found, rec = tight.findings, tight.findings.estimate("GR_rec")
+        recs = [_mean(tight, "GR_rec_paper"), _mean(plain, "GR_rec"), rec.mean]
+        ends = f"[{number(rec.low)}, {number(rec.high)}]"
         row = [name, case.at_fault, _mean(tight, "GR"), *recs, ends, tight.verdict]
-        rows.append([*row, data["winner"]["name"], ", ".join(data["evidence"])])
+        rows.append([*row, found.winner.name if found.winner else None, ", ".join(found.evidence)])
     ways = {
         "paper": [(case, tight, "GR_rec_paper") for (_, case), tight, _ in pairs],
         _LEARNER_ONLY: [(case, plain, "GR_rec") for (_, case), _, plain in pairs],
@@ -146,7 +146,7 @@ def _summary(ways: dict[str, list[tuple[_Case, Result, str]]]) -> Table:
 
 
 def _mean(result: Result, key: str) -> float | None:
-    return result.summary[key]["mean"]
+    return result.findings.estimate(key).mean
 
 
 STUDY = Study.by_preset(_declare)

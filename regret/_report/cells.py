@@ -116,7 +116,7 @@ LATEX_SPELLINGS = {
 
 def as_latex(cell: Cell) -> str:
     text = as_text(cell)
-    if isinstance(cell, Symbol) and re.fullmatch(r"[A-Z]+(_[a-z]+)*", text):
+    if isinstance(cell, Symbol) and re.fullmatch(r"[A-Za-z]+(_[a-z]+)*", text):
         name, *subscripts = text.split("_")
         below = rf"_\mathrm{{{','.join(subscripts)}}}" if subscripts else ""
         return rf"$\mathit{{{name}}}{below}$"

@@ -133,7 +133,7 @@ def _panel(shift: str, argument: str, rows: _Rows, stack: Stack, colours: dict[s
 
 def _stacked(runs: dict[float, Findings], stack: Stack) -> list[Line]:
     """From the top down, so that a part which is empty does not paint over the one below."""
-    heights, lines = dict.fromkeys(runs, 0.0), []
+    heights, lines = dict.fromkeys(runs, 0.0), list[Line]()
     for part in stack.parts:
         levels = _levels(runs, part.key, heights)
         below = [level._replace(mean=heights[level.x]) for level in levels]

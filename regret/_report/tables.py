@@ -16,6 +16,11 @@ from regret._report.wording import DROP_UNIT, REGRET_UNIT, SHARES, brief, has_dr
 
 _Tried = TypeVar("_Tried", Candidate, Repair, Control)
 _VALUES = ["V_train", "V_test", "V_retrained", "V_repaired"]
+_SIGNS = {
+    "≥": "V* is only the best agent found",
+    "≤": "a better head may exist",
+    "≈": "a better head and a better whole agent may both exist",
+}
 
 
 def _cell(run: Findings, key: str, value: float | None) -> Cell:
@@ -39,8 +44,11 @@ def summary_table(run: Findings) -> Table:
 def seeds_table(run: Findings, keys: Sequence[str] | None = None) -> Table:
     """One line per seed: the given quantities, or else the main ones."""
     if keys is None:
-        parts = ["drop", *SHARES] if wording.led_by_drop([run]) else _regrets(run.split)
-        keys = [*_VALUES, *parts]
+        keys = (
+            [*_VALUES, "drop"]
+            if wording.led_by_drop([run])
+            else [*_VALUES[:3], *_regrets(run.split)]
+        )
     rows = [
         [
             seed.seed,
@@ -171,10 +179,16 @@ def _briefs(run: Findings, keys: Iterable[str]) -> list[Cell]:
     return [brief(run.estimate(key), wording.bound(run, key)) for key in keys]
 
 
+def _with_signs_explained(header: list[str], rows: list[list[Cell]], caption: str) -> Table:
+    used = {cell[0] for row in rows for cell in row if isinstance(cell, Numeral)}
+    legend = [f"{sign}: {text}." for sign, text in _SIGNS.items() if sign in used]
+    return Table(header, rows, " ".join([caption, *legend]))
+
+
 def _drop_table(runs: Sequence[Findings]) -> Table:
     rows = [[run.label, *_briefs(run, ["drop", *SHARES])] for run in runs]
     caption = f"The drop and what won it back, as fractions of {DROP_UNIT}: mean ± its 95% margin."
-    return Table(["Run", "Drop", *SHARES.values()], rows, caption)
+    return _with_signs_explained(["Run", "Drop", *SHARES.values()], rows, caption)
 
 
 def _split_table(runs: Sequence[Findings]) -> Table:
@@ -183,12 +197,8 @@ def _split_table(runs: Sequence[Findings]) -> Table:
         for run, label in zip(runs, wording.split_labels(runs), strict=True)
     ]
     caption = f"Regret as a fraction of {REGRET_UNIT}: mean ± its 95% margin."
-    if any(run.at_least for run in runs):
-        caption += " ≥: V* is only the best agent found."
-    if any(run.at_most for run in runs):
-        caption += " ≤: a better head may exist." + " ≈: both." * any(r.at_least for r in runs)
     header = ["Run", Symbol(wording.split_names(runs)), "Recognition", "Decision", "Verdict"]
-    return Table(header, rows, caption)
+    return _with_signs_explained(header, rows, caption)
 
 
 def _difference_tables(runs: Sequence[Findings]) -> list[Table]:

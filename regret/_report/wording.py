@@ -200,12 +200,12 @@ def _scale(run: Findings, ends: Bounds, *, at_least: bool = False) -> str:
 
 def _winners(run: Findings) -> str:
     wins = Counter(seed.winner for seed in run.seeds if seed.winner)
-    if len(wins) == 1 and (best := run.winner):
-        size = f"; {best.weights:,} weights" if best.weights else ""
-        if size and best.own_weights:
-            size += f", against the agent's own {best.own_weights:,}"
-        return f"{best.name}: {best.title}{size}"
-    return _tally(wins)
+    if (best := run.winner) is None:
+        return _tally(wins)
+    size = f"; {best.weights:,} weights" if best.weights else ""
+    if size and best.own_weights:
+        size += f", against the agent's own {best.own_weights:,}"
+    return f"{_tally(wins)}. " * (len(wins) > 1) + f"{best.name}: {best.title}{size}"
 
 
 def _chosen_repairs(run: Findings) -> str:
