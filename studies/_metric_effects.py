@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import scipy
 
 from regret import Results

@@ -1,21 +1,18 @@
-"""How well sampled splits match the truth, on 105 problems where it is known."""
+"""How well the three shares of the drop match the truth, with no V* given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import groupby
-from statistics import fmean
+from statistics import fmean, median
 from typing import TYPE_CHECKING
 
-import numpy as np
-import scipy
-
-from regret import PPO, Result, Results, Study
+from regret import Result, Results, Study
 from regret.exhibits import (
     PAGE_WIDTH,
     Cell,
     Exhibits,
     Numeral,
+    Symbol,
     Table,
     number,
     palette,
@@ -27,196 +24,143 @@ from regret.studies._comparison import with_interval
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PROTOCOLS = {"tight": "", "paper": "_paper"}
-"""The suffix of each one's keys in a result."""
-_THRESHOLD = 0.1
+BUDGETS: dict[str, dict[str, object]] = {
+    "sweep": {"seeds": 1, "steps": 24_000, "head_steps": 24_000, "episodes": 24},
+    "decompose": {},
+}
+"""The defaults of each command."""
+_VERDICTS = {
+    "drop_head": "over-specific",
+    "drop_encoder": "under-specific",
+    "drop_unrecovered": "unrecovered",
+}
+_COLOURS = palette.DECISION, palette.RECOGNITION, palette.UNRECOVERED
+_OUTCOMES = "right", "inconclusive", "wrong share", "otherwise wrong"
 _ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class _Score:
-    """One protocol's answer to one problem, against the truth."""
+class Score:
+    """One answer against the truth. A share that was not computed counts as 0, and as missed."""
 
     problem: Problem
     result: Result
-    suffix: str
 
-    @cached_property
-    def truth(self) -> dict[str, float]:
-        total, rec = map(self.problem.regret, (self.problem.own, self.problem.retrained))
-        return {"GR": total, "GR_rec": rec, "GR_dec": total - rec}
+    def truth(self, key: str) -> float:
+        return self.problem.truth.shares()[key]
 
-    @property
-    def true_verdict(self) -> str:
-        total, rec, dec = self.truth.values()
-        if total < _THRESHOLD:
-            return "generalizes"
-        return "over-specific" if dec > rec else "under-specific"
+    def estimate(self, key: str) -> float:
+        return self.result.findings.estimate(key).mean or 0.0
 
-    @property
-    def verdict(self) -> str:
-        return str(self.result.to_dict()[f"verdict{self.suffix}"])
+    def error(self, key: str) -> float:
+        return abs(self.estimate(key) - self.truth(key))
+
+    def interval(self, key: str) -> tuple[float, float] | None:
+        return self.result.findings.estimate(key).interval
+
+    def covers(self, key: str) -> bool:
+        ends = self.interval(key)
+        return ends is not None and ends[0] - _ROUNDING <= self.truth(key) <= ends[1] + _ROUNDING
 
     @property
     def outcome(self) -> str:
-        """`mixed` is right wherever both regrets are above the threshold, since it says no more."""
-        _, rec, dec = self.truth.values()
-        both_high = min(rec, dec) > _THRESHOLD
-        if self.verdict == self.true_verdict or (self.verdict == "mixed" and both_high):
+        """`mixed` is right wherever two shares are above the threshold, since it says no more."""
+        verdict, threshold = self.result.verdict, self.result.findings.settings.threshold
+        right = {"generalizes"}
+        if self.truth("drop") >= threshold:
+            right = {_VERDICTS[max(_VERDICTS, key=self.truth)]}
+        if sum(self.truth(key) > threshold for key in _VERDICTS) > 1:
+            right.add("mixed")
+        if verdict in right:
             return "right"
-        if self.verdict == ("under-specific" if dec > rec else "over-specific"):
-            return "wrong half"
-        return "inconclusive" if self.verdict == "inconclusive" else "otherwise wrong"
-
-    def estimate(self, key: str) -> dict[str, float]:
-        """NaN where a budget was too small to find a scale."""
-        found = self.result.summary[key if key == "GR" else key + self.suffix]
-        return {name: np.nan if value is None else value for name, value in found.items()}
-
-    @property
-    def error(self) -> float:
-        return self.estimate("GR_rec")["mean"] - self.truth["GR_rec"]
-
-    @property
-    def error_on_true_scale(self) -> float:
-        """Without the error in the two ends of the scale."""
-        return self.problem.regret(self.estimate("V_retrained")["mean"]) - self.truth["GR_rec"]
-
-    def width(self, key: str) -> float:
-        return self.estimate(key)["high"] - self.estimate(key)["low"]
-
-    def covers(self, key: str) -> bool:
-        found = self.estimate(key)
-        return found["low"] - _ROUNDING <= self.truth[key] <= found["high"] + _ROUNDING
+        if verdict in _VERDICTS.values():
+            return "wrong share"
+        return "inconclusive" if verdict == "inconclusive" else "otherwise wrong"
 
 
-_Scores = Mapping[str, Mapping[str, _Score]]
-"""By protocol, then by problem."""
-
-
-def _declare(preset: str, known: Mapping[str, Problem] | None = None) -> Study:
-    """Each problem is told nothing but its environments and its agent, so V* is trained too."""
-    known, quick = known or problems(), preset == "quick"
-    # The tasks are tiny, so batches and budgets are too.
-    steps = 512 if quick else 10_240
+def study(chosen: Iterable[Problem], budgets: Iterable[str] = BUDGETS) -> Study:
+    """Each problem is told nothing but its two environments and its agent."""
     return Study(
-        agents={name: problem.options() for name, problem in known.items()},
-        exhibits=partial(_exhibits, known),
-        learner=PPO(envs=64, rollout=4, epochs=4, minibatches=1, learning_rate=3e-3),
-        steps=steps,
-        head_steps=steps,
-        episodes=32 if quick else 256,
-        seeds=1 if quick else 5,
+        test={name: BUDGETS[name] for name in budgets},
+        agents={problem.name: problem.options() for problem in chosen},
+        exhibits=_exhibits,
     )
 
 
-def _exhibits(known: Mapping[str, Problem], results: Results) -> Exhibits:
-    scores = _scores(known, results)
-    return {
-        "problems": _problems(scores),
-        "calibration": _summary(scores),
-        "intervals": _intervals(scores),
-        "errors": _plot(scores),
-    }
+def _declare(preset: str) -> Study:
+    every = [*problems().values()]
+    return study(every[2:4], ["decompose"]) if preset == "quick" else study(every)
 
 
-def _scores(known: Mapping[str, Problem], results: Sequence[Result]) -> _Scores:
-    tight = results[0].to_dict()["settings"]["protocol"] == "tight"
-    named = dict(zip(known, results, strict=True))
-    return {
-        protocol: {name: _Score(known[name], result, suffix) for name, result in named.items()}
-        for protocol, suffix in _PROTOCOLS.items()
-        if tight or protocol == "paper"
-    }
+def _exhibits(results: Results) -> Exhibits:
+    known = problems()
+    scores = [Score(known[result.findings.agent], result) for result in results]
+    groups: dict[str, list[Score]] = {}
+    for score in sorted(scores, key=lambda score: not score.problem.set_aside):
+        part = "Set aside" if score.problem.set_aside else "Others"
+        groups.setdefault(f"{part}, {score.result.findings.test}", []).append(score)
+    return {"problems": _problems(scores), "calibration": _summary(groups), "errors": _plot(groups)}
 
 
-def _summary(scores: _Scores) -> Table:
-    def measures(each: list[_Score]) -> dict[str, float]:
-        errors, outcomes = np.array([s.error for s in each]), [s.outcome for s in each]
-        on_true_scale = np.array([s.error_on_true_scale for s in each])
-        kinds = ("right", "inconclusive", "wrong half", "otherwise wrong")
+def _summary(groups: dict[str, list[Score]]) -> Table:
+    def measures(scores: list[Score]) -> dict[str, Cell]:
+        outcomes = Counter(score.outcome for score in scores)
+        shares = [(score, key) for score in scores for key in _VERDICTS]
+        widths = [ends[1] - ends[0] for score, key in shares if (ends := score.interval(key))]
         return {
-            "GR_rec: mean absolute error": abs(errors).mean(),
-            "GR_rec: mean error": errors.mean(),
-            "GR_rec: largest absolute error": abs(errors).max(),
-            "GR_rec: mean absolute error, given the true scale": abs(on_true_scale).mean(),
-            "GR_rec: errors above 0.1": int((abs(errors) > 0.1).sum()),
-            "GR_rec: those with no warning": sum(
-                abs(s.error) > 0.1 and not s.result.warnings for s in each
-            ),
-            **{f"Verdicts: {kind}": outcomes.count(kind) for kind in kinds},
-            "Verdicts: share that is wrong": sum(map(outcomes.count, kinds[2:])) / len(each),
-            **{
-                f"Share of 95% intervals that cover {key}": sum(s.covers(key) for s in each)
-                / len(each)
-                for key in each[0].truth
-            },
-            **{
-                f"Median width of the interval of {key}": float(
-                    np.median([s.width(key) for s in each])
-                )
-                for key in each[0].truth
-            },
+            "Problems": len(scores),
+            "Seeds": len(scores[0].result.findings.seeds),
+            **{f"Verdicts: {outcome}": outcomes[outcome] for outcome in _OUTCOMES},
+            **{f"Mean error of {key}": fmean(s.error(key) for s in scores) for key in _VERDICTS},
+            "Largest error": max(score.error(key) for score, key in shares),
+            **{f"Coverage of {key}": fmean(s.covers(key) for s in scores) for key in _VERDICTS},
+            "Coverage of all three": fmean(score.covers(key) for score, key in shares),
+            "Median width of an interval": median(widths) if widths else None,
         }
 
-    columns = [measures(list(each.values())) for each in scores.values()]
-    rows: list[list[Cell]] = [[name, *(column[name] for column in columns)] for name in columns[0]]
-    return Table(["Measure", *scores], rows, f"Over {len(scores['paper'])} problems.")
+    columns = [measures(scores) for scores in groups.values()]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    caption = "Errors are absolute. Coverage is the share of 95% intervals that hold the truth."
+    return Table(["Measure", *groups], rows, caption)
 
 
-def _intervals(scores: _Scores) -> Table:
-    """The problems of one task share their episodes, so only the tasks are independent."""
+def _problems(scores: Sequence[Score]) -> Table:
+    def cell(score: Score, key: str) -> Cell:
+        found = score.result.findings.estimate(key)
+        estimate = with_interval(found.mean, found.low, found.high)
+        return Numeral(f"{number(score.truth(key))}: {estimate}")
 
-    def over_tasks(each: Mapping[str, _Score], measure: Callable[[_Score], float]) -> Cell:
-        tasks = groupby(each.values(), lambda score: id(score.problem.task))
-        means = [fmean(map(measure, within)) for _, within in tasks]
-        if len(means) == 1:
-            return means[0]
-        found = scipy.stats.ttest_1samp(means, 0).confidence_interval()
-        return with_interval(fmean(means), float(found.low), float(found.high))
-
-    measures: dict[str, Callable[[_Score], float]] = {
-        "GR_rec: mean absolute error": lambda score: abs(score.error),
-        "Share of intervals that cover GR": partial(_Score.covers, key="GR"),
-        "Share of intervals that cover GR_rec": partial(_Score.covers, key="GR_rec"),
-    }
-    rows: list[list[Cell]] = [
-        [name, *(over_tasks(each, measure) for each in scores.values())]
-        for name, measure in measures.items()
+    rows = [
+        [
+            score.problem.name,
+            score.problem.task,
+            "yes" if score.problem.set_aside else "no",
+            score.result.findings.test,
+            *(cell(score, key) for key in _VERDICTS),
+            score.result.verdict,
+            score.outcome,
+        ]
+        for score in scores
     ]
-    return Table(["Measure", *scores], rows, "Means with their 95% intervals over tasks.")
+    header = ["Problem", "Task", "Set aside", "Budget", *map(Symbol, _VERDICTS), "Verdict", "Is"]
+    return Table(header, rows, "The truth, then the estimate with its 95% interval.")
 
 
-def _problems(scores: _Scores) -> Table:
-    header = ["Problem", "True GR", "True GR_rec", "True verdict"]
-    header += [f"{name}, {protocol}" for protocol in scores for name in ("GR_rec", "Verdict")]
-    rows = []
-    for name, first in scores["paper"].items():
-        row: list[Cell] = [name, first.truth["GR"], first.truth["GR_rec"], first.true_verdict]
-        for each in scores.values():
-            rec = each[name].estimate("GR_rec")
-            mean, low, high = (number(rec[key]) for key in ("mean", "low", "high"))
-            row += [Numeral(f"{mean} [{low}, {high}]"), each[name].verdict]
-        rows.append(row)
-    return Table(header, rows, "Estimates with 95% intervals.")
-
-
-def _plot(scores: _Scores) -> "Figure":
-    with styled_figure(PAGE_WIDTH, 3.2) as figure:
-        panels = figure.subplots(1, len(scores), sharex=True, sharey=True, squeeze=False)[0]
-        for axes, (protocol, each) in zip(panels, scores.items(), strict=True):
-            found = [score.estimate("GR_rec") for score in each.values()]
+def _plot(groups: dict[str, list[Score]]) -> "Figure":
+    with styled_figure(PAGE_WIDTH, 2.6) as figure:
+        panels = figure.subplots(1, len(groups), sharex=True, sharey=True, squeeze=False)[0]
+        for axes, (title, scores) in zip(panels, groups.items(), strict=True):
             axes.axline((0, 0), slope=1, color=palette.MUTED, linewidth=0.6)
-            axes.errorbar(
-                [score.truth["GR_rec"] for score in each.values()],
-                [rec["mean"] for rec in found],
-                [[abs(rec[end] - rec["mean"]) for rec in found] for end in ("low", "high")],
-                fmt="o",
-                markersize=3,
-                elinewidth=0.7,
-            )
-            axes.set(title=f"The {protocol} protocol", xlabel="True GR_rec")
-        panels[0].set_ylabel("Estimated GR_rec")
+            for key, colour in zip(_VERDICTS, _COLOURS, strict=True):
+                truths = [score.truth(key) for score in scores]
+                ends = [score.interval(key) or (0.0, 0.0) for score in scores]
+                lows, highs = zip(*ends, strict=True)
+                axes.vlines(truths, lows, highs, color=colour, linewidth=0.7)
+                found = [score.estimate(key) for score in scores]
+                axes.plot(truths, found, "o", ms=3, color=colour, label=key)
+            axes.set(title=title, xlabel="True share")
+        panels[0].set_ylabel("Estimated share")
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
 
