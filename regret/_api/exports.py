@@ -18,13 +18,14 @@ from regret._base.record import Record
 from regret._base.seeding import seeded
 from regret._base.storage import read_record
 from regret._base.types import Json, PathLike
+from regret._base.written import parse_switch
 from regret._environments.probe import probe
 from regret._environments.source import resolve
 from regret._method.keywords import ExportOptions, keys
 from regret._method.known import ORIGINAL
 from regret._method.options import check_names, parsed
 from regret._method.recipe import restored, wrappers_of
-from regret._runs.ledger import write_requested
+from regret._runs.ledger import check_unchanged, write_requested
 from regret._spaces.actions import actions_from
 
 _MOST_TRIED, _MOST_NUMBERS = 256, 500_000
@@ -35,6 +36,7 @@ def export(
     out: PathLike,
     *,
     seed: SupportsIndex | None = None,
+    repaired: bool = False,
     **options: Unpack[ExportOptions],
 ) -> Path:
     """Write a run's frozen encoder, its best head and all preprocessing as one file.
@@ -46,6 +48,7 @@ def export(
         run_folder: Of one split. A row of a sweep or a study has its own, in `rows/`.
         out: A file that ends in `.onnx` or `.pt2`.
         seed: Whose encoder and head. By default, the first seed's.
+        repaired: Write the repaired encoder with the agent's own head instead.
         **options: What the folder cannot bring back, such as your own code: `agent`, `env`, and
             `weights`, `cut`, `obs_stats`, `prefilter` and `trust_pickle`, as for `load_agent`.
 
@@ -53,7 +56,7 @@ def export(
         The path that was written.
     """
     check_names(options, keys(ExportOptions))
-    path, remarks = write_export(run_folder, out, {**options, "seed": seed})
+    path, remarks = write_export(run_folder, out, {**options, "seed": seed, "repaired": repaired})
     warn(remarks)
     return path
 
@@ -63,13 +66,15 @@ def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Pa
     path, given = Path(out).expanduser(), parsed(options)
     if (ending := path.suffix.lower()) not in FORMATS:
         raise InputError(f"The name of the file must end in .onnx or .pt2, but it is {out}.")
-    file = _head_file(Path(run_folder).expanduser(), given.pop("seed", None))
+    kind = "repair" if parse_switch("repaired", given.pop("repaired", False)) else "head"
+    file = _network_file(Path(run_folder).expanduser(), kind, given.pop("seed", None))
     record = read_record(file)
+    check_unchanged(file)
     run, samples = record.facts.get("recipe", {}), record.group("samples")
     with seeded(0, "export"), warnings.catch_warnings(action="ignore"):
         agent, sources = restored(file, record, given)
         agent = private_copy(agent).cpu().eval().requires_grad_(False)
-        policy = Greedy(agent, actions_from(record.facts["head"]["actions"]), samples.get("order"))
+        policy = Greedy(agent, actions_from(record.facts[kind]["actions"]), samples.get("order"))
         seen = samples["seen"].float() if samples else _probed(agent, given.get("env"))
         inputs = _inputs(policy, seen, masked=run.get("masked", False))
         content = proved_program(policy, inputs, ending)
@@ -77,18 +82,15 @@ def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Pa
     return path, list(_remarks(agent, record, seen))
 
 
-def _head_file(folder: Path, seed: int | None) -> Path:
+def _network_file(folder: Path, kind: str, seed: int | None) -> Path:
     result = load_result(folder)
     folder = folder.parent if folder.is_file() else folder
     if isinstance(result, Results):
         rows = [folder / row.findings.folder for row in result]
         if len(rows) > 1:
             raise InputError(f"{folder} holds {len(rows)} splits. Name one, such as {rows[-1]}.")
-        return _head_file(rows[0], seed)
-    seeds = [each.seed for each in result.findings.seeds]
-    if not seeds or (seed is not None and seed not in seeds):
-        raise InputError(f"{folder} has no such seed. Its finished seeds are {seeds}.")
-    return folder / "heads" / f"seed-{seeds[0] if seed is None else seed}.safetensors"
+        return _network_file(rows[0], kind, seed)
+    return folder / f"{kind}s" / f"seed-{result._seed_with(kind, seed)}.safetensors"
 
 
 def _probed(agent: Agent, env: object) -> Tensor:
@@ -142,7 +144,8 @@ def _remarks(agent: Agent, record: Record, seen: Tensor) -> Iterator[str]:
     if run.get("masked"):
         yield "Its last input is the action mask: a batch of booleans, true where allowed."
     if run.get("greedy") is False:
+        value = "V_retrained" if head else "the repair"
         yield (
-            "The file acts greedily, but V_retrained was measured with sampled actions, so their "
+            f"The file acts greedily, but {value} was measured with sampled actions, so their "
             "returns may differ. Measure with --actions greedy to get the file's."
         )

@@ -108,10 +108,23 @@ class Result(_Reportable):
 
     def retrained_agent(self, seed: int | None = None) -> "Agent":
         """The frozen encoder with the best head found for it; by default the first seed's."""
+        return self._retrained(self._seed_with("head", seed))
+
+    def _seed_with(self, kind: str, seed: int | None) -> int:
+        """The seed, if it has a `head` or a `repair`; by default the first that has."""
         seeds = [each.seed for each in self.findings.seeds]
         if not seeds or (seed is not None and seed not in seeds):
             raise InputError(f"This result has no such seed. Its finished seeds are {seeds}.")
-        return self._retrained(seeds[0] if seed is None else seed)
+        if kind == "repair":
+            seeds = [each.seed for each in self.findings.repairs if each.chosen]
+            if not seeds or (seed is not None and seed not in seeds):
+                raise InputError(
+                    f"Only the seeds {seeds} have a repair."
+                    if seeds
+                    else "This result has no repair. One is fitted only where new heads fall short "
+                    "and the two environments can be paired. Use the retrained head instead."
+                )
+        return seeds[0] if seed is None else seed
 
 
 class Results(_Reportable, Sequence[Result]):

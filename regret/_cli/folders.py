@@ -45,6 +45,10 @@ def export(
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Whose agent. Default: the first seed's.")
     ] = None,
+    repaired: Annotated[
+        bool,
+        typer.Option("--repaired", metavar="", help="The repaired encoder with the old head."),
+    ] = False,
     *,
     options: Json,
 ) -> None:
@@ -60,7 +64,7 @@ def export(
     def work() -> Path:
         from regret._api.exports import write_export
 
-        path, remarks = write_export(folder, out, options | {"seed": seed})
+        path, remarks = write_export(folder, out, options | {"seed": seed, "repaired": repaired})
         for remark in remarks:
             say(f"Note: {remark}")
         return path

@@ -66,6 +66,16 @@ def digest_of_file(path: Path) -> str | None:
         return None
 
 
+def check_unchanged(file: Path) -> None:
+    """Refuse a file that has taken the place of one of a result's."""
+    folder = _keeper(path := file.parent.resolve() / file.name)
+    written = Ledger.of(folder).result.get(path.relative_to(folder).as_posix())
+    if written not in (None, digest_of_file(path)):
+        raise InputError(
+            f"{file} has changed since it was measured. Running the command again writes it anew."
+        )
+
+
 def write_requested(
     files: Mapping[Path, bytes | str], inputs: Iterable[Path] = (), of_run: Path | None = None
 ) -> None:
