@@ -125,10 +125,10 @@ def recognition_regret(
         labelled = list(encoder.items())
     if not labelled:
         raise InputError("Name at least one encoder, as in --encoder hf:facebook/dinov2-small.")
-    places, rows = EnvCache(), list[Row]()
+    envs, rows = EnvCache(), list[Row]()
     for label, each in labelled:
         named = {**given, "encoder": each, "label": label}
-        rows += map(Row, plans_for(named, places, labelled[0][1]))
+        rows += map(Row, plans_for(named, envs, labelled[0][1]))
     _check_one_optimum(rows[0].plan.options)
     if given.get("cut") == "all":
         return run_many(rows, how)

@@ -87,19 +87,19 @@ class _Finite:
     """An environment's table, as it is and as an agent meets it."""
 
     def __init__(self, options: Options) -> None:
-        self._places = EnvCache()
-        self._place = self._places.pair(options)[0]
-        self.model = _table(self._place)
+        self._envs = EnvCache()
+        self._probed = self._envs.pair(options)[0]
+        self.model = _table(self._probed)
 
     def meet(self, source: object) -> tuple[Agent, FiniteModel]:
-        loaded = load_agent(source, make_env=self._place.source.make, may_lack_head=True)
+        loaded = load_agent(source, make_env=self._probed.source.make, may_lack_head=True)
         warn(warnings_of(loaded))
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None)
-        place = self._places.behind(self._place, agent.recognition)
-        checked_width(agent, place.probe, "cpu")
-        if not np.array_equal(_table(place).successor, self.model.successor):
+        probed = self._envs.behind(self._probed, agent.recognition)
+        checked_width(agent, probed.probe, "cpu")
+        if not np.array_equal(_table(probed).successor, self.model.successor):
             raise InputError("The agent's prefilter changes the environment's states.")
-        return agent, _table(place)
+        return agent, _table(probed)
 
     @torch.no_grad()
     def policy(self, source: object) -> tuple[FiniteModel, Floats]:
@@ -114,8 +114,8 @@ class _Finite:
         return model, agent.decision.probabilities(features, greedy=False).numpy()
 
 
-def _table(place: ProbedEnv) -> FiniteModel:
-    if place.model is None:
-        reason = place.why_not_finite or "it does not declare regret.Traits(finite=True)"
-        raise InputError(f"{place.source.label} has no exact metric, because {reason}.")
-    return place.model
+def _table(probed: ProbedEnv) -> FiniteModel:
+    if probed.model is None:
+        reason = probed.why_not_finite or "it does not declare regret.Traits(finite=True)"
+        raise InputError(f"{probed.source.label} has no exact metric, because {reason}.")
+    return probed.model

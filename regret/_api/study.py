@@ -130,7 +130,7 @@ class Study:
     def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:
         shared, how = split_options({**self._options, **overrides})
         overrides = {name: shared[name] for name in overrides if name in shared}
-        places, rows = EnvCache(), list[Row]()
+        envs, rows = EnvCache(), list[Row]()
         Display(how.progress).checking(max(len(self._agents), 1) * len(self._tests))
         for agent_label, agent in self._agents or [(None, {})]:
             label = agent_label or shared.get("label")
@@ -138,7 +138,7 @@ class Study:
                 options = {**shared, "label": label, **test, **agent, **overrides}
                 if overrides.get("protocol") == "paper":  # It has one search of its own.
                     options["search"] = overrides.get("search")
-                rows += (Row(plan, test_label) for plan in plans_for(options, places))
+                rows += (Row(plan, test_label) for plan in plans_for(options, envs))
         return rows, how
 
 

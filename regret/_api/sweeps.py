@@ -75,21 +75,21 @@ class Sweep(Study):
 
     def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:
         shared, how = split_options(self._options)
-        places, rows = EnvCache(), list[Row]()
+        envs, rows = EnvCache(), list[Row]()
         lean = _wants_lean(shared)
         shared = {"seeds": 1, **(_LEAN if lean else {}), **shared}
-        for point in points(self._chosen(shared, places), self._argument, self._values):
-            plans = plans_for(shared | point.options, places)
+        for point in points(self._chosen(shared, envs), self._argument, self._values):
+            plans = plans_for(shared | point.options, envs)
             rows += (Row(plan, point.title, point.labels, [_ABOUT_LEAN] * lean) for plan in plans)
         return rows, how
 
-    def _chosen(self, shared: Mapping[str, object], places: EnvCache) -> list[object]:
+    def _chosen(self, shared: Mapping[str, object], envs: EnvCache) -> list[object]:
         if self._shifts or self._argument != SEVERITY:
             return self._shifts or [None]
         first = {**shared, **files_of_runs(shared)[0]}
         options = Options.of(with_default_env(first, first.get("agent"))[0])
         with seeded(0, "plan"):
-            return [*standard_suite(places.pair(options)[0].source.make)]
+            return [*standard_suite(envs.pair(options)[0].source.make)]
 
 
 def _check_agent(given: Mapping[str, object]) -> None:

@@ -64,16 +64,16 @@ def video(plan: Plan, seed: int, own: Agent, retrained: Agent) -> bytes:
     return _gif(films)
 
 
-def _camera(place: ProbedEnv) -> Camera:
+def _camera(probed: ProbedEnv) -> Camera:
     """A screen is filmed as the agent sees it, since rendering would not show a shift of it."""
-    space, draw = place.probe.observation_space, place.probe.traits.draw
+    space, draw = probed.probe.observation_space, probed.probe.traits.draw
     shape = space.shape or ()
     is_colour = isinstance(space, spaces.Box) and space.dtype == np.uint8 and shape[2:] == (3,)
     if is_colour and min(shape[:2]) >= 32:
-        return Camera(place.source, lambda env, seen: seen)
-    arguments = place.source.arguments | {"render_mode": "rgb_array"}
+        return Camera(probed.source, lambda env, seen: seen)
+    arguments = probed.source.arguments | {"render_mode": "rgb_array"}
     reason = "its render() returns no picture"
-    for source in (place.source, replace(place.source, arguments=arguments)):
+    for source in (probed.source, replace(probed.source, arguments=arguments)):
         try:
             with source.opened() as env:
                 env.reset(seed=0)
@@ -81,10 +81,10 @@ def _camera(place: ProbedEnv) -> Camera:
                     return Camera(source, lambda env, seen: env.render())
         except Exception as error:  # A factory need not take a render mode.
             reason = describe(error)
-    if draw is not None and draw(place.probe.observations[0]) is not None:
-        return Camera(place.source, lambda env, seen: draw(seen))
+    if draw is not None and draw(probed.probe.observations[0]) is not None:
+        return Camera(probed.source, lambda env, seen: draw(seen))
     raise InputError(
-        f"--video cannot film {place.source.label} ({reason}). Let it take "
+        f"--video cannot film {probed.source.label} ({reason}). Let it take "
         'render_mode="rgb_array", or leave out --video.'
     )
 

@@ -182,20 +182,20 @@ def _loading(file: Path, known: Json, given: Json) -> Json:
 
 def _reloaded(file: Path, known: Json, loading: Json) -> Agent:
     source, env = loading.pop("agent"), loading.pop("env", None)
-    make_env = resolve(env).make if env is not None else _home(source, known.get("env"))
+    make_env = resolve(env).make if env is not None else _training_env(source, known.get("env"))
     only = bool(known.get("encoder_only"))
     agent = load_agent(source, make_env=make_env, encoder_only=only, **loading)
     return as_stored(private_copy(agent), read_record(file), file)
 
 
-def _home(source: object, named: tuple[str, Json] | None) -> MakeEnv | None:
+def _training_env(source: object, named: tuple[str, Json] | None) -> MakeEnv | None:
     if named is not None and ":" not in named[0]:
         return resolve(named[0]).changed(named[1], None).make
     try:
-        home = environment_of(source)
+        own = environment_of(source)
     except InputError:  # Most sources load without one.
         return None
-    return resolve(home.env).changed(home.arguments, None).make if home else None
+    return resolve(own.env).changed(own.arguments, None).make if own else None
 
 
 @torch.no_grad()
