@@ -1,39 +1,56 @@
-"""Pictures, videos and noise behind a scene whose own background is blue."""
+"""Pictures, videos and noise in place of a scene's own background."""
 
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count, islice, repeat
 from pathlib import Path
 
 import numpy as np
-from gymnasium import spaces
 
 from regret._base.errors import InputError
 from regret._base.seeding import generator
 from regret._base.settings import check_switch
-from regret._base.types import Json
+from regret._base.types import Array, Json
 from regret._environments.traits import Env
 from regret._spaces.images import channel_axis, sides
+from regret.envs._backgrounds_colour import BLUE, Backdrop, Colour, found_backdrop, named_backdrop
 from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank, stamp_of
 from regret.envs._backgrounds_waves import wave_bank
+from regret.envs._control import Control
 from regret.envs._noise import Noise
+from regret.shifts._screen import is_rgb
+
+_SAMPLE_STEPS, _SAMPLES = 64, 8  # Many games open with other colours than they are played in.
 
 
 class Background(Noise):
-    """Replaces each pixel whose blue exceeds both its red and its green.
+    """Replaces each pixel that has the colour of the scene's background.
 
     Observations are RGB pictures [H, W, 3] or stacks of them [K, H, W, 3], oldest first, or the
     same with channels first. Applied straight after another background it replaces that one, so a
     test shift can change it.
 
     Args:
-        opacity: Under 1, the blue or the replaced background shows through.
+        color: [R, G, B] from 0 to 255, or a name; `blue` is any pixel whose blue exceeds its red
+            and its green. Left out, it is found in random play.
+        tolerance: How far each channel may be from `color`.
+        opacity: Under 1, the scene's own or the replaced background shows through.
         severity: `opacity` is the severity.
     """
 
+    _needs_colour = True
+
     def __init__(
-        self, env: Env, opacity: float | None, severity: float | None, key: str | int | None
+        self,
+        env: Env,
+        grey: bool = False,
+        *,
+        color: str | Sequence[int] | None = None,
+        tolerance: int = 0,
+        opacity: float | None = None,
+        severity: float | None = None,
+        key: str | int | None = None,
     ) -> None:
         replaced = None
         if isinstance(env, Background) and self._replaces(env, severity, key):
@@ -42,18 +59,23 @@ class Background(Noise):
         [share] = self._strength(opacity=opacity)
         self.opacity, self._run_seed = self._share("opacity", share, 1), 0
         self._under: Background | None = replaced if self.opacity < 1 else None
-        self._blue: float = (1 - self.opacity) * (self._under._blue if self._under else 1)
-        """The share of the scene's own blue that is left."""
-        space: object = self._part.space
-        shape = space.shape if isinstance(space, spaces.Box) and space.dtype == np.uint8 else ()
-        self._axis = channel_axis(shape)
-        if len(shape) not in (3, 4) or shape[self._axis] != 3:
+        self._own_share: float = (1 - self.opacity) * (self._under._own_share if self._under else 1)
+        """The share of the scene's own background that is left."""
+        check_switch("grey", grey)
+        self.grey, space = grey, self._box
+        if not (is_rgb(space) and space.is_bounded()):
             raise InputError(
-                f"A background needs RGB pictures of uint8, but the environment shows {space}. "
-                "Use a pixel task such as dmc/cartpole-balance-pixels."
+                f"A background needs RGB pictures with bounds, but the environment shows {space}. "
+                "Try key=screen, or a pixel task such as dmc/cartpole-balance-pixels."
             )
-        self.size = sides(shape)
-        self._stack = shape[0] if len(shape) == 4 else 1
+        self._axis, self.size = channel_axis(space.shape), sides(space.shape)
+        self._stack = space.shape[0] if len(space.shape) == 4 else 1
+        self._declare(space.low.min(), space.high.max(), space.low.dtype)
+        self.backdrop: Backdrop = (
+            replaced.backdrop
+            if replaced and color is None and not tolerance
+            else self._backdrop(color, self._count("tolerance", tolerance, 0))
+        )
         self._behind: deque[Pictures] = deque(maxlen=self._stack)
 
     @abstractmethod
@@ -73,11 +95,20 @@ class Background(Noise):
     def _scale(severity: float) -> Json:
         return {"opacity": severity}
 
+    def _backdrop(self, color: Colour | None, tolerance: int) -> Backdrop:
+        if color is None and isinstance(self.unwrapped, Control):
+            color = BLUE  # Its sky and its floor, as the benchmarks have it.
+        played = self._seen(1 if color == BLUE else _SAMPLE_STEPS)
+        scenes = self._as_pixels(played[:: -max(len(played) // _SAMPLES, 1)])
+        if color is None:
+            return found_backdrop(tolerance, scenes)
+        return named_backdrop(color, tolerance, scenes)
+
     def _layered(self, rng: np.random.Generator) -> Iterator[Pictures]:
         """Its frames, over those of the background that shows through."""
         if self._under is None:
             return self._frames(rng)
-        share = self.opacity / (1 - self._blue) if self.opacity else 0
+        share = self.opacity / (1 - self._own_share) if self.opacity else 0
         pairs = zip(self._frames(rng), self._under._layered(rng), strict=True)
         return (_mixed(own, under, share) for own, under in pairs)
 
@@ -92,13 +123,25 @@ class Background(Noise):
             self._behind.extend([next(self._episode)] * self._stack)
         return self._compose(clean, np.stack(self._behind))
 
-    def _compose(self, clean: Pictures, behind: Pictures) -> Pictures:
-        scene = np.moveaxis(clean, self._axis, -1)
-        red, green, blue = np.moveaxis(scene, -1, 0)
-        sky = ((blue > red) & (blue > green))[..., None]
+    def _compose(self, clean: Array, behind: Pictures) -> Array:
+        scene = self._as_pixels(clean)
         behind = behind.reshape(scene.shape)
-        behind = _mixed(scene, behind, self._blue) if self._blue else behind
-        return np.moveaxis(np.where(sky, behind, scene), -1, self._axis)
+        shown: Array = _mixed(scene, behind, self._own_share) if self._own_share else behind
+        if (space := self._declared).dtype != np.uint8:
+            black, white = space.low.flat[0], space.high.flat[0]
+            shown = self._cast(black + shown / 255 * (white - black), clean)
+        covered = self.backdrop.covers(scene)[..., None]
+        return np.moveaxis(
+            np.where(covered, shown, np.moveaxis(clean, self._axis, -1)), -1, self._axis
+        )
+
+    def _as_pixels(self, clean: Array) -> Pictures:
+        """With channels last, from 0 to 255."""
+        scene, space = np.moveaxis(clean, self._axis, -1), self._declared
+        if space.dtype != np.uint8:
+            black, white = space.low.flat[0], space.high.flat[0]
+            scene = np.rint((scene - black) / (white - black) * 255).clip(0, 255)
+        return scene.astype(np.uint8, copy=False)
 
 
 def _mixed(one: Pictures, other: Pictures, share: float) -> Pictures:
@@ -111,19 +154,6 @@ class GaussianBackground(Background):
 
     >>> env = GaussianBackground(gym.make("CarRacing-v3"), grey=True)
     """
-
-    def __init__(
-        self,
-        env: Env,
-        grey: bool = False,
-        *,
-        opacity: float | None = None,
-        severity: float | None = None,
-        key: str | int | None = None,
-    ) -> None:
-        super().__init__(env, opacity, severity, key)
-        check_switch("grey", grey)
-        self.grey = grey
 
     def _frames(self, rng: np.random.Generator) -> Iterator[Pictures]:
         while True:
@@ -148,16 +178,19 @@ class _FromFolder(Background):
         grey: bool = False,
         ood: bool = False,
         *,
+        color: str | Sequence[int] | None = None,
+        tolerance: int = 0,
         opacity: float | None = None,
         severity: float | None = None,
         key: str | int | None = None,
     ) -> None:
-        super().__init__(env, opacity, severity, key)
+        super().__init__(
+            env, grey, color=color, tolerance=tolerance, opacity=opacity, severity=severity, key=key
+        )
         if folder is None:
             raise InputError("This background needs a folder: add folder=PATH after its name.")
-        check_switch("grey", grey)
         check_switch("ood", ood)
-        self.grey, self.ood = grey, ood
+        self.ood = ood
         self._clips = find_clips(Path(str(folder)), moving=self.moving, held_out=ood)
         self._stamp = stamp_of(self._clips)
 
@@ -207,14 +240,17 @@ class WaveBackground(Background):
         grey: bool = False,
         ood: bool = False,
         *,
+        color: str | Sequence[int] | None = None,
+        tolerance: int = 0,
         opacity: float | None = None,
         severity: float | None = None,
         key: str | int | None = None,
     ) -> None:
-        super().__init__(env, opacity, severity, key)
-        check_switch("grey", grey)
+        super().__init__(
+            env, grey, color=color, tolerance=tolerance, opacity=opacity, severity=severity, key=key
+        )
         check_switch("ood", ood)
-        self.grey, self.ood = grey, ood
+        self.ood = ood
 
     def _frames(self, rng: np.random.Generator) -> Iterator[Pictures]:
         return _played(wave_bank(self.size, self.grey, self.ood, self._run_seed), rng)

@@ -11,6 +11,7 @@ from PIL import Image
 
 from regret._base.errors import InputError, import_extra
 from regret._base.seeding import generator
+from regret.shifts._screen import LUMA
 
 Pictures = NDArray[np.uint8]
 Clip = tuple[Path, ...]
@@ -20,7 +21,6 @@ BANK_FRAMES = 1000
 
 _PICTURES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _VIDEOS = (".avi", ".gif", ".mkv", ".mov", ".mp4", ".webm")
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def find_clips(folder: Path, *, moving: bool, held_out: bool) -> tuple[Clip, ...]:
@@ -78,7 +78,7 @@ def read_bank(
     frames = chain.from_iterable(_read(path, size) for index in order for path in clips[index])
     bank = np.stack(list(islice(frames, BANK_FRAMES)))
     if grey:
-        bank = (bank @ _LUMA).round().astype(np.uint8)[..., None].repeat(3, -1)
+        bank = (bank @ np.array(LUMA, np.float32)).round().astype(np.uint8)[..., None].repeat(3, -1)
     bank.flags.writeable = False
     return bank
 

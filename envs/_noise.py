@@ -21,6 +21,11 @@ class Noise(ArrayShift, ABC):
         """`clean` under fresh noise from `rng`, leaving the running episode as it is."""
         if not self.changes:
             return clean
+        if self._screen is not None:
+            raise InputError(
+                f"The shift {self._name} acts on the screen, beneath wrappers that may remember "
+                "it, so it cannot be redrawn for a denoising factor. Use the RGB pictures."
+            )
         return self._part.put(clean, self._drawn(self._part.get(clean), rng))
 
     @abstractmethod
@@ -37,7 +42,9 @@ class Noise(ArrayShift, ABC):
     def _generator(self, seed: int) -> np.random.Generator:
         # The shape and the key tell apart noises that are applied one on top of another.
         key = () if self.key is None else (self.key,)
-        return generator(seed, type(self).__name__, self.observation_space.shape, *key)
+        return generator(
+            seed, type(self).__name__, (self._screen or self).observation_space.shape, *key
+        )
 
 
 class GaussianDimensions(Noise):

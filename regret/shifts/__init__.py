@@ -2,7 +2,8 @@
 
 Each takes `severity`, from 0 (no shift) to 1, in place of the arguments that set its strength;
 `at(severity)` gives those arguments. Each shift of observations takes `key`, which names one entry
-of a Dict or Tuple observation, nested as `a.b`.
+of a Dict or Tuple observation, nested as `a.b`. `key="screen"` names the RGB picture beneath the
+environment's own greying, resizing and stacking.
 
 >>> import gymnasium as gym
 >>> env = Delay(Noise(gym.make("CartPole-v1"), severity=0.25), steps=2)

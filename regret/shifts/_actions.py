@@ -5,7 +5,7 @@ import numpy as np
 from gymnasium import spaces
 
 from regret._base.errors import InputError
-from regret._base.types import Flags, Floats, Json
+from regret._base.types import Array, Flags, Floats, Json
 from regret._environments.shift import Step
 from regret._environments.traits import Env
 from regret._spaces.layout import dotted
@@ -72,6 +72,12 @@ class ActionShift(CheckedShift, gym.ActionWrapper[object, object, object]):
             return space
         others = "delay or sticky" if self._choices is None else "dead-motor, rewire or sticky"
         raise InputError(f"The shift {self._name} cannot change actions in {space}. Try {others}.")
+
+
+def within(space: spaces.Box, values: Array) -> Array:
+    """Values in the type and the bounds of a space."""
+    rounded = values if space.low.dtype.kind == "f" else np.rint(values)
+    return np.asarray(np.minimum(np.maximum(rounded, space.low), space.high), dtype=space.dtype)
 
 
 def middle_and_reach(space: spaces.Box) -> tuple[Floats, Floats]:

@@ -9,19 +9,18 @@ from regret._base.types import Array, Floats, Json
 from regret._environments.traits import Env
 from regret._spaces.images import channel_axis
 from regret.shifts._arrays import ArrayShift
-
-_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
+from regret.shifts._screen import LUMA
 
 
 class _Recolor(ArrayShift):
     """A 3×3 matrix applied to every pixel of every stacked frame."""
 
-    memoryless = True
+    memoryless = _needs_colour = True
     matrix: Floats
 
     def __init__(self, env: Env, severity: float | None, key: str | int | None) -> None:
         super().__init__(env, severity, key)
-        space = self._box()
+        space = self._box
         self.axis = channel_axis(space.shape)
         if len(space.shape) < 3 or space.shape[self.axis] % 3:
             raise InputError(
@@ -33,7 +32,7 @@ class _Recolor(ArrayShift):
     def _shifted(self, clean: Array) -> Array:
         pixels = np.moveaxis(clean, self.axis, -1)
         mixed = (pixels.reshape(-1, 3) @ self.matrix.T).reshape(pixels.shape)
-        return self._cast(np.moveaxis(mixed, -1, self.axis))
+        return self._cast(np.moveaxis(mixed, -1, self.axis), clean)
 
 
 class Color(_Recolor):
@@ -90,7 +89,7 @@ class Grayscale(_Recolor):
         super().__init__(env, severity, key)
         [amount] = self._strength(share=share)
         share = self._share("share", amount, 1)
-        self.matrix = share * np.array([_LUMA] * 3) + (1 - share) * np.eye(3)
+        self.matrix = share * np.array([LUMA] * 3) + (1 - share) * np.eye(3)
 
     @staticmethod
     def _scale(severity: float) -> Json:

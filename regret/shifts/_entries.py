@@ -37,7 +37,7 @@ class Mask(ArrayShift):
         super().__init__(env, severity, key)
         chance, _ = self._strength(p=p, indices=indices)
         self._either(p=p, indices=indices)
-        space = self._box()
+        space = self._box
         self.hidden = np.zeros(space.shape, dtype=bool)
         self.p = self._share("p", chance, 0.25 if indices is None else 0)
         if indices is not None:
@@ -88,7 +88,7 @@ class Affine(ArrayShift):
         super().__init__(env, severity, key)
         *_, spreads = self._strength(scale=scale, offset=offset, relative=relative)
         self._either(offset=offset, relative=relative)
-        space = self._box()
+        space = self._box
         pixels = space.dtype == np.uint8
         if spreads is not None:
             offset = self._in_spreads("relative", spreads)
@@ -101,7 +101,8 @@ class Affine(ArrayShift):
             ends = self.scale * bounds + self.offset
         # Rounding or clipping would lose information that the change itself keeps.
         whole = not (self.scale % 1).any() and not (self.offset % 1).any()
-        fits = pixels and whole and ends.min() >= 0 and ends.max() <= 255
+        extremes = np.array([self.offset, 255 * self.scale + self.offset])
+        fits = pixels and whole and extremes.min() >= 0 and extremes.max() <= 255
         self._declare(ends.min(0), ends.max(0), np.uint8 if fits else floating(space))
 
     @staticmethod
@@ -145,7 +146,7 @@ class Permute(ArrayShift):
         self._either(order=order, share=share)
         space: object = self._part.space
         self._first = space.start if isinstance(space, spaces.Discrete) else None
-        shape = (int(space.n),) if isinstance(space, spaces.Discrete) else self._box().shape
+        shape = (int(space.n),) if isinstance(space, spaces.Discrete) else self._box.shape
         if (count := math.prod(shape)) < 2:
             raise InputError(f"The shift permute needs two entries or more but found {space}.")
         positions, seed = np.arange(count).reshape(shape), self._count("seed", seed, 0)
@@ -158,7 +159,8 @@ class Permute(ArrayShift):
         else:
             self.order = _shuffled(positions, seed)
         if isinstance(space, spaces.Box):
-            self._declare(space.low.take(self.order), space.high.take(self.order), space.low.dtype)
+            low, high = self._box.low, self._box.high
+            self._declare(low.take(self.order), high.take(self.order), low.dtype)
 
     @staticmethod
     def _scale(severity: float) -> Json:

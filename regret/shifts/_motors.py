@@ -4,12 +4,12 @@ import numpy as np
 from gymnasium import spaces
 
 from regret._base.errors import InputError
-from regret._base.types import Json
+from regret._base.types import Floats, Json
 from regret._environments.traits import Env, traits_of
-from regret.shifts._actions import ActionShift, middle_and_reach
-from regret.shifts._arrays import within
+from regret.shifts._actions import ActionShift, middle_and_reach, within
 from regret.shifts._checked import Numbers, Positions
 from regret.shifts._choices import MASK_KEY
+from regret.shifts._idle import idle_motors, idle_option
 from regret.shifts._trial import undisturbed
 
 
@@ -97,13 +97,14 @@ class Gain(ActionShift):
 class DeadMotor(ActionShift):
     """Make a motor, or a Discrete action, do nothing: always, or with a chance at each step.
 
-    >>> env = DeadMotor(gym.make("Acrobot-v1"), indices=[2], idle=1)
+    >>> env = DeadMotor(gym.make("Acrobot-v1"), indices=[2])
 
     Args:
         indices: The dead entries of an action, or the dead Discrete actions, counted from 0. By
             default the first entry, or the first action that is not `idle`.
         p: The chance that they fail at a step; 1 by default.
-        idle: What is done instead: a Box motor's value, or else an option counted from 0.
+        idle: What is done instead: the Box motors' values, or else an option counted from 0. By
+            default, whatever reaches the simulator as doing nothing; an error if that is unknown.
         severity: `p` is the severity.
     """
 
@@ -112,7 +113,7 @@ class DeadMotor(ActionShift):
         env: Env,
         indices: Positions | None = None,
         p: float | None = None,
-        idle: float = 0,
+        idle: Numbers | None = None,
         *,
         severity: float | None = None,
     ) -> None:
@@ -120,29 +121,49 @@ class DeadMotor(ActionShift):
         [chance] = self._strength(p=p)
         self.p = self._share("p", chance, 1)
         self._whole_actions = isinstance(env.action_space, spaces.Discrete)
+        self.idle = self._idle(idle)
         if self._choices is None:
-            count, self.idle = self._motors().low.size, self._number("idle", idle)
+            count = self._motors().low.size
         else:
             counts = self._choices.counts
             count = int(counts[0]) if self._whole_actions else len(counts)
-        first = int(self._whole_actions and idle == 0 and count > 1)
+        first = int(self._whole_actions and self.idle == 0 and count > 1)
         self.dead = np.zeros(count, bool)
         self.dead[self._indices("indices", first if indices is None else indices, count)] = True
         if self._choices is not None:
             options = count if self._whole_actions else int(counts[self.dead].min())
-            self.idle = self._count("idle", idle, 0)
             if self.idle >= options:
                 raise self._wrong("idle", f"a whole number from 0 to {options - 1}", idle)
         if self._whole_actions and np.flatnonzero(self.dead).tolist() == [self.idle]:
             raise InputError(
-                f"The shift {self._name} would replace action {self.idle} with itself. Name the "
-                "action that does nothing with idle=."
+                f"The shift {self._name} would replace action {self.idle} with itself, since it "
+                "is the idle one. Name another with indices=."
             )
         self.memoryless = self.p == 0 or (self.p == 1 and not self._remembers_masks())
 
     @staticmethod
     def _scale(severity: float) -> Json:
         return {"p": severity}
+
+    def _idle(self, given: object) -> int | Floats:
+        found: int | Floats | None
+        if self._choices is not None:
+            found = (
+                idle_option(self.env, self._choices)
+                if given is None
+                else self._count("idle", given, 0)
+            )
+        elif given is None:
+            found = idle_motors(self.env, self._motors())
+        else:
+            found = self._numbers("idle", given, self._motors().shape)
+        if found is None:
+            raise InputError(
+                f"The shift {self._name} knows no action that does nothing in "
+                f"{type(self.unwrapped).__name__}, and any other would push. Name one with idle=, "
+                "or use sticky or action-noise if there is none."
+            )
+        return found
 
     def _remembers_masks(self) -> bool:
         """A mask in the info is carried from one step to the next, which a table would miss."""

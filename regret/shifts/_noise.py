@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from regret._base.types import Array, Floats, Json
 from regret._environments.shift import InBatch
 from regret._environments.traits import Env
-from regret._spaces.images import is_picture
 from regret.shifts._arrays import ArrayShift, floating
 from regret.shifts._checked import Numbers
 
@@ -23,7 +22,7 @@ class Noise(ArrayShift):
 
     Args:
         std: In the observation's own units; one number, or one for each entry. The default is
-            0.1, or 25 grey levels for uint8 observations.
+            0.1, or 25 grey levels for uint8 and for pictures from 0 to 255.
         relative: `std` as a multiple of each entry's spread in random play.
         severity: `relative` is the severity.
     """
@@ -40,16 +39,16 @@ class Noise(ArrayShift):
         super().__init__(env, severity, key)
         _, spreads = self._strength(std=std, relative=relative)
         self._either(std=std, relative=relative)
-        space = self._box()
+        space = self._box
         pixels = space.dtype == np.uint8
         if spreads is None:
-            default = 25 if pixels else 0.1
+            default = 25 if pixels or (self._is_picture and space.high.max() == 255) else 0.1
             self.std = self._numbers("std", default if std is None else std, space.shape, 0)
         else:
             self.std = self._in_spreads("relative", spreads, 0)
         # Rounding would erase noise finer than one grey level.
         self._rounds = pixels and not ((self.std > 0) & (self.std < 1)).any()
-        self._from_table = self._rounds and is_picture(space) and np.ptp(self.std) == 0
+        self._from_table = self._rounds and self._is_picture and np.ptp(self.std) == 0
         if self._rounds:
             self._declare(0, 255, np.uint8)
         else:
@@ -66,7 +65,7 @@ class Noise(ArrayShift):
 
     def _noisy(self, clean: Array, normal: Floats) -> Array:
         noisy = clean + self.std * normal
-        return self._cast(noisy) if self._rounds else np.asarray(noisy, self._declared.dtype)
+        return self._cast(noisy, clean) if self._rounds else np.asarray(noisy, self._declared.dtype)
 
     def _in_batch(self) -> InBatch:
         return InBatch(self._noisy, lambda steps: self._rng.standard_normal((steps, self.std.size)))
@@ -76,7 +75,7 @@ class Noise(ArrayShift):
         draws = self._rng.bit_generator.random_raw(-(-clean.size // 4)).view(np.uint16)
         levels = _grey_levels(float(self.std.flat[0]))
         noisy = levels.take(draws[: clean.size], mode="wrap").reshape(clean.shape)
-        noisy += clean
+        np.add(noisy, clean, out=noisy, casting="unsafe")
         return noisy.clip(np.int16(0), np.int16(255), out=noisy).astype(np.uint8)
 
 

@@ -63,8 +63,9 @@ class _Span(Part):
         super().__init__(spaces.Box(low, high, dtype=low.dtype.type))
 
     def get(self, observation: object) -> Array:
-        values = np.asarray(observation)[self._span]
-        return values.reshape(self.space.shape).astype(self.space.dtype)
+        values = np.asarray(observation)[self._span].reshape(self.space.shape)
+        declared = values.astype(self.space.dtype)
+        return declared if np.array_equal(declared, values) else values
 
     def put(self, observation: object, value: Array) -> Array:
         whole = np.array(observation, self._packed.dtype)

@@ -18,7 +18,7 @@ class _Camera(ArrayShift):
 
     def __init__(self, env: Env, severity: float | None, key: str | int | None) -> None:
         super().__init__(env, severity, key)
-        space = self._box()
+        space = self._box
         if len(space.shape) < 2:
             raise InputError(
                 f"The shift {self._name} needs pictures, but the observations have the shape "
@@ -62,7 +62,9 @@ class Blur(_Camera):
 
     def _shifted(self, clean: Array) -> Array:
         picture = np.asarray(clean, np.result_type(clean, np.float32))
-        return self._cast(scipy.ndimage.gaussian_filter(picture, self.sigma, axes=self._axes))
+        return self._cast(
+            scipy.ndimage.gaussian_filter(picture, self.sigma, axes=self._axes), clean
+        )
 
 
 class Contrast(_Camera):
@@ -93,7 +95,7 @@ class Contrast(_Camera):
 
     def _shifted(self, clean: Array) -> Array:
         mean = clean.mean(self._axes, keepdims=True)
-        return self._cast(mean + self.factor * (clean - mean))
+        return self._cast(mean + self.factor * (clean - mean), clean)
 
 
 class Brightness(_Camera):
@@ -116,10 +118,11 @@ class Brightness(_Camera):
     ) -> None:
         super().__init__(env, severity, key)
         [added] = self._strength(share=share)
-        if not (space := self._box()).is_bounded():
+        if not (space := self._box).is_bounded():
             raise InputError(
                 f"The shift brightness needs bounds for black and white but found {space}. "
-                "Use affine:offset=X, or put brightness before the shift that removed them."
+                "Use key=screen or affine:offset=X, or put brightness before the shift that "
+                "removed them."
             )
         span = float(space.high.max()) - float(space.low.min())
         self.offset = self._number("share", 0.25 if added is None else added, -1, 1) * span
@@ -129,7 +132,7 @@ class Brightness(_Camera):
         return {"share": 0.75 * severity}
 
     def _shifted(self, clean: Array) -> Array:
-        return self._cast(clean + self.offset)
+        return self._cast(clean + self.offset, clean)
 
 
 class Occlusion(_Camera):
@@ -154,7 +157,7 @@ class Occlusion(_Camera):
     ) -> None:
         super().__init__(env, severity, key)
         [hidden] = self._strength(area=area)
-        self.area, space = self._share("area", hidden, 0.25), self._box()
+        self.area, space = self._share("area", hidden, 0.25), self._box
         self._hidden: tuple[slice, ...] | None = None
         self._declare(min(space.low.min(), 0), max(space.high.max(), 0), space.low.dtype)
 

@@ -7,8 +7,7 @@ from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._environments.shift import InBatch
 from regret._environments.traits import Env
-from regret.shifts._actions import ActionShift, middle_and_reach
-from regret.shifts._arrays import within
+from regret.shifts._actions import ActionShift, middle_and_reach, within
 from regret.shifts._checked import Positions, cycle, pick
 from regret.shifts._choices import MASK_KEY, MASK_METHOD, Choices
 

@@ -52,7 +52,7 @@ def executed(env, actions):
         (Rewire, LISTED[1], {}, [[-1, 0], [1, 1]], [[0, 1], [-1, 0]]),
         (Rewire, LISTED[2], {}, [[0, 1, 1]], [[1, 0, 0]]),
         (DeadMotor, MOTORS, {}, [[1, 2]], [[0, 2]]),
-        (DeadMotor, BUTTONS, {}, [1, 2, 3], [1, 1, 3]),
+        (DeadMotor, BUTTONS, {"idle": 0}, [1, 2, 3], [1, 1, 3]),
         (DeadMotor, BUTTONS, {"indices": [0, 3], "idle": 1}, [1, 3, 4], [2, 3, 2]),
         (DeadMotor, LISTED[2], {"indices": -1}, [[1, 1, 1]], [[1, 1, 0]]),
     ],
@@ -116,7 +116,8 @@ class Guarded(Echo):
 def test_what_the_mask_allows_stays_legal(shift, by):
     rng, options = np.random.default_rng(0), [([4], [1]), ([3, 2], [-1, 0]), ([2] * 3, [0] * 3)]
     for space, (counts, first) in zip(LISTED, options, strict=True):
-        env, chosen = shift(Guarded(space, counts, first, by), severity=0.9), []
+        idle = {"idle": 0} if shift is DeadMotor else {}
+        env, chosen = shift(Guarded(space, counts, first, by), severity=0.9, **idle), []
         assert env.has_wrapper_attr("action_masks") == (by == "method")
         info = env.reset(seed=0)[1]
         for _ in range(40):
@@ -128,6 +129,36 @@ def test_what_the_mask_allows_stays_legal(shift, by):
             info = env.step(np.asarray(chosen[-1], space.dtype)[()])[-1]
         # With two options the mask leaves no other to put in its place.
         assert env.unwrapped.done != chosen or max(counts) == 2
+
+
+class Reaching(gym.Wrapper):
+    def step(self, action):
+        self.arrived = action
+        return super().step(action)
+
+
+@pytest.mark.parametrize(
+    ("name", "wrap", "chosen", "arrives"),
+    [
+        ("Acrobot-v1", gym.Wrapper, 0, 1),
+        ("MountainCar-v0", lambda env: Delay(Rewire(env, order=[2, 0, 1])), 0, 1),
+        ("Pendulum-v1", lambda env: gym.wrappers.RescaleAction(env, 0, 1), [0.9], [0]),
+        (
+            "Pendulum-v1",
+            lambda env: gym.wrappers.TransformAction(
+                env, lambda a: np.float32([a - 2]), spaces.Discrete(5)
+            ),
+            0,
+            [0],
+        ),
+    ],
+)
+def test_a_dead_motor_reaches_the_simulator_as_no_force(name, wrap, chosen, arrives):
+    env = DeadMotor(wrap(inner := Reaching(gym.make(name))))
+    env.reset(seed=0)
+    env.step(np.asarray(chosen, env.action_space.dtype)[()])
+    assert inner.arrived == pytest.approx(arrives, abs=1e-6)
+    assert "step" not in vars(env.unwrapped)
 
 
 def test_an_observed_mask_is_not_left_untrue():
@@ -152,15 +183,18 @@ def test_tables_stay_right():
 
     plain = moves(table(None))
     assert moves(table("rewire:order=[2,0,3,1]")) == pytest.approx(plain[:, [2, 0, 3, 1]])
-    assert moves(table("dead-motor:indices=2")) == pytest.approx(plain[:, [0, 1, 0, 3]])
+    assert moves(table("dead-motor:indices=2,idle=0")) == pytest.approx(plain[:, [0, 1, 0, 3]])
     assert moves(table("sticky:severity=0")) == pytest.approx(plain)
 
 
 @pytest.mark.parametrize(
     ("shift", "name"),
     [
-        *[(s, "FrozenLake-v1") for s in ("delay", "sticky", "action-noise", "dead-motor:p=0.5")],
-        ("dead-motor", "Taxi"),
+        *[
+            (s, "FrozenLake-v1")
+            for s in ("delay", "sticky", "action-noise", "dead-motor:p=0.5,idle=0")
+        ],
+        ("dead-motor:idle=0", "Taxi"),
         ("occlusion", "KeyDoorTrain"),
     ],
 )
@@ -178,8 +212,10 @@ def test_tables_are_declined_where_a_shift_remembers_or_draws(shift, name):
         (Gain, MOTORS, {"factor": [1, 2, 3]}, r"shape \(2,\)"),
         (ActionNoise, BUTTONS, {"std": 1}, "takes p, not std"),
         (ActionNoise, MOTORS, {"p": 0.5}, "takes std, not p"),
-        (DeadMotor, BUTTONS, {"indices": 0}, "with itself"),
+        (DeadMotor, BUTTONS, {"indices": 0, "idle": 0}, "with itself"),
         (DeadMotor, BUTTONS, {"idle": 4}, "from 0 to 3"),
+        (DeadMotor, BUTTONS, {}, "Name one with idle="),
+        (DeadMotor, spaces.Box(1, 2, (2,)), {}, "Name one with idle="),
         (DeadMotor, MOTORS, {"indices": 2}, "from 0 to 1"),
         (Rewire, BUTTONS, {"order": [0, 1]}, "once"),
         (Rewire, spaces.Discrete(1), {}, "two actions"),

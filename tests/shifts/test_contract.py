@@ -31,6 +31,7 @@ class Drift(gym.Env):
 
     def step(self, action):
         self.shown[:] = self.np_random.integers(0, 256, self.shown.shape)
+        self.shown[: len(self.shown) // 2] = 7  # A background.
         return self.shown, self.gravity * float(action @ [1, 2, 4]), False, False, {}
 
 
