@@ -70,13 +70,15 @@ class _Reportable:
 class Result(_Reportable):
     """One agent's split. docs/run-folder.md lists the keys of `to_dict()`."""
 
-    findings: Findings
-    """The same as frozen dataclasses, as in `result.findings.settings.protocol`."""
-
     def __init__(
         self, findings: Findings, retrained: "Callable[[int], Agent]", stored: Json | None = None
     ) -> None:
-        self.findings, self._retrained, self._stored = findings, retrained, stored
+        self._found, self._retrained, self._stored = findings, retrained, stored
+
+    @property
+    def findings(self) -> Findings:
+        """What `to_dict()` holds, as frozen dataclasses: `result.findings.settings.protocol`."""
+        return self._found
 
     @property
     def _findings(self) -> list[Findings]:

@@ -122,7 +122,7 @@ class Study:
     def _exhibits(self, results: Results) -> Exhibits:
         if self._facts is not None:
             for result in results:
-                result.findings = replace(result.findings, facts=self._facts(result))
+                result._found = replace(result.findings, facts=self._facts(result))
         if self._tabulate is not None:
             results._own_rows = list(self._tabulate(results))
         return {} if self._draw is None else self._draw(results)
