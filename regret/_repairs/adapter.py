@@ -34,6 +34,10 @@ class Map(nn.Module):
         """How many numbers were fitted."""
         return sum(each.numel() for each in self.state_dict().values())
 
+    def layer(self, number: int) -> tuple[Tensor, Tensor]:
+        """A weight and its bias, in a map that is a network."""
+        return self.get_buffer(f"weight{number}"), self.get_buffer(f"bias{number}")
+
 
 class Quantise(Map):
     """Into the clean range, and to whole numbers where it had only those: they may be indices."""

@@ -8,6 +8,8 @@ from regret._repairs.examples import CHUNK, Examples
 from regret._repairs.fitting import least_squares
 
 _PIXELS = 50_000
+_LARGEST_PALETTE = 64
+_RARE = 0.02  # Of the frames.
 _STEPS = 1024  # Of a channel's range. Values within one step count as the same.
 _LEVELS = {1: _STEPS, 3: 64}  # Of a table's axes, by their number.
 
@@ -115,5 +117,31 @@ def _places(colours: Tensor, ends: Tensor, offsets: Tensor) -> Tensor:
 def _levels(steps: Tensor, count: int) -> Tensor:
     """Each step's level. Those seen keep a level each if they can, however close they lie."""
     seen = steps.unique()
-    nearest = (torch.arange(_STEPS)[:, None] - seen).abs().argmin(1)
+    nearest: Tensor = (torch.arange(_STEPS)[:, None] - seen).abs().argmin(1)
     return (nearest * count // max(len(seen), count)).int()
+
+
+class Palette(Map):
+    """The nearest clean colour. An encoder that met only a few may be thrown by any other."""
+
+    colours: Tensor
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        # ‖x − c‖², less the ‖x‖² that all c share.
+        lengths = self.colours.square().sum(1)
+        distances = torch.addmm(lengths, _colours(pictures), self.colours.T, alpha=-2)
+        nearest = self.colours.index_select(0, distances.min(1).indices)
+        return nearest.reshape(pictures.movedim(1, -1).shape).movedim(-1, 1)
+
+
+def fit_palette(examples: Examples) -> list[Map]:
+    """Nothing where there are many colours. Those of rare frames, such as titles, are left out."""
+    frames, rows, columns = examples.draw(_PIXELS, uniform=0.5)
+    drawn = _colours(examples.clean[frames, :, rows, columns])
+    colours, which = drawn.unique(dim=0, return_inverse=True)
+    if len(colours) > _LARGEST_PALETTE:
+        return []
+    seen = torch.zeros(len(colours), len(examples.clean))
+    seen[which, frames.repeat_interleave(len(drawn) // len(frames))] = 1
+    usual = colours[seen.mean(1) > _RARE]
+    return [Palette(colours=usual)] if len(usual) else []

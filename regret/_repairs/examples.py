@@ -18,7 +18,7 @@ CHUNK = 32
 
 @dataclass(frozen=True)
 class Examples:
-    """Pictures [K, C, H, W] or vectors [K, N], on the CPU and in their own dtype."""
+    """Pictures [K, C, H, W] or vectors [K, N], on the CPU, as uint8 or float32."""
 
     shown: Tensor
     clean: Tensor
@@ -27,13 +27,14 @@ class Examples:
 
     def after(self, first: Map) -> Self:
         """What is left to do behind this map."""
-        shown = [first(each.float()).to(each.dtype) for each in self.shown.split(CHUNK)]
-        return replace(self, shown=torch.cat(shown))
+        shown = (first(each.float()) for each in self.shown.split(CHUNK))
+        kept = shown if self.shown.is_floating_point() else (each.round().byte() for each in shown)
+        return replace(self, shown=torch.cat([*kept]))
 
     def quantise(self) -> Quantise:
         clean = self.clean
         if clean.ndim > 2:
-            whole = torch.tensor(not clean.is_floating_point() or not clean.frac().any())
+            whole = ~clean[evenly(len(clean), CHUNK)].float().frac().any()
             return Quantise(low=clean.amin().float(), high=clean.amax().float(), whole=whole)
         clean = clean.float()
         whole = ~clean.frac().any(0)
@@ -61,11 +62,12 @@ class Examples:
         Each place in the picture is drawn about equally often, at the moments when it is unusual.
         So a ball, which is tiny but goes everywhere, gets more draws than a wall of bricks.
         """
-        drawn = []
+        # Repairs share these draws, which must not depend on the one that asks first.
+        drawn, stream = [], torch.Generator().manual_seed(0)
         for clean in self.clean.split(CHUNK):
             surprise = change_from(self.background, clean) / self.usual_change + 1e-6
             totals = surprise.flatten(1).cumsum(1)
-            marks = torch.rand(len(clean), _DRAWS) * totals[:, -1:]
+            marks = torch.rand(len(clean), _DRAWS, generator=stream) * totals[:, -1:]
             drawn.append(torch.searchsorted(totals, marks))
         pixels, width = torch.cat(drawn).flatten(), self.clean.shape[-1]
         frames = torch.arange(len(self.clean)).repeat_interleave(_DRAWS)

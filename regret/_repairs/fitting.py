@@ -1,10 +1,12 @@
 """The two ways in which a repair is fitted: least squares, and gradient descent."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
+from regret._base.types import Shape
 from regret._learning.adam import Adam, Group
 
 _RIDGE = 1e-6
@@ -24,25 +26,27 @@ def least_squares(
     return (start + change).to(prior), (y_mean - change @ x_mean).to(prior)
 
 
-def descend(
-    weights: Sequence[Tensor], rates: Sequence[float], loss: Callable[[], Tensor], updates: int
-) -> None:
-    """Adam on a loss that draws its own minibatch. The rates rise briefly, then fall to 0."""
-    adam = Adam(*(Group([each.requires_grad_()], 0) for each in weights))
+def descend(rates: Mapping[Tensor, float], loss: Callable[[], Tensor], updates: int) -> None:
+    """Adam on a loss that draws its own minibatch. Each weight's rate warms up, then falls to 0."""
+    adam = Adam(*(Group([weight.requires_grad_()], 0) for weight in rates))
     for update in range(updates):
         done = (update + 0.5) / updates
-        for place, rate in enumerate(rates):
+        for place, rate in enumerate(rates.values()):
             adam.group(place).rate = rate * min(20 * done, 1 - done)
         with torch.enable_grad():
             adam.step(adam.gradients(loss()))
-    for each in weights:
-        each.requires_grad_(False)
+    for weight in rates:
+        weight.requires_grad_(False)
 
 
-def random_weight(*shape: int) -> Tensor:
-    """He's initialisation, for a layer with its outputs first."""
-    weight = torch.randn(shape)
-    return weight * float((2 / weight[0].numel()) ** 0.5)
+def new_layers(*shapes: Shape, device: str = "cpu") -> dict[str, Tensor]:
+    """For `Map.layer`, with the outputs first in each shape. The last layer starts at zero."""
+    tensors = {}
+    for number, shape in enumerate(shapes):
+        scale = math.prod(shape[1:]) ** -0.5 if number + 1 < len(shapes) else 0
+        tensors[f"weight{number}"] = (torch.randn(shape) * scale).to(device)
+        tensors[f"bias{number}"] = torch.zeros(shape[0], device=device)
+    return tensors
 
 
 def evenly(count: int, most: int) -> slice:

@@ -16,13 +16,14 @@ from regret._base.types import Indices, Shape
 from regret._pairs import Pairs, Side
 from regret._pairs.agreement import agreement, policy_outputs
 from regret._repairs.adapter import Part
-from regret._repairs.examples import CHUNK, Examples
+from regret._repairs.examples import Examples
 from regret._repairs.fitting import evenly
 from regret._spaces.actions import Actions
 from regret._spaces.layout import Layout
 
 LARGEST_VECTOR = 1024
 _FITTED_NUMBERS = 10**8  # Of each side: a thousand Atari screens.
+_BATCH_NUMBERS = 10**6
 _SCORED_NUMBERS, _MOST_SCORED = 3 * 10**7, 4096
 
 
@@ -102,19 +103,18 @@ class RepairProblem:
         return policy_outputs(self.agent.decision, self.actions, features)
 
     @torch.no_grad()
-    def agreement(self, recognition: Recognition) -> float:
-        """Of the old head behind this encoder with the teacher, on held-out episodes."""
-        batches = -(-len(self.scored) // CHUNK) if self.size > LARGEST_VECTOR else 1
-        rows = np.array_split(self.scored, batches)
-        features = torch.cat([self.features(recognition, self.pairs.shown, each) for each in rows])
-        student, teacher = self.outputs(features), self.outputs(self.taught(self.scored))
+    def agreement(self, recognition: Recognition, rows: Indices) -> float:
+        """Of the old head behind this encoder with the teacher."""
+        batches = np.array_split(rows, -(-len(rows) // max(_BATCH_NUMBERS // self.size, 1)))
+        features = [self.features(recognition, self.pairs.shown, each) for each in batches]
+        student, teacher = self.outputs(torch.cat(features)), self.outputs(self.taught(rows))
         return agreement(student, teacher, self.actions)
 
     @cached_property
     def unrepaired(self) -> float:
-        """The agreement of the agent as it is."""
+        """The held-out agreement of the agent as it is."""
         with seeded(self.seed, "unrepaired"):
-            return self.agreement(self.agent.recognition)
+            return self.agreement(self.agent.recognition, self.scored)
 
 
 def _part(start: int, shape: Shape) -> Part:

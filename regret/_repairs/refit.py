@@ -1,7 +1,8 @@
 """New weights for the encoder's first layers. See Lee et al., arXiv 2210.11466."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from regret._pairs import Side
 from regret._repairs.fitting import descend, evenly, least_squares
 from regret._repairs.problem import LARGEST_VECTOR, RepairProblem
 
-_RATE = 0.03  # Of a layer's typical weight.
+_RATE = 0.05  # Of a layer's typical weight.
 _MOST_INPUTS = 1024  # Of a layer that is fitted by least squares.
 _MOST_ROWS = 20_000
 
@@ -38,17 +39,16 @@ def shifted_layers(problem: RepairProblem) -> list[str]:
 def refit(problem: RepairProblem, new: Recognition, names: Sequence[str]) -> None:
     """Least squares, one layer at a time, and then imitation. A step that harms is taken back."""
     large = problem.size > LARGEST_VECTOR
-    updates, batch, checked = (150, 16, 128) if large else (600, 128, 4096)
+    updates, batch, checked = (250, 16, 128) if large else (600, 128, 4096)
     rows = np.random.permutation(problem.fitted)[:checked]
     imitation = _Imitation(problem, new, rows)
 
-    def steps() -> Iterator[None]:
-        for name in names:
-            yield _match_outputs(problem, new, name, rows)
-        yield imitation.train(names, round(updates * problem.effort), batch)
-
+    steps = [partial(_match_outputs, problem, new, name, rows) for name in names]
+    if imitation.is_differentiable():
+        steps.append(partial(imitation.train, names, round(updates * problem.effort), batch))
     least, kept = float(imitation.loss(rows)), weights_of(new)
-    for _ in steps():
+    for step in steps:
+        step()
         if (loss := float(imitation.loss(rows))) < least:
             least, kept = loss, weights_of(new)
         new.load_state_dict(kept)
@@ -70,9 +70,20 @@ class _Imitation:
         features = self._problem.features(self._pupil, self._problem.pairs.shown, rows)
         return (self._errors(features, self._problem.taught(rows)) / self._chance).sum()
 
+    def is_differentiable(self) -> bool:
+        """It is not where the agent samples its features, or leaves torch on the way."""
+        try:
+            with torch.enable_grad():
+                self._pupil.requires_grad_()
+                return self.loss(self._problem.fitted[:2]).requires_grad
+        except RuntimeError:
+            return False
+        finally:
+            self._pupil.freeze()
+
     def train(self, names: Sequence[str], updates: int, batch: int) -> None:
         layers = [list(self._pupil.get_submodule(name).parameters(recurse=False)) for name in names]
-        rates = {
+        rates: dict[Tensor, float] = {
             weight: _RATE * float(nn.utils.parameters_to_vector(layer).square().mean().sqrt())
             for layer in layers
             for weight in layer
@@ -80,8 +91,7 @@ class _Imitation:
         # cuDNN has no gradient for a recurrent layer in evaluation mode.
         with torch.backends.cudnn.flags(enabled=not self._pupil.recurrent):
             descend(
-                list(rates),
-                list(rates.values()),
+                rates,
                 lambda: self.loss(np.random.choice(self._problem.fitted, batch)),
                 updates,
             )
@@ -94,17 +104,17 @@ class _Imitation:
 
 
 def _match_outputs(problem: RepairProblem, new: Recognition, name: str, rows: Indices) -> None:
-    """Make a linear layer or a convolution give what it gave on the clean observations."""
+    """Make a plain linear layer or convolution give what it gave on the clean observations."""
     layer = new.get_submodule(name)
-    plain = type(layer) is nn.Linear or (type(layer) is nn.Conv2d and layer.groups == 1)
-    if not plain or not isinstance(layer, nn.Linear | nn.Conv2d):
+    if type(layer) is not nn.Linear and type(layer) is not nn.Conv2d:
         return
-    if layer.weight[0].numel() > _MOST_INPUTS or isinstance(getattr(layer, "padding", 0), str):
+    if layer.weight[0].numel() > _MOST_INPUTS:
         return
     inputs, _ = _calls(problem, new, [name], problem.pairs.shown, rows)[name]
     _, targets = _calls(problem, problem.agent.recognition, [name], problem.pairs.clean, rows)[name]
     if isinstance(layer, nn.Conv2d):
-        assert not isinstance(layer.padding, str)
+        if layer.groups > 1 or isinstance(layer.padding, str):
+            return
         shape = layer.kernel_size, layer.dilation, layer.padding, layer.stride
         inputs, targets = functional.unfold(inputs, *shape).mT, targets.flatten(2).mT
     inputs, targets = inputs.flatten(0, -2), targets.flatten(0, -2)

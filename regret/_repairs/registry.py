@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import torch
 
 from regret._base.seeding import seeded
 from regret._repairs.adapter import Adapter, Map, Part
-from regret._repairs.colours import fit_colour_matrix, fit_colour_table
+from regret._repairs.colours import fit_colour_matrix, fit_colour_table, fit_palette
 from regret._repairs.denoiser import fit_denoiser
 from regret._repairs.examples import Examples
 from regret._repairs.problem import LARGEST_VECTOR, RepairProblem
@@ -18,6 +19,8 @@ from regret._repairs.vectors import fit_vector_matrix, fit_vector_network
 from regret._repairs.warp import fit_warp, fit_warp_and_colours
 
 Fit = Callable[[Examples], list[Map]]
+
+_FOR_CHOICE, _LEAST_GAIN = 96, 0.02
 
 
 class Repair(Protocol):
@@ -47,19 +50,22 @@ class _Adapting:
 
     @torch.no_grad()
     def fit(self, problem: RepairProblem) -> Repaired | None:
-        adapters = []
         with seeded(problem.seed, self.name):
-            for part, examples in self._parts(problem).items():
-                fit = self.fit_part if part.is_picture == self.of_pictures else fit_vector_matrix
-                if maps := fit(examples):
-                    adapters.append(Adapter(part, [*maps, examples.quantise()]))
-            if not any(each.part.is_picture == self.of_pictures for each in adapters):
+            parts = self._parts(problem)
+            maps = {part: self._maps(part, examples) for part, examples in parts.items()}
+            if not any(maps[part] for part in parts if part.is_picture == self.of_pictures):
                 return None
+            adapters = _finished(
+                problem, parts, {part: each for part, each in maps.items() if each}
+            )
             new = behind(adapters, problem.agent.recognition).to(problem.device)
-            agreement = problem.agreement(new)
-        return Repaired(
-            name=self.name, recognition=new, agreement=agreement, adapters=tuple(adapters)
-        )
+            agreement = problem.agreement(new, problem.scored)
+        return Repaired(name=self.name, recognition=new, agreement=agreement, adapters=adapters)
+
+    def _maps(self, part: Part, examples: Examples) -> list[Map]:
+        """Vectors beside a picture get an affine map."""
+        fit = self.fit_part if part.is_picture == self.of_pictures else fit_vector_matrix
+        return fit(examples)
 
     def _parts(self, problem: RepairProblem) -> dict[Part, Examples]:
         """A small observation is one vector, so that any entry can tell of any other."""
@@ -71,6 +77,26 @@ class _Adapting:
             for part, examples in problem.changed.items()
             if (self.of_pictures if part.is_picture else part.shape[0] <= LARGEST_VECTOR)
         }
+
+
+def _finished(
+    problem: RepairProblem, parts: dict[Part, Examples], maps: dict[Part, list[Map]]
+) -> tuple[Adapter, ...]:
+    """Each adapter ends in the clean range, or in the clean palette where that helps the agent."""
+    plain = tuple(Adapter(part, [*maps[part], parts[part].quantise()]) for part in maps)
+    palettes = {part: fit_palette(parts[part]) for part in maps if part.is_picture}
+    if not any(palettes.values()):
+        return plain
+    snapped = tuple(
+        Adapter(each.part, [*maps[each.part], *last]) if (last := palettes.get(each.part)) else each
+        for each in plain
+    )
+    rows = np.random.permutation(problem.fitted)[:_FOR_CHOICE]
+    without, with_palette = (
+        problem.agreement(behind(each, problem.agent.recognition).to(problem.device), rows)
+        for each in (plain, snapped)
+    )
+    return snapped if with_palette > without + _LEAST_GAIN else plain
 
 
 @dataclass(frozen=True)
@@ -92,7 +118,7 @@ class _Refitting:
             layers = tuple(shifted_layers(problem)[: self.most])
             new = behind([], problem.agent.recognition)
             refit(problem, new, layers)
-            agreement = problem.agreement(new)
+            agreement = problem.agreement(new, problem.scored)
         return Repaired(name=self.name, recognition=new, agreement=agreement, layers=layers)
 
 

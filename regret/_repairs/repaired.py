@@ -16,7 +16,7 @@ class Repaired:
     recognition: Recognition
     """Frozen. The old head acts on its features."""
     agreement: float
-    """With the teacher, on held-out episodes: see `RepairProblem.agreement`."""
+    """With the teacher, on held-out episodes: 1 is the same policy, and 0 a constant one."""
     adapters: tuple[Adapter, ...] = ()
     """What now runs before the old prefilters."""
     layers: tuple[str, ...] = ()

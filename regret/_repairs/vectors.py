@@ -6,9 +6,8 @@ from torch.nn import functional
 
 from regret._repairs.adapter import Map
 from regret._repairs.examples import Examples
-from regret._repairs.fitting import descend, least_squares, random_weight
+from regret._repairs.fitting import descend, least_squares, new_layers
 
-_WIDTH = 64
 _UPDATES, _BATCH, _RATE = 1000, 128, 1e-2
 
 
@@ -34,19 +33,17 @@ class VectorNetwork(VectorMatrix):
 
     def forward(self, vectors: Tensor) -> Tensor:
         values = (vectors - self.centre) / self.spread
-        for number in range(3):
-            weight, bias = getattr(self, f"weight{number}"), getattr(self, f"bias{number}")
-            values = functional.linear(functional.silu(values) if number else values, weight, bias)
-        return super().forward(vectors) + self.reach * values
+        for number in (0, 1):
+            values = functional.silu(functional.linear(values, *self.layer(number)))
+        return super().forward(vectors) + self.reach * functional.linear(values, *self.layer(2))
 
 
 def fit_vector_network(examples: Examples) -> list[Map]:
     [affine] = fit_vector_matrix(examples)
     shown, clean = examples.shown.float(), examples.clean.float()
     size, spread = shown.shape[1], _spread(clean)
-    weights = random_weight(_WIDTH, size), random_weight(_WIDTH, _WIDTH), torch.zeros(size, _WIDTH)
-    trained = {f"weight{number}": each for number, each in enumerate(weights)}
-    trained |= {f"bias{number}": torch.zeros(len(each)) for number, each in enumerate(weights)}
+    width = min(max(size, 64), 128)
+    trained = new_layers((width, size), (width, width), (size, width))
     scales = {"centre": shown.mean(0), "spread": _spread(shown)}
     reach = (clean - affine(shown)).std(0)
     network = VectorNetwork(**affine.state_dict(), **scales, reach=reach, **trained)
@@ -56,7 +53,7 @@ def fit_vector_network(examples: Examples) -> list[Map]:
         error: Tensor = (network(shown[rows]) - clean[rows]) / spread
         return error.square().mean()
 
-    descend([*trained.values()], [_RATE] * len(trained), loss, round(_UPDATES * examples.effort))
+    descend(dict.fromkeys(trained.values(), _RATE), loss, round(_UPDATES * examples.effort))
     return [network]
 
 

@@ -106,17 +106,22 @@ def _standardised(histories: Tensor) -> Tensor:
 
 
 def _consensus(clean: Tensor, shown: Tensor) -> Tensor | None:
-    """RANSAC (Fischler and Bolles, 1981), and then least squares on the matches that agree."""
+    """RANSAC with a truncated error, and then least squares on the matches that agree."""
+
+    def errors(matrices: Tensor) -> Tensor:
+        distances: Tensor = (clean @ matrices.mT - shown[:, :2]).norm(dim=-1)
+        return distances.clamp(max=_TOLERANCE).where(shown[:, 2] > 0, _TOLERANCE)
+
     triples = torch.randint(len(clean), (_TRIALS, 3))
-    trials = torch.linalg.pinv(clean[triples]) @ shown[triples, :2]
-    agreeing = ((clean @ trials - shown[:, :2]).norm(dim=-1) < _TOLERANCE) & (shown[:, 2] > 0)
-    best = agreeing[agreeing.sum(1).argmax()]
-    if best.float().mean() < _CONSENSUS:
+    trials = (torch.linalg.pinv(clean[triples]) @ shown[triples, :2]).mT
+    best = trials[errors(trials).mean(1).argmin()]
+    agreeing = errors(best) < _TOLERANCE
+    if agreeing.float().mean() < _CONSENSUS:
         return None
-    linear, offset = least_squares(clean[best, :2], shown[best, :2], torch.eye(2))
-    matrix = torch.cat([linear, offset[:, None]], 1)
-    # A map of whole pixels loses nothing to interpolation, so it is preferred where it fits.
-    moved = (shown[best, :2] - clean[best, :2] @ linear.round().T).median(0).values
+    points, images = clean[agreeing, :2], shown[agreeing, :2]
+    linear, offset = least_squares(points, images, torch.eye(2))
+    fitted = torch.cat([linear, offset[:, None]], 1)
+    moved = (images - points @ linear.round().T).median(0).values
     whole = torch.cat([linear, moved[:, None]], 1).round()
-    apart = (clean[best] @ (matrix - whole).T).norm(dim=-1)
-    return whole if apart.mean() < _TOLERANCE / 4 else matrix
+    # A map of whole pixels loses nothing to interpolation, so it wins a near tie.
+    return whole if errors(whole).mean() < errors(fitted).mean() + _TOLERANCE / 20 else fitted
