@@ -7,13 +7,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from regret._agent import Decision
 from regret._agent.by_hand import column_sums, gradient_of, view
 from regret._agent.chain import Chain, wholly_by_hand
+from regret._agent.networks import Critic
 from regret._base.settings import PPO
 from regret._base.types import Floats, Indices
 from regret._learning.by_hand.patches import Encoding, Select
-from regret._learning.ppo.on_policy import Learnable
-from regret._learning.ppo.rollout import Samples
+from regret._learning.samples import Samples
 
 
 class _Minibatch(NamedTuple):
@@ -56,16 +57,21 @@ class PPOByHand:
 
     @classmethod
     def of(
-        cls, network: Learnable, select: Select | None, samples: Samples, settings: PPO
+        cls,
+        select: Select | None,
+        decision: Decision,
+        critic: Critic,
+        samples: Samples,
+        settings: PPO,
+        *,
+        trains: bool,
     ) -> Self | None:
-        """None where any part needs torch."""
-        decision, further = (
-            network.decision,
-            any(w.requires_grad for w in network.body.parameters()),
-        )
-        head = wholly_by_hand(decision, input_gradient=further)
-        value = wholly_by_hand(network.critic.layers, input_gradient=further)
-        if not (select and head and value) or decision.random_actions:
+        """None where any part needs torch. `trains` says whether the encoder learns too."""
+        if select is None or decision.random_actions:
+            return None
+        head = wholly_by_hand(decision, input_gradient=trains)
+        value = wholly_by_hand(critic.layers, input_gradient=trains)
+        if not (head and value):
             return None
         if samples.listed:
             return cls(_Categorical(head, settings.entropy_scale), value, select, samples, settings)

@@ -35,20 +35,6 @@ class Rollout:
         return self.inputs[rows].float()
 
 
-@dataclass(frozen=True)
-class Samples:
-    """The B transitions of a rollout, with their targets."""
-
-    rows: Indices
-    actions: Array
-    masks: Flags | None
-    listed: int | None
-    """A, where the head scores every action and an input alone says which are allowed."""
-    log_prob: Floats
-    advantages: Floats
-    returns: Floats
-
-
 class Collector(Protocol):
     actions: Actions
 

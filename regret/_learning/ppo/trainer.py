@@ -16,7 +16,8 @@ from regret._learning.by_hand.patches import Select
 from regret._learning.by_hand.ppo import PPOByHand
 from regret._learning.losses import kl_estimate, ppo_loss
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
-from regret._learning.ppo.rollout import Collector, Rollout, Samples, advantages
+from regret._learning.ppo.rollout import Collector, Rollout, advantages
+from regret._learning.samples import Samples
 from regret._learning.weights import FlatWeights
 
 Minibatch = Callable[[], float]
@@ -38,7 +39,10 @@ class PPOTrainer(OnPolicy):
         with numpy_forward(network.decision, network.critic):
             samples = self._samples(rollout)
         body = network.by_hand(rollout)
-        by_hand = PPOByHand.of(network, body, samples, settings)
+        trains = any(weight.requires_grad for weight in network.body.parameters())
+        by_hand = PPOByHand.of(
+            body, network.decision, network.critic, samples, settings, trains=trains
+        )
         minibatch = (
             by_hand.minibatch if by_hand else partial(self._by_autograd, rollout, samples, body)
         )
