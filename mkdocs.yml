@@ -41,6 +41,7 @@ nav:
       - Use your environment: environments.md
       - Shift it: shifts.md
       - Run the usual benchmarks: benchmarks.md
+      - See what the encoder lost: explain.md
       - Profile and compare: profiles.md
       - Export the repaired agent: export.md
       - Run many agents and seeds: studies.md

@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from regret import studies as studies
     from regret._agent import Agent
     from regret._agent.recurrent import Recurrent
+    from regret._api.explain import Explanation, explain
     from regret._api.exports import export
     from regret._api.inspection import denoising_factor, evaluate, load_agent
     from regret._api.measure import decompose, recognition_regret
@@ -30,6 +31,7 @@ __all__ = [
     "PPO",
     "SAC",
     "Agent",
+    "Explanation",
     "InputError",
     "Network",
     "Preset",
@@ -43,6 +45,7 @@ __all__ = [
     "denoising_factor",
     "evaluate",
     "exact_metric",
+    "explain",
     "export",
     "load_agent",
     "load_result",
@@ -53,6 +56,7 @@ __all__ = [
 # Imported on first use, so that `regret --help` and `regret report` do not wait for torch.
 _LAZY = {
     "_agent": ("Agent",),
+    "_api.explain": ("Explanation", "explain"),
     "_api.exports": ("export",),
     "_api.inspection": ("denoising_factor", "evaluate", "load_agent"),
     "_api.measure": ("decompose", "recognition_regret"),

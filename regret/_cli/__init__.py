@@ -65,6 +65,7 @@ def _regret(
     ```
     regret decompose --train KeyDoorTrain --test KeyDoorTest
     regret decompose --agent ppo.zip --train CartPole-v1 --test-shift noise
+    regret explain --agent ppo.zip --train ALE/Pong-v5 --test-shift color
     regret sweep --agent zoo/ppo/LunarLander-v2_1
     regret recognition --encoder hf:facebook/dinov2-small --env my_env.py:make
     regret study table1 --out runs/table1
@@ -150,6 +151,27 @@ def recognition(options: Json) -> None:
         return result
 
     _run(work, options, [options.get("env")])
+
+
+@app.command()
+@takes(kw.Train, kw.Test, kw.ExplainOptions, kw.AsJson)
+def explain(
+    run: Annotated[str | None, typer.Argument(help="A finished split's folder.")] = None,
+    *,
+    options: Json,
+) -> None:
+    """Show what the encoder lost, and at which layer. It trains no policy.
+
+    Examples:
+
+    ```
+    regret explain --agent a.zip --train ALE/Pong-v5 --test-shift color
+    regret explain runs/a
+    ```
+    """
+    from regret._cli.explain import explain
+
+    explain(run, options)
 
 
 @app.command()

@@ -271,6 +271,20 @@ class Running(TypedDict, total=False):
     ]
 
 
+class Explaining(TypedDict, total=False):
+    state: Annotated[
+        str | Callable[["traits.Env"], Mapping[str, object]] | None,
+        _environment("FUNCTION", "file.py:function, from the environment to named numbers."),
+    ]
+    steps: Annotated[
+        Count | None, _measuring("N", "Transitions to probe. Default: 8000.", read.count(200))
+    ]
+    seed: Annotated[
+        SupportsIndex | None, _measuring("S", "Of the episodes, or in a run.", read.whole(0))
+    ]
+    out: Annotated[PathLike | None, _running("DIR", "For the page and figures. Default: in runs/.")]
+
+
 class Progress(TypedDict, total=False):
     progress: Annotated[bool | None, _running(None, "Show the progress.", parse_switch)]
 
@@ -299,6 +313,12 @@ class EvaluateOptions(LoadOptions, EnvironmentOptions, Valuing):
 
 
 class DenoisingOptions(EvaluateOptions, Test, TestChanges):
+    pass
+
+
+class ExplainOptions(
+    OneAgent, Encoders, LoadOptions, Observing, TrainChanges, TestChanges, Acting, Explaining
+):
     pass
 
 

@@ -77,6 +77,11 @@ class Lockstep(ExitStack):
     def __enter__(self) -> Self:
         return self
 
+    @property
+    def row_bytes(self) -> int:
+        """What the two observations of one moment take."""
+        return sum(side.observations[0].nbytes for side in (self._sides[0], self._sides[-1]))
+
     def play(
         self,
         student: Decision | None,
@@ -88,12 +93,12 @@ class Lockstep(ExitStack):
         """Go on for about this many transitions. With no student the teacher acts, if any.
 
         Args:
-            room: Bytes for observations. Those that are kept are spread evenly over the play.
+            room: Bytes for observations. Those that are kept are spread over the whole play.
         """
         count = len(self._episode)
         moments = max(steps // count, 2)
-        size = sum(side.observations[0].nbytes for side in (self._sides[0], self._sides[-1]))
-        kept = np.linspace(0, moments * count - 1, min(room // size, moments * count)).astype(int)
+        # A fixed stride through interleaved rows would dwell on a few of the copies.
+        kept = np.sort(generator(0, "kept").permutation(moments * count)[: room // self.row_bytes])
         shown, clean = (_Recorder(side, kept) for side in (self._sides[0], self._sides[-1]))
         recorders = [shown, clean][: len(self._sides)]
         played, episodes, states = list[Array](), list[Indices](), list[State]()

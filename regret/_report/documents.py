@@ -7,6 +7,7 @@ from regret._base.findings import Findings
 from regret._report import wording
 from regret._report.cells import as_latex, as_markdown
 from regret._report.exhibits import Exhibits
+from regret._report.explanation import probed
 from regret._report.table import check_format, plain_text
 from regret._report.tables import (
     comparison_tables,
@@ -49,7 +50,7 @@ def _markdown(runs: Sequence[Findings]) -> str:
             f"## {as_markdown(run.label)}\n",
             f"**Verdict: {as_markdown(wording.headline(run))}.** {as_markdown(run.explanation)}\n",
             f"**Next step:** {as_markdown(run.next_step)}\n" if run.next_step else "",
-            _bullets([*wording.control_findings(run), *wording.facts(run).items()]),
+            _bullets([*wording.control_findings(run), *probed(run), *wording.facts(run).items()]),
             summary_table(run).render("markdown"),
             seeds_table(run).render("markdown"),
             *(table.render("markdown") for table in search_tables(run)),

@@ -17,7 +17,7 @@ from PIL import Image
 
 from regret._base.findings import Findings
 from regret._base.types import Array
-from regret._report import charts, palette, tables, wording
+from regret._report import charts, explanation, palette, tables, wording
 from regret._report.cells import number, one_line
 from regret._report.charts import Span
 from regret._report.exhibits import Exhibits
@@ -36,7 +36,7 @@ CURVE_UNITS = 1000
 def page(runs: Sequence[Findings], exhibits: Exhibits) -> str:
     curve_count = sum(len(run.curves) for run in runs)
     view_count = sum(len(run.views) for run in runs)
-    return _template().render(
+    return template("page.html").render(
         runs=runs,
         profile=profile_chart(runs),
         own_tables=[each for each in exhibits.values() if isinstance(each, Table)],
@@ -52,7 +52,7 @@ def page(runs: Sequence[Findings], exhibits: Exhibits) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("regret._report"),
         autoescape=True,
@@ -75,13 +75,14 @@ def _template() -> jinja2.Template:
     )
     environment.globals.update(
         charts=charts,
+        explanation=explanation,
         palette=palette,
         tables=tables,
         wording=wording,
         views_of=views_of,
         curve_units=CURVE_UNITS,
     )
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def _on_one_line(value: object) -> object:

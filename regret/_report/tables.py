@@ -10,6 +10,7 @@ from typing import TypeVar
 from regret._base.findings import Candidate, Control, Findings, Repair
 from regret._report import wording
 from regret._report.cells import Cell, Numeral, Symbol
+from regret._report.explanation import first_lost
 from regret._report.profiles import breaking_points, is_profile
 from regret._report.table import Table
 from regret._report.wording import DROP_UNIT, REGRET_UNIT, SHARES, brief, has_drop, spell
@@ -164,6 +165,7 @@ def comparison_tables(runs: Sequence[Findings]) -> list[Table]:
     """The drop, the regrets, what qualifies them, and the raw values: one row per run in each."""
     tables = [
         *([breaking_points(runs)] if is_profile(runs) else []),
+        first_lost(runs),
         *([_drop_table(runs)] if any(map(has_drop, runs)) else []),
         _split_table(runs),
         *_difference_tables(runs),

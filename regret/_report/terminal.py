@@ -9,6 +9,7 @@ from rich.text import Text
 from regret._base.findings import Findings
 from regret._report import wording
 from regret._report.cells import one_line
+from regret._report.explanation import probed
 from regret._report.tables import comparison_tables, search_tables, seeds_table, summary_table
 
 NAME_STYLES = {"Failed": "bold red", "Warning": "bold yellow"}
@@ -46,7 +47,7 @@ def _verdict(run: Findings) -> RenderableType:
     lines += [
         (name, text) for name, text in (("", run.explanation), ("Next step", run.next_step)) if text
     ]
-    return _Named([*lines, *wording.control_findings(run)])
+    return _Named([*lines, *wording.control_findings(run), *probed(run)])
 
 
 @dataclass(frozen=True)

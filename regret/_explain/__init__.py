@@ -1,0 +1,14 @@
+"""What an encoder lost, and at which layer. No policy is trained here."""
+
+from regret._explain.explanation import BRIEF, FULL, explain_pairs, explain_sample
+from regret._explain.moments import Sample, collect, share_their_state
+
+__all__ = [
+    "BRIEF",
+    "FULL",
+    "Sample",
+    "collect",
+    "explain_pairs",
+    "explain_sample",
+    "share_their_state",
+]
