@@ -1,8 +1,7 @@
 """The calls that inspect or evaluate one agent and train nothing."""
 
 import warnings as python_warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, SupportsIndex, Unpack
@@ -20,11 +19,13 @@ from regret._base.seeding import episode_seeds, seeded
 from regret._base.types import Json
 from regret._base.version import FORMAT
 from regret._base.written import parse_count
+from regret._environments.copies import NotSideBySide
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._learning.blueprint import Subject
 from regret._method import loading as agents
-from regret._method.checks import acts_greedily, checked_width, preset_warnings
+from regret._method import supplied
+from regret._method.checks import acts_greedily, checked_width
 from regret._method.keywords import (
     Count,
     DenoisingOptions,
@@ -35,14 +36,15 @@ from regret._method.keywords import (
 )
 from regret._method.options import Options, check_names, parsed
 from regret._method.probed import EnvCache, ProbedEnv
-from regret._readers.mismatches import return_warnings
+from regret._method.training_env import training_env_of
+from regret._readers.mismatches import shortfall
 from regret._readers.request import MakeEnv, Reading
 from regret._runs.devices import check_device
 from regret._values import denoising
 from regret._values.evaluation import episode_returns
 
 _LOADING = keys(LoadOptions)
-_CHANGE_THE_RETURN = ("shift", "env_arg", "head", "prefilter")
+_COPIES = 16
 
 
 def load_agent(
@@ -58,8 +60,11 @@ def load_agent(
             of a retrained head to use instead of its own.
     """
     check_names(options, _LOADING)
-    make_env = None if env is None else resolve(env).make
+    own = training_env_of(source)
+    make_env = None if env is None else own.for_loading(resolve(env)).make
     agent = agents.load_agent(source, make_env=make_env, **parsed(options))
+    agent._origin = supplied.origin_of(agent, source) if agent._origin else {}
+    supplied.remember(agent, own, as_saved=not (options.get("head") or options.get("prefilter")))
     warn(warnings_of(agent))
     return agent
 
@@ -82,15 +87,14 @@ def evaluate(
         episodes: How many to play.
         num_envs: How many to play side by side. The returns do not depend on it.
         seed: Seed 0 resets the episodes with 0, 1, 2 and so on.
-        **options: `actions`, `discount`, `device`, `shift`, `env_arg`, `obs_key`, and those of
-            `load_agent`.
+        **options: `actions`, `discount`, `device`, `shift`, `env_arg`, `obs_key`, `rewards`,
+            `wrappers`, `masks`, and those of `load_agent`.
     """
     check_names(options, keys(EvaluateOptions))
     episodes, num_envs = parse_count("--episodes", episodes), parse_count("num_envs", num_envs)
-    cache = EnvCache(side_by_side=min(num_envs, episodes) > 1)
-    with _prepared(agent, env, {**options, "seed": seed}, cache) as ready:
-        returns = _returns(ready, episodes, num_envs)
-    warn([*ready.warnings, *_shortfall(ready, returns, options)])
+    ready = _to_play(agent, env, {**options, "seed": seed}, min(num_envs, episodes))
+    returns = _returns(ready, episodes)
+    warn([*ready.warnings, *_shortfall(ready, returns)])
     return returns
 
 
@@ -128,9 +132,8 @@ def factor_of(
 ) -> tuple[float, list[str]]:
     """The denoising factor, and the warnings that go with it."""
     episodes = parse_count("--episodes", episodes)
-    with _prepared(
-        source, env, given, EnvCache(), encoder_only=encoder_only, may_lack_head=True
-    ) as ready:
+    ready = _prepared(source, env, given, _COPIES, encoder_only=encoder_only, may_lack_head=True)
+    with seeded(ready.task.seed, "evaluate"):
         factor = denoising.denoising_factor(ready.agent, ready.task, ready.other, episodes=episodes)
     return factor, ready.warnings
 
@@ -155,19 +158,17 @@ def inspect(source: object, env: Environment | None, given: Mapping[str, object]
     if not plays:
         return described()
     episodes = parse_count("--episodes", given.get("episodes", 50))
-    with _prepared(
-        source, env, {**given, "episodes": None}, EnvCache(), may_lack_head=True
-    ) as ready:
-        facts = described(ready.task.source.make) | {"environment": ready.probed.facts}
-        facts = _with(_with(facts, "notes", ready.notes), "warnings", ready.warnings)
-        if ready.agent.decision is None:
-            return facts
-        returns = best = _returns(ready, episodes, 16)
-        if given.get("actions") is None and not ready.task.greedy:  # As most returns are published.
-            greedy = _returns(ready._replace(task=replace(ready.task, greedy=True)), episodes, 16)
-            facts["greedy_return"] = float(greedy.mean())
-            best = greedy if greedy.mean() > returns.mean() else returns
-    return _with(facts, "warnings", _shortfall(ready, best, given)) | {
+    ready = _to_play(source, env, {**given, "episodes": None}, _COPIES, may_lack_head=True)
+    facts = described(ready.task.source.make) | {"environment": ready.probed.facts}
+    facts = _with(_with(facts, "notes", ready.notes), "warnings", ready.warnings)
+    if ready.agent.decision is None:
+        return facts
+    returns = best = _returns(ready, episodes)
+    if given.get("actions") is None and not ready.task.greedy:  # As most returns are published.
+        greedy = _returns(ready._replace(task=replace(ready.task, greedy=True)), episodes)
+        facts["greedy_return"] = float(greedy.mean())
+        best = greedy if greedy.mean() > returns.mean() else returns
+    return _with(facts, "warnings", _shortfall(ready, best)) | {
         "actions": "greedy" if ready.task.greedy else "sample",
         "mean_return": float(returns.mean()),
         "return_error": standard_error(returns),
@@ -198,53 +199,71 @@ class _Ready(NamedTuple):
     task: Task
     other: Task | None
     """The test environment's, if there is one."""
+    copies: int
+    """How many may play side by side."""
     origin: Json
+    """With no recorded return if the user has changed what is played."""
     warnings: list[str]
     notes: list[str]
 
 
-@contextmanager
+def _to_play(
+    source: object,
+    env: Environment | None,
+    given: Mapping[str, object],
+    copies: int,
+    **reading: Unpack[Reading],
+) -> _Ready:
+    """With one copy that plays the episodes in turn, unless copies are shown to be independent."""
+    try:
+        ready = _prepared(source, env, given, copies, **reading)
+    except NotSideBySide:
+        return _prepared(source, env, given, 1, **reading)
+    return ready if ready.probed.repeats else ready._replace(copies=1)
+
+
 def _prepared(
     source: object,
     env: Environment | None,
     given: Mapping[str, object],
-    cache: EnvCache,
+    copies: int,
     **reading: Unpack[Reading],
-) -> Iterator[_Ready]:
+) -> _Ready:
     given, notes = with_default_env(one_environment(env, given), source)
     options = Options.of({**given, "agent": source})
+    if reading.get("encoder_only"):
+        options = replace(options, agent=None, encoder=source)
     check_device(options.device)
+    device, envs = str(options.device), EnvCache(side_by_side=copies > 1)
     with seeded(options.seed, "evaluate"):
-        device = str(options.device)
-        train, test = cache.pair(options)
         loading = {name: getattr(options, name) for name in _LOADING}
-        loaded = agents.load_agent(source, make_env=train.source.make, **loading, **reading)
+        make_env = envs.pair(options)[0].source.make
+        loaded = agents.load_agent(source, make_env=make_env, **loading, **reading)
+        origin, own = supplied.origin_of(loaded, source), envs.training_env(source)
+        options = supplied.with_owners_defaults(options, loaded, origin)
+        train, test = envs.pair(options)
+        supplied.check_statistics(loaded, train.probe, options, own)
         agent = Subject(Agent(loaded.recognition, loaded.decision)).frozen(None, device)
-        probed = cache.behind(train, agent.recognition)
+        probed = envs.behind(train, agent.recognition)
         checked_width(agent, probed.probe, device)
-        greedy = acts_greedily(agent.decision, probed.probe.action_space, options.actions)
-        task = partial(
-            Task, seed=options.seed, greedy=greedy, discount=options.discount, device=device
-        )
-        assumed = preset_warnings(options, train.source, "--env-arg (env_arg= in Python)")
-        other = task(test.source) if options.has_test else None
-        warnings = [*warnings_of(loaded), *assumed, *probed.warnings]
-        notes += probed.notes
-        yield _Ready(agent, probed, task(train.source), other, loaded._origin, warnings, notes)
+    if options.discount < 1 or not supplied.plays_as_trained(options, own):
+        origin["recorded_return"] = None
+    greedy = acts_greedily(agent.decision, probed.probe.action_space, options.actions)
+    task = partial(Task, seed=options.seed, greedy=greedy, discount=options.discount, device=device)
+    other = task(test.source) if options.has_test else None
+    warnings, notes = [*warnings_of(loaded), *probed.warnings], [*notes, *probed.notes]
+    return _Ready(agent, probed, task(train.source), other, copies, origin, warnings, notes)
 
 
-def _returns(ready: _Ready, episodes: int, num_envs: int) -> NDArray[np.float64]:
+def _returns(ready: _Ready, episodes: int) -> NDArray[np.float64]:
     agent, task = ready.agent, ready.task
     if agent.decision is None:
         raise InputError("An encoder with no head cannot act. Try `regret recognition`.")
-    with task.open(min(num_envs, episodes), agent.recognition.wrap) as envs:
+    copies = task.open(min(ready.copies, episodes), agent.recognition.wrap)
+    with seeded(task.seed, "evaluate"), copies as envs:
         return episode_returns(agent, task, envs, episode_seeds(task.seed, episodes))
 
 
-def _shortfall(
-    ready: _Ready, returns: NDArray[np.float64], given: Mapping[str, object]
-) -> list[str]:
-    """Against the return that the checkpoint recorded, unless the user changed what is played."""
-    if ready.task.discount < 1 or any(given.get(name) for name in _CHANGE_THE_RETURN):
-        return []
-    return return_warnings(ready.origin, float(returns.mean()), standard_error(returns) or 0.0)
+def _shortfall(ready: _Ready, returns: NDArray[np.float64]) -> list[str]:
+    said = shortfall(ready.origin, float(returns.mean()), standard_error(returns) or 0.0)
+    return [said] if said else []

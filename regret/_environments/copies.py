@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum
 from typing import Self
 
+import gymnasium as gym
 import numpy as np
 
 from regret._base.errors import InputError
@@ -19,28 +20,27 @@ from regret._environments.traits import Env, layers
 
 STEPS = 32
 _KEPT_NUMBERS, _FEWEST_KEPT = 2**24, 4
+_OTHER_SEED = 1_000
 
 
 class Play:
-    """Random play from reset seed 0, the same for every copy that behaves alike."""
+    """Random play from a reset seed, the same for every copy that behaves alike."""
 
-    def __init__(self, env: Env, label: str) -> None:
+    def __init__(self, env: Env, label: str, seed: int = 0) -> None:
         self.stepper, self._rng = Stepper(env, label, limit=math.inf), np.random.default_rng(0)
         self.observations: list[Array] = []
         """The first `STEPS`, or fewer where they are large."""
         self.rewards: list[float] = []
         self.ended, self.masked, self._hash = False, False, hashlib.sha256()
-        self._record(self.stepper.reset(0), 0.0)
-
-    def anew(self, env: Env) -> "Play":
-        return Play(env, self.stepper.label)
+        self._seed = seed
+        self._record(self.stepper.reset(seed), 0.0)
 
     def step(self, *, record: bool = False) -> bool:
         """Take one random action, and say whether it ended the episode."""
         action = self.stepper.actions.random(self._rng, self.stepper.mask)
         observation, reward, *ends = self.stepper.step(action)
         if any(ends):
-            observation, self.ended = self.stepper.reset(len(self.rewards)), True
+            observation, self.ended = self.stepper.reset(self._seed + len(self.rewards)), True
         if record:
             self._record(observation, reward)
         return any(ends)
@@ -73,25 +73,22 @@ class Play:
             self.observations.append(observation)
 
 
+class NotSideBySide(InputError):
+    """Copies of an environment cannot play at once, though one copy can play episodes in turn."""
+
+
 class Agreement(Enum):
     """How a second play compares with the first. Each value is the warning that it earns."""
 
     SAME = ""
     UNREPEATABLE = (
-        "{} gives different episodes for the same reset seed, so these numbers will not repeat. "
-        "Draw its random numbers from self.np_random."
-    )
-    SHARED = (
-        "Copies of {} share their state: playing one changed the episode of another. They run "
-        "side by side, so these values may mean nothing. Give each instance a simulator of its "
-        "own, and keep nothing that changes in a class attribute, a default argument or a global."
+        "{} gives different episodes for the same reset seed, so these numbers will not repeat, "
+        "and copies that share a simulator cannot be told. Draw its random numbers from "
+        "self.np_random."
     )
     CARRIED_OVER = (
-        "The reset seed does not fix an episode of {}, though every new copy starts with the same "
-        "one. Copies side by side may then play identical episodes, which makes values wrong and "
-        "intervals too narrow. Call super().reset(seed=seed) and draw from self.np_random, not "
-        "from a generator seeded in __init__, and carry no counter or running statistics from one "
-        "episode to the next."
+        "An episode of {} depends on those before it as well as on its reset seed, so these "
+        "numbers may differ with the number of copies. Carry nothing from one episode to the next."
     )
 
 
@@ -100,26 +97,47 @@ def compare(play: Play, build: Callable[[], Env]) -> Agreement:
 
     `play` must have run under `seeded(0, "play")`.
     """
-    env, second = play.stepper.env, build()
+    env, second, label = play.stepper.env, build(), play.stepper.label
     if second.unwrapped is env.unwrapped:
-        raise InputError(
-            f"{play.stepper.label} returns the same environment each time, but copies run side by "
-            "side and would step one another's episodes. Build a new one in every call, as in "
+        raise NotSideBySide(
+            f"{label} returns the same environment each time, so copies would share it and step "
+            "one another's episodes. Build a new one in every call, as in "
             'lambda: gym.make("CartPole-v1").'
         )
 
-    def replayed(copy: Env, steps: int) -> Play:
-        with seeded(0, "play"):
-            return play.anew(copy).until(steps)
+    def replayed(copy: Env, steps: int, seed: int = 0) -> Play:
+        with seeded(seed, "play"):
+            return Play(copy, label, seed).until(steps)
 
     with seeded(0, "play"):
-        interrupted = play.anew(second).until(STEPS // 2)
-        again = replayed(env, STEPS)
+        interrupted = Play(second, label).until(STEPS // 2)
+        again = replayed(env, STEPS + 1)  # A prime number of steps on, so that no cycle hides it.
         interrupted.until(len(play.rewards))
-    if interrupted.behaviour == play.behaviour:
-        return Agreement.SAME if again.resembles(play) else Agreement.CARRIED_OVER
-    alone = replayed(build(), len(play.rewards)).behaviour
-    return Agreement.SHARED if alone == play.behaviour else Agreement.UNREPEATABLE
+    if interrupted.behaviour != play.behaviour:
+        alone = replayed(build(), len(play.rewards)).behaviour == play.behaviour
+        if not (alone or _simulators(env) & _simulators(second)):
+            return Agreement.UNREPEATABLE
+        raise NotSideBySide(
+            f"Copies of {label} share their state: playing one changed the episode of another, "
+            "and training needs several at once. Give each instance a simulator of its own, and "
+            "keep nothing that changes in a class attribute, a default argument or a global."
+        )
+    if again.resembles(play):
+        return Agreement.SAME
+    if replayed(build(), len(play.rewards), seed=_OTHER_SEED).behaviour != play.behaviour:
+        return Agreement.CARRIED_OVER
+    raise NotSideBySide(
+        f"The reset seed has no effect in {label}: every new copy plays the same series of "
+        "episodes, so copies side by side would play identical episodes. Call "
+        "super().reset(seed=seed) and draw from self.np_random, not from a generator seeded in "
+        "__init__ or from a counter of levels."
+    )
+
+
+def _simulators(env: Env) -> set[int]:
+    """The identities of the environments that it holds as attributes."""
+    held = (*vars(env.unwrapped).values(), *vars(type(env.unwrapped)).values())
+    return {id(each.unwrapped) for each in held if isinstance(each, gym.Env)}
 
 
 def seed_warnings(env: Env, label: str) -> Iterator[str]:

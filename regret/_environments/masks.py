@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import gymnasium as gym
 import numpy as np
 
 from regret._base.errors import RunError
@@ -10,6 +11,16 @@ from regret._environments.traits import Env
 from regret._spaces.actions import Actions
 
 MASK_METHOD, MASK_KEY = "action_masks", "action_mask"
+
+
+class Unmasked(gym.Wrapper[object, object, object, object]):
+    """Allows every action, for an agent that was trained without the mask."""
+
+    changes = frozenset[str]()
+    memoryless = True
+
+    def action_masks(self) -> None:
+        return None
 
 
 class MaskReader:

@@ -15,8 +15,17 @@ from regret._base.limits import check_observation
 from regret._base.seeding import seeded
 from regret._base.types import Array, Json
 from regret._environments import remarks
-from regret._environments.copies import STEPS, Agreement, Play, compare, seed_warnings
+from regret._environments.copies import (
+    STEPS,
+    Agreement,
+    NotSideBySide,
+    Play,
+    compare,
+    seed_warnings,
+)
 from regret._environments.entries import Packed, SelectKey, layout_of
+from regret._environments.normalisers import Normaliser, normaliser_of
+from regret._environments.returns import TrainingAids
 from regret._environments.source import Source, portable
 from regret._environments.stepping import MAX_STEPS, endless
 from regret._environments.traits import (
@@ -60,6 +69,7 @@ class Probe:
     """Whether the same seeds and actions give the same episodes in a new copy."""
     masked: bool
     """Whether it says which actions are allowed."""
+    normaliser: Normaliser | None
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     facts: Json
@@ -93,15 +103,24 @@ def probe(
         shows = _observation_space(env, label)
         with seeded(0, "play"):
             play = _played(env, label, must_end=discount == 1)
-        agreement = compare(play, build) if side_by_side else Agreement.SAME
+        normaliser = normaliser_of(env)
+        try:
+            agreement = compare(play, build) if side_by_side else Agreement.SAME
+        except NotSideBySide:
+            effects_of(env).check(source.undone, label)  # A wrapper may be the cause.
+            raise
         warnings = [*seed_warnings(env, label), *remarks.bound_warnings(env, label)]
-        effects = effects_of(play)
-        if agreement is Agreement.CARRIED_OVER and effects.remembers:
-            agreement = Agreement.SAME  # The wrapper's own warning names the cause.
         if agreement is not Agreement.SAME:
             warnings.append(agreement.value.format(label))
+        effects = effects_of(env)
+        effects.check(source.undone, label)
         text = remarks.text_notes(env, label, key_chosen=source.observation_key is not None)
-        masks = [remarks.mask_note(label)] if play.masked else []
+        notes = [*source.notes, *text, *remarks.bound_notes(env, label)]
+        notes += effects.notes(source.undone, label)
+        if play.masked or not source.masks:
+            notes.append(remarks.mask_note(label, obeyed=source.masks))
+        if normaliser is not None:
+            notes.append(remarks.normaliser_note(label, normaliser))
         spec = gym.registry.get(env.unwrapped.spec.id) if env.unwrapped.spec else None
         return Probe(
             label=label,
@@ -122,10 +141,24 @@ def probe(
             ),
             repeats=agreement is not Agreement.UNREPEATABLE,
             masked=play.masked,
-            warnings=(*warnings, *effects.warnings),
-            notes=(*text, *masks, *remarks.bound_notes(env, label), *effects.notes),
+            normaliser=normaliser,
+            warnings=tuple(warnings),
+            notes=tuple(notes),
             facts=remarks.facts_of(env, effects.steps_per_action),
         )
+
+
+def training_aids(source: Source) -> TrainingAids:
+    """The wrappers that stand between an environment's own returns and the agent."""
+    with examined(source) as env:
+        return effects_of(env).aids
+
+
+@contextmanager
+def examined(source: Source) -> Iterator[Env]:
+    """An unshifted copy. Its failures are mistakes in the input."""
+    with _explained(source.label), seeded(0, "build"), source.unshifted() as env:
+        yield env
 
 
 def check_pair(train: Probe, test: Probe) -> None:

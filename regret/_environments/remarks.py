@@ -9,6 +9,8 @@ from gymnasium import spaces, wrappers
 from regret._base.names import plug_in
 from regret._base.types import Json
 from regret._environments.entries import Packed, SelectKey, layout_of, selected_key
+from regret._environments.normalisers import Normaliser
+from regret._environments.returns import inside_out
 from regret._environments.traits import Env, is_bookkeeping, layers, step_limit, traits_of
 from regret._spaces.layout import dotted, is_text, leaves
 
@@ -23,9 +25,7 @@ def facts_of(env: Env, steps_per_action: int) -> Json:
     facts: Json = {
         "id": spec and spec.id,
         "arguments": json.loads(json.dumps(arguments)),  # As they will be read back.
-        "wrappers": [type(each).__name__ for each in layers(env) if not is_bookkeeping(each)][
-            -2::-1
-        ],
+        "wrappers": [type(w).__name__ for w in inside_out(env)[1:] if not is_bookkeeping(w)],
         "step_limit": step_limit(env),
         "entries": [entry.name for entry in layout.entries] if layout else selected_key(env),
     }
@@ -55,11 +55,19 @@ def text_notes(env: Env, label: str, *, key_chosen: bool) -> Iterator[str]:
         )
 
 
-def mask_note(label: str) -> str:
+def mask_note(label: str, *, obeyed: bool) -> str:
+    if obeyed:
+        return f"Heads and random play obey the action mask of {label}. --masks off ignores it."
     return (
-        f"Heads and random play obey the action mask of {label}. An action_masks() that returns "
-        "None turns that off."
+        f"Nothing obeys the action mask of {label}. If the agent was trained with it, pass "
+        "--masks on."
     )
+
+
+def normaliser_note(label: str, normaliser: Normaliser) -> str:
+    if normaliser.has_statistics:
+        return f"NormalizeObservation in {label} is frozen, with the statistics that it was given."
+    return f"NormalizeObservation in {label} is frozen with no statistics, so it changes nothing."
 
 
 def bound_notes(env: Env, label: str) -> Iterator[str]:

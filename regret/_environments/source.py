@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
-from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from regret._base.errors import InputError, describe, unknown
@@ -24,7 +23,10 @@ from regret._base.names import (
 from regret._base.types import Json
 from regret._base.written import as_declared
 from regret._environments.entries import as_array, as_written
+from regret._environments.masks import Unmasked
+from regret._environments.normalisers import freeze
 from regret._environments.packages import mend_robotics, register_package
+from regret._environments.returns import TrainingAids
 from regret._environments.shift import Shift, resolve_shift
 from regret._environments.traits import Env, Wrap, layers
 
@@ -40,25 +42,49 @@ class Source:
     label: str = field(default="", compare=False)
     registered: tuple[EnvSpec, ...] = ()
     """What the factory takes from Gymnasium's registry, which a worker may lack."""
+    wrappers: tuple[Wrap, ...] = ()
+    """Those that the agent was trained behind and the factory leaves out."""
+    undone: TrainingAids = field(default_factory=TrainingAids)
+    masks: bool = True
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def id(self) -> str | None:
+        return self.factory.spec.id if isinstance(self.factory, _Registered) else None
+
+    @property
+    def may_have_wrappers(self) -> bool:
+        """Besides Gymnasium's bookkeeping. It is known without building one."""
+        maker: object = self.factory
+        if isinstance(maker, _Registered) and not maker.spec.additional_wrappers:
+            maker = maker.spec.entry_point
+        maker = getattr(maker, "func", maker)
+        plain = isinstance(maker, type) and not issubclass(maker, gym.Wrapper)
+        return bool(self.wrappers) or not plain
 
     def make(self, run_seed: int = 0) -> Env:
         """A new environment with `Box` or `Discrete` observations."""
-        env = self._build()
-        plug_in("envs")._adapt(env.unwrapped)
+        env = self.undone.beneath(self._build())
         env = as_array(env, self.observation_key, self.label)
         for shift in self.shifts:
             env = shift(env) if _is_built_in(shift) else as_written(env, shift)
-        for layer in layers(env):
-            if callable(seed_run := getattr(layer, "seed_run", None)):
-                seed_run(run_seed)
-        return env
+        return _ready(env if self.masks else Unmasked(env), run_seed)
 
     @contextmanager
     def opened(self, wrap: Wrap | None = None, run_seed: int = 0) -> Iterator[Env]:
         """A new one behind `wrap`, closed afterwards."""
         env = self.make(run_seed)
         try:
-            yield (env := wrap(env) if wrap else env)
+            yield (env := freeze(wrap(env)) if wrap else env)
+        finally:
+            close_environment(env, self.label)
+
+    @contextmanager
+    def unshifted(self) -> Iterator[Env]:
+        """A new one as the factory and `wrappers` leave it, closed afterwards."""
+        env = self._build()
+        try:
+            yield _ready(env, 0)
         finally:
             close_environment(env, self.label)
 
@@ -90,7 +116,11 @@ class Source:
                 f"{self.label} returned {type(env).__name__}, not a gymnasium.Env. Return one "
                 "environment; regret runs several side by side itself."
             )
-        return env if limit is None else wrappers.TimeLimit(env, limit)
+        plug_in("envs")._adapt(env.unwrapped)
+        env = env if limit is None else gym.wrappers.TimeLimit(env, limit)
+        for wrapper in self.wrappers:
+            env = wrapper(env)
+        return env
 
 
 _LIMIT = "max_episode_steps"
@@ -136,6 +166,13 @@ def portable(spec: EnvSpec) -> EnvSpec:
         return dataclasses.replace(spec, entry_point=creator)
     except Exception as error:
         raise InputError(f"Could not load the environment {spec.id} ({describe(error)})") from error
+
+
+def _ready(env: Env, run_seed: int) -> Env:
+    for layer in layers(env):
+        if callable(seed_run := getattr(layer, "seed_run", None)):
+            seed_run(run_seed)
+    return freeze(env)
 
 
 def _find(name: str) -> object:

@@ -1,76 +1,125 @@
 """What users' wrappers do to rewards, episodes and observations, found by trying them."""
 
 import copy
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import SupportsFloat
+from typing import TypeVar
 
 import gymnasium as gym
 import numpy as np
 
+from regret._base.errors import InputError
 from regret._base.seeding import seeded
 from regret._base.types import Array, Json
-from regret._environments.copies import Play
-from regret._environments.traits import Env, is_standard, layers
-
-Wrapper = gym.Wrapper[object, object, object, object]
-Step = tuple[object, SupportsFloat, bool, bool, Json]
+from regret._environments.returns import Inserted, Step, Tap, TrainingAids, Wrapper, inside_out
+from regret._environments.stepping import Stepper
+from regret._environments.traits import Env, is_standard
 
 _LONGEST_LIFE = 2_000
 _TRIALS = 8
 _MOST_CALLS = 2_000
+_REWARDS = np.array([0, 1, -1, 0.5, 1e3, -1e3, 1e6])
+_WRAPPED = "--rewards wrapped counts what the wrapper gives."
+
+StandIn = TypeVar("StandIn", bound=Env)
 
 
 @dataclass
 class Effects:
-    warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    remembers: bool = False
-    """Whether a wrapper was found to carry something from one episode into the next."""
+    """Wrappers are given by their index in `inside_out`."""
+
+    names: list[str]
     steps_per_action: int = 1
+    one_life: int | None = None
+    resumes: bool = False
+    rescaling: list[int] = field(default_factory=list)
+    """They scale, clip or normalise rewards."""
+    shaping: list[int] = field(default_factory=list)
+    """They change rewards in another way, and so define another task."""
+    drifting: dict[int, str] = field(default_factory=dict)
+    """They go on learning statistics of these: observations, or rewards."""
+
+    @property
+    def aids(self) -> TrainingAids:
+        return TrainingAids(tuple(self.rescaling), self.one_life, self.resumes)
+
+    def check(self, undone: TrainingAids, label: str) -> None:
+        for index, what in self.drifting.items():
+            if what == "observations":
+                raise InputError(
+                    f"{self.names[index]} in {label} normalises observations with running "
+                    "statistics that go on learning. They are not the agent's own, and can undo a "
+                    "shift. Stop its updates, or leave it out and give the trained statistics "
+                    "with --obs-stats."
+                )
+            if index not in undone.rescaling:
+                raise InputError(
+                    f"{self.names[index]} in {label} normalises rewards with running statistics, "
+                    "so what it pays is in no fixed unit. Stop its updates, or leave it out."
+                )
+
+    def notes(self, undone: TrainingAids, label: str) -> Iterator[str]:
+        found = dict.fromkeys(self.rescaling, "scales or clips rewards")
+        found |= dict.fromkeys(self.shaping, "changes the rewards")
+        for index, does in found.items():
+            said = f"{self.names[index]} in {label} {does}"
+            if index in undone.rescaling:
+                yield f"{said}, so values are the task's own, beneath it. {_WRAPPED}"
+            else:
+                yield f"{said}, and values are sums of what it pays."
+        if (ending := self.one_life or undone.one_life) is not None:
+            said = f"{self.names[ending]} in {label} ends the episode at each lost life"
+            if self.one_life is None:
+                yield f"{said}, so values are those of whole games, beneath it. {_WRAPPED}"
+            else:
+                yield f"{said}, and values are those of one life."
 
 
-def effects_of(play: Play) -> Effects:
-    """Use up the played environment: its wrappers are fed made-up steps, and may learn them."""
-    env, label, effects = play.stepper.env, play.stepper.label, Effects()
-    all_wrappers = [layer for layer in layers(env) if isinstance(layer, gym.Wrapper)]
-    foreign = [wrapper for wrapper in all_wrappers if not is_standard(wrapper)]
+def effects_of(env: Env) -> Effects:
+    """Use up an environment: its wrappers are fed made-up steps, and may learn them."""
+    chain = inside_out(env)
+    effects = Effects([type(layer).__name__ for layer in chain])
+    wrappers = {i: each for i, each in enumerate(chain) if isinstance(each, gym.Wrapper)}
+    foreign = {index: each for index, each in wrappers.items() if not is_standard(each)}
     if not foreign:
         return effects
-    with _beneath(all_wrappers[-1], _Watched(env.unwrapped)) as watched:
-        assert isinstance(watched, _Watched)
-        effects.steps_per_action, one_life = _watch(play.anew(env), watched)
-    if one_life:
-        effects.remembers = True
-        effects.warnings.append(
-            f"A wrapper of {label} ends the episode at each lost life, so values are those of one "
-            "life and not the game's score. Leave out EpisodicLifeEnv or terminal_on_life_loss."
-        )
-    for wrapper in foreign:
+    with ExitStack() as stack, seeded(0, "trial"):
+        taps = {i: stack.enter_context(_beneath(w, Tap(w.env))) for i, w in wrappers.items()}
+        _watch(env, taps, effects)
+    if effects.one_life not in foreign:
+        effects.one_life, effects.resumes = None, False
+    for index, wrapper in foreign.items():
         # A wrapper may rightly refuse what is made up, and then nothing is learnt about it.
         with suppress(Exception), _beneath(wrapper, _Staged(wrapper.env)) as staged:
-            assert isinstance(staged, _Staged)
-            _examine(wrapper, staged, f"{type(wrapper).__name__} in {label}", effects)
+            _examine(index, wrapper, staged, effects)
     return effects
 
 
-def _watch(play: Play, watched: "_Watched") -> tuple[int, bool]:
-    """The usual number of inner steps in an action, and whether a lost life ends an episode."""
-    counts: list[int] = []
-    for _ in range(_LONGEST_LIFE):
-        watched.begin()
-        ended = play.step()
-        if ended and watched.lost_life and not watched.ended:
-            return int(np.median(counts or [1])), True
-        if not ended:
-            counts.append(watched.steps)
-        if (ended or len(counts) >= _TRIALS) and (ended or watched.lost_life or not watched.lives):
+def _watch(env: Env, taps: dict[int, Tap], effects: Effects) -> None:
+    """Play at random until a life is lost, if there are lives."""
+    stepper, rng = Stepper(env, effects.names[0], math.inf), np.random.default_rng(0)
+    stepper.reset(0)
+    innermost, counts = min(taps), list[int]()
+    for step in range(1, _LONGEST_LIFE):
+        tallies = {index: tap.new_tally() for index, tap in taps.items()}
+        *_, terminated, truncated = stepper.step(stepper.actions.random(rng, stepper.mask))
+        game = tallies[innermost]
+        if not (terminated or truncated):
+            counts.append(game.steps)
+        elif game.lost_life and not game.ended:
+            effects.one_life = max(index for index, tally in tallies.items() if not tally.ended)
+            stepper.reset(step)
+            effects.resumes = not game.was_reset
+        else:
+            stepper.reset(step)
+        if game.lost_life or (step >= _TRIALS and not taps[innermost].lives_left):
             break
-    return int(np.median(counts or [1])), False
+    effects.steps_per_action = int(np.median(counts or [1]))
 
 
-def _examine(wrapper: Wrapper, staged: "_Staged", name: str, effects: Effects) -> None:
+def _examine(index: int, wrapper: Wrapper, staged: "_Staged", effects: Effects) -> None:
     actions = copy.deepcopy(wrapper.action_space)
     actions.seed(0)
     action = actions.sample()
@@ -80,31 +129,20 @@ def _examine(wrapper: Wrapper, staged: "_Staged", name: str, effects: Effects) -
         with seeded(0, "trial"):
             wrapper.unwrapped.np_random = np.random.default_rng(0)
             shown = _numbers(wrapper.reset(seed=0)[0])
-            staged.reward = reward
+            staged.next_reward = np.float64(reward)
             return shown, float(wrapper.step(action)[1])
 
-    shown, paid = map(np.array, zip(*(trial(1.0) for _ in range(_TRIALS)), strict=True))
+    shown, repeated = map(np.array, zip(*(trial(1.0) for _ in range(_TRIALS)), strict=True))
     if _drifts(shown):
-        effects.remembers = True
-        effects.warnings.append(
-            f"{name} normalises observations with running statistics that go on learning, in each "
-            "copy apart. They are not the agent's own, and can undo a shift. Leave it out and give "
-            "the trained statistics with --obs-stats, or load them into it and stop its updates."
-        )
-    nothing, large, huge = (trial(reward)[1] for reward in (0.0, 1e3, 1e6))
-    if len(set(paid)) > _TRIALS // 2 and nothing == 0:
-        effects.remembers = True
-        effects.warnings.append(
-            f"{name} normalises rewards with running statistics, so values are in no fixed unit "
-            "and are not the task's return. Leave it out."
-        )
-    elif large == huge != nothing:
-        effects.warnings.append(
-            f"{name} clips rewards at {large:g}, so values are sums of clipped rewards and not "
-            "the task's score. Leave it out to measure the score."
-        )
-    elif (nothing, paid[-1], large) != (0, 1, 1e3):
-        effects.notes.append(f"{name} changes the rewards, and values are sums of what it pays.")
+        effects.drifting[index] = "observations"
+    paid = np.array([trial(reward)[1] for reward in _REWARDS])
+    varies = len(set(repeated)) > _TRIALS // 2
+    if varies and (paid[0] == 0 or _drifts(repeated[1:, None])):
+        effects.drifting.setdefault(index, "rewards")
+        effects.rescaling.append(index)
+    elif not np.array_equal(paid, _REWARDS):
+        keeps_signs = paid[0] == 0 and paid.any() and (paid * _REWARDS >= 0).all()
+        (effects.rescaling if keeps_signs else effects.shaping).append(index)
 
 
 def _drifts(series: Array) -> bool:
@@ -130,7 +168,7 @@ def _moved(observation: object) -> object:
 
 
 @contextmanager
-def _beneath(wrapper: Wrapper, stand_in: Env) -> Iterator[Env]:
+def _beneath(wrapper: Wrapper, stand_in: StandIn) -> Iterator[StandIn]:
     inner, wrapper.env = wrapper.env, stand_in
     try:
         yield stand_in
@@ -138,33 +176,13 @@ def _beneath(wrapper: Wrapper, stand_in: Env) -> Iterator[Env]:
         wrapper.env = inner
 
 
-class _Watched(Wrapper):
-    """Notes what the innermost environment does during one outer step."""
-
-    lives = 0
+class _Staged(Inserted):
+    """Always starts with one real observation, then shows another and pays `next_reward` once."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self.begin()
-
-    def begin(self) -> None:
-        self.steps, self.ended, self.lost_life = 0, False, False
-
-    def step(self, action: object) -> Step:
-        step = self.env.step(action)
-        lives = step[4].get("lives", getattr(self.env, "lives", 0))
-        lives = int(lives) if isinstance(lives, int | np.integer) else 0
-        self.steps, self.ended = self.steps + 1, self.ended or step[2] or step[3]
-        self.lost_life, self.lives = self.lost_life or lives < self.lives, lives
-        return step
-
-
-class _Staged(Wrapper):
-    """Always starts with one real observation, then shows another and pays `reward` once."""
-
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
-        self._start, self.reward, self._calls = copy.deepcopy(env.reset(seed=0)), 0.0, 0
+        self._start, self._calls = copy.deepcopy(env.reset(seed=0)), 0
+        self.next_reward = 0.0
 
     def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[object, Json]:
         return copy.deepcopy(self._start)
@@ -173,5 +191,5 @@ class _Staged(Wrapper):
         self._calls += 1
         if self._calls > _MOST_CALLS:
             raise RuntimeError("The wrapper waits for an end that never comes.")
-        paid, self.reward = self.reward, 0.0
+        paid, self.next_reward = self.next_reward, 0.0
         return _moved(self._start[0]), paid, False, False, dict(self._start[1])

@@ -51,6 +51,8 @@ class Subject:
         else:
             source, isolated = self.source, self.isolated
             agent = source.build() if isolated is None else source.build_isolated(isolated)
+            # So that it meets the same task wherever the user takes it.
+            vars(agent.recognition.encoder)["trained_with_repeat"] = source.action_repeat
             if trained is not None:
                 agent.load_state_dict(
                     trained.group(f"isolated {isolated}" if isolated else "agent")

@@ -131,7 +131,7 @@ def _check_alike(one: Plan, other: Plan, both: str) -> None:
             raise _not_one_method(
                 f"{both} have different spaces, {a} in {ours.label} and {b} in {theirs.label}"
             )
-    if one.bare_train is not other.bare_train:
+    if ours.label != theirs.label:
         raise InputError(
             f"The checkpoints {both} name different environments, {ours.label} and "
             f"{theirs.label}. Name the one to measure them in with --env."

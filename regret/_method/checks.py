@@ -1,7 +1,5 @@
 """Trying an agent on real observations, so that a mistake shows before any training."""
 
-from collections.abc import Iterator
-
 import torch
 from gymnasium import spaces
 from torch import Tensor
@@ -9,8 +7,6 @@ from torch import Tensor
 from regret._agent import Agent, Decision, Recognition, as_batch
 from regret._base.errors import InputError, describe
 from regret._environments.probe import Probe
-from regret._environments.source import Source
-from regret._method.options import Options
 from regret._spaces.actions import actions_of
 
 _BATCH = 4
@@ -102,13 +98,3 @@ def _check_head(decision: Decision, features: Tensor, probe: Probe) -> None:
         )
     if output.isnan().any():
         raise InputError(f"The head returns NaN in {probe.label}. Check its weights.")
-
-
-def preset_warnings(options: Options, source: Source, flag: str) -> Iterator[str]:
-    """For an agent trained elsewhere: the environment's arguments that the user did not choose."""
-    arguments = source.arguments.items()
-    if chosen := [f"{key}={value}" for key, value in arguments if key not in options.train_arg]:
-        yield (
-            f"The {options.preset} preset builds {source.label} with {', '.join(chosen)}. If the "
-            f"agent was trained otherwise, say so with {flag}."
-        )

@@ -13,7 +13,6 @@ from regret._base.names import label_of, one_or_many
 from regret._base.types import Json
 from regret._base.version import FORMAT, VERSION
 from regret._method import search_facts
-from regret._method.checks import preset_warnings
 from regret._method.diagnosis import Diagnosis
 from regret._method.plan import Plan
 from regret._method.saved import learner_facts
@@ -110,8 +109,6 @@ def _limits(split: Split, outcomes: Outcomes) -> Iterator[str]:
     yield from plan.entry.origin.get("warnings", ())
     if plan.options.discount == 1 and not plan.options.train_shift:
         yield from _shortfalls(split)
-    if plan.blueprint is None:
-        yield from preset_warnings(plan.options, plan.train.source, "--train-arg")
     places = {place.source.label: place for place in (plan.train, plan.test)}
     for label, place in places.items():
         if place.why_not_finite:

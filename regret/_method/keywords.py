@@ -93,11 +93,34 @@ class EnvArguments(TypedDict, total=False):
 
 
 class Observing(TypedDict, total=False):
-    """What every environment of a command shows."""
+    """What every environment of a command shows, pays and allows."""
 
     obs_key: Annotated[
         str | None,
         _environment("KEY", "Entries of a dictionary observation: KEY, a.b, KEY,KEY or all."),
+    ]
+    rewards: Annotated[
+        str | None,
+        _environment(
+            "WHOSE",
+            "task, beneath wrappers that scale, clip or end at a lost life; or wrapped.",
+            read.choice("task", "wrapped"),
+            default="task",
+        ),
+    ]
+    wrappers: Annotated[
+        str | None,
+        _environment(
+            "MODE",
+            "apply or skip the agent's wrappers where an environment lacks them.",
+            read.choice("apply", "skip"),
+        ),
+    ]
+    masks: Annotated[
+        str | None,
+        _environment(
+            "MODE", "on or off. Default: on if the agent uses them.", read.choice("on", "off")
+        ),
     ]
 
 
@@ -128,7 +151,7 @@ class Encoders(TypedDict, total=False):
 class Loading(TypedDict, total=False):
     weights: Annotated[object, _agent("FILE", "A class's state dict; FILE:NAME picks one of many.")]
     outputs: Annotated[Names | None, _agent("NAMES", "What forward returns, as in value,logits.")]
-    obs_stats: Annotated[object, _agent("FILE", "Normalisation statistics: vecnormalize.pkl.")]
+    obs_stats: Annotated[object, _agent("FILE", "Normalisation statistics, or none.")]
     trust_pickle: Annotated[
         bool | None,
         _agent(None, "Permit unpickling that can run code.", parse_switch, default=False),
@@ -246,6 +269,15 @@ class Measuring(Budgets, Valuing, total=False):
         ),
     ]
     threshold: Annotated[Real, _measuring("R", "The regret that is high.", _SHARE, default=0.1)]
+    accept_return: Annotated[
+        bool | None,
+        _measuring(
+            None,
+            "Split an agent that earns far less than it recorded.",
+            parse_switch,
+            default=False,
+        ),
+    ]
     sampled: Annotated[
         bool | None,
         _measuring(None, "Play even where values could be exact.", parse_switch, default=False),

@@ -35,6 +35,9 @@ class Options:
     train_shift: Stages | None
     test_shift: Stages | None
     obs_key: str | None
+    rewards: str
+    wrappers: str | None
+    masks: str | None
 
     prefilter: Prefilters | None
     recognition: str | Objective | None
@@ -64,6 +67,7 @@ class Options:
     actions: str | None
     discount: float
     sampled: bool
+    accept_return: bool
     optimal: float | None
     train_optimal: float | None
     worst: float | None

@@ -44,4 +44,4 @@ def plans(given: Mapping[str, object], places: EnvCache) -> list[Plan]:
     """One plan, or one for each cut or isolated encoder."""
     options = Options.of(given)
     with seeded(0, "plan"), naming_stalls():
-        return [Plan(options, entry, places) for entry in studied_agents(options, places)]
+        return [Plan(entry.options, entry, places) for entry in studied_agents(options, places)]

@@ -11,12 +11,15 @@ from torch import Tensor
 from regret._agent import Recognition
 from regret._base.errors import InputError
 from regret._base.seeding import seeded
+from regret._base.settings import Preset
 from regret._base.types import Json
-from regret._environments.probe import Probe, check_pair, probe
+from regret._environments.probe import Probe, check_pair, probe, training_aids
+from regret._environments.returns import TrainingAids
 from regret._environments.source import Source, resolve
 from regret._environments.task import Task
 from regret._environments.traits import Env
 from regret._method.options import Options
+from regret._method.training_env import TrainingEnv, training_env_of
 from regret._runs.job import Keyed
 from regret._values.denoising import can_redraw
 from regret._values.exact.history import best_with_memory
@@ -36,6 +39,8 @@ class ProbedEnv:
     side_by_side: bool = True
     why_not_finite: str | None = field(default=None, init=False)
     """Set only for an environment that claims to be finite."""
+    reproduced: set[object] = field(default_factory=set, init=False)
+    """The recorded returns that agents have been seen to earn here."""
 
     @cached_property
     def probe(self) -> Probe:
@@ -130,14 +135,18 @@ class EnvCache:
     def __init__(self, *, side_by_side: bool = True) -> None:
         self._side_by_side = side_by_side
         self._known: dict[str, ProbedEnv] = {}
+        self._training_envs: dict[int, tuple[object, TrainingEnv]] = {}
+        self._aids: dict[str, TrainingAids] = {}
 
     def pair(self, options: Options) -> tuple[ProbedEnv, ProbedEnv]:
         """The training and the test environment; the same one twice if there is no test."""
-        train = self._named(options.train, options.train_arg, options.train_shift, options)
+        own = self.training_env(options.supplied)
+        train = self._named(options.train, options.train_arg, options.train_shift, options, own)
         if options.test is not None:
-            test = self._named(options.test, options.test_arg, options.test_shift, options)
+            own = own if options.wrappers == "apply" else own.beside(train.source)
+            test = self._named(options.test, options.test_arg, options.test_shift, options, own)
         elif options.has_test:
-            test = self._place(train.source.changed(options.test_arg, options.test_shift), options)
+            test = self._probed(train.source.changed(options.test_arg, options.test_shift), options)
         else:
             test = train
         check_pair(train.probe, test.probe)
@@ -148,6 +157,11 @@ class EnvCache:
             )
         return train, test
 
+    def training_env(self, supplied: object) -> TrainingEnv:
+        if id(supplied) not in self._training_envs:  # Holding it keeps the id its own.
+            self._training_envs[id(supplied)] = supplied, training_env_of(supplied)
+        return self._training_envs[id(supplied)][1]
+
     def behind(self, probed: ProbedEnv, recognition: Recognition) -> ProbedEnv:
         """The same environment as an agent with these prefilters meets it."""
         wrapping = [part for part in recognition.prefilters if hasattr(part, "wrap")]
@@ -156,29 +170,54 @@ class EnvCache:
         return self._remembered(replace(probed, wrapping=Recognition(_unchanged, wrapping)))
 
     def _named(
-        self, name: object, arguments: Mapping[str, object] | None, shifts: object, options: Options
+        self,
+        name: object,
+        arguments: Mapping[str, object],
+        shifts: object,
+        options: Options,
+        own: TrainingEnv,
     ) -> ProbedEnv:
-        probed = self._place(resolve(name, options.obs_key).changed(arguments, shifts), options)
-        preset = probed.probe.traits.presets.get(options.preset)
-        if preset is None or not preset.arguments:
+        source = own.completed(resolve(name, options.obs_key), arguments, options.wrappers)
+        probed = self._probed(source.changed(None, shifts), options)
+        if not (chosen := _preset_arguments(probed.probe.traits.presets, options, own)):
             return probed
-        merged = {**preset.arguments, **probed.source.arguments}
-        return self._place(replace(probed.source, arguments=merged), options)
+        return self._probed(replace(probed.source, arguments=chosen | source.arguments), options)
 
-    def _place(self, source: Source, options: Options) -> ProbedEnv:
-        return self._remembered(
-            ProbedEnv(source, None, options.discount, options.sampled, self._side_by_side)
-        )
+    def _probed(self, source: Source, options: Options) -> ProbedEnv:
+        def probed(source: Source) -> ProbedEnv:
+            return self._remembered(
+                ProbedEnv(source, None, options.discount, options.sampled, self._side_by_side)
+            )
+
+        source = replace(source, undone=TrainingAids(), masks=True)
+        if options.rewards == "task" and source.may_have_wrappers:
+            unshifted = replace(source, shifts=())
+            if (key := Keyed.of(unshifted).key) not in self._aids:
+                self._aids[key] = training_aids(unshifted)
+            source = replace(source, undone=self._aids[key])
+        found = probed(source)
+        ignored = options.masks == "off" and found.probe.masked
+        return probed(replace(source, masks=False)) if ignored else found
 
     def _remembered(self, probed: ProbedEnv) -> ProbedEnv:
         facts = (
             probed.source,
             probed.source.label,
+            probed.source.notes,
             probed.wrapping,
             probed.discount,
             probed.sampled,
         )
         return self._known.setdefault(Keyed.of(facts).key, probed)
+
+
+def _preset_arguments(presets: Mapping[str, Preset], options: Options, own: TrainingEnv) -> Json:
+    """They suit the agents that regret trains, and would change the task of any other."""
+    arguments = dict(presets[options.preset].arguments) if options.preset in presets else {}
+    if own.action_repeat is None:
+        return arguments if options.agent is None else {}
+    repeats = any("action_repeat" in preset.arguments for preset in presets.values())
+    return arguments | ({"action_repeat": own.action_repeat} if repeats else {})
 
 
 def _unchanged(observations: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from regret._base.settings import Preset
 from regret._environments.probe import Probe
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.learners import learner_of
+from regret._method import supplied
 from regret._method.checks import filtered
 from regret._method.loading import list_cuts, load_agent
 from regret._method.options import Options
@@ -31,6 +32,8 @@ class StudiedAgent:
     label: str
     subject: Subject
     preset: Preset
+    options: Options
+    """With the defaults of a supplied agent's owner."""
     origin: dict[str, Any] = field(default_factory=dict)
     """Plain facts about a supplied agent."""
 
@@ -75,6 +78,7 @@ def _to_train(options: Options, train: ProbedEnv, envs: EnvCache) -> list[Studie
             f"{name} (isolated)" if name else label,
             Subject(blueprint, options.masking, name),
             preset,
+            options,
         )
         for name in isolated or [None]
     ]
@@ -110,13 +114,20 @@ def _supplied(options: Options, cut: str | None, train: ProbedEnv, envs: EnvCach
             "This is an encoder with no head, so there is no loss to split. Measure it with "
             "`regret recognition` or regret.recognition_regret, or give Agent(encoder, head)."
         )
-    origin, agent = dict(agent._origin), _bare(agent)
-    shape = envs.behind(train, agent.recognition).probe.observations.shape[1:]
+    origin, agent = supplied.origin_of(agent, options.supplied), _bare(agent)
+    options = supplied.with_owners_defaults(options, agent, origin)
+    own, (train, test) = envs.training_env(options.supplied), envs.pair(options)
+    played = envs.behind(train, agent.recognition)
+    for env in (train, test):
+        supplied.check_statistics(agent, env.probe, options, own)
+    if supplied.plays_as_trained(options, own):
+        supplied.check_recorded_return(agent, origin, played, options)
+    shape = played.probe.observations.shape[1:]
     label = options.label or origin.get("label") or _name_of(options.supplied)
     if options.cut == "all":
         label = cut if options.label is None else f"{label}: {cut}"
     preset = chosen_preset(options, train.probe.traits, shape)
-    return StudiedAgent(str(label), Subject(agent, options.masking), preset, origin)
+    return StudiedAgent(str(label), Subject(agent, options.masking), preset, options, origin)
 
 
 def _bare(agent: Agent) -> Agent:

@@ -11,8 +11,8 @@ from torch import nn
 
 from regret._base.errors import InputError
 from regret._base.types import Array, Floats, Json
+from regret._environments.returns import NEW_LIFE
 from regret._environments.traits import Env
-from regret._readers.frames import AFRESH
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
@@ -78,7 +78,7 @@ class _NextLife(gym.Wrapper[Array, int, Array, int]):
                 if not (terminated or truncated):
                     screen, reward, terminated, truncated, info = self.env.step(press)
                     total = float(total) + float(reward)
-            info = {**info, AFRESH: True}
+            info = {**info, NEW_LIFE: True}
         return screen, total, terminated, truncated, info
 
 

@@ -11,18 +11,17 @@ from torch import nn
 
 from regret._base.types import Array, Json, Shape
 from regret._environments.entries import arranged, by_entry, layout_of
+from regret._environments.returns import NEW_LIFE
 from regret._environments.traits import Env
 from regret._spaces.layout import Layout
-
-AFRESH = "regret_afresh"
-"""In a step's info: training began a new episode here, and so emptied its stack."""
 
 
 def stacking(frame: Shape, wanted: Shape) -> tuple[int, int] | None:
     """How many frames, joined along which axis, give `wanted` in either channel order."""
-    layouts = [(wanted, -1)]
+    layouts = [(wanted, -1), (wanted, 0)]
     if len(wanted) == 3:
-        layouts = [((*wanted[1:], wanted[0]), -1), (wanted, 0), *layouts]
+        channels_last = (*wanted[1:], wanted[0])
+        layouts = [(channels_last, -1), *layouts[::-1], (channels_last, 0), (channels_last, 1)]
     for shape, axis in layouts:
         if frame and len(frame) == len(shape) and shape[axis] % frame[axis] == 0:
             count, joined = shape[axis] // frame[axis], list(frame)
@@ -122,7 +121,13 @@ class _Stacked(gym.Wrapper[object, object, object, object]):
 
     def step(self, action: object) -> tuple[object, SupportsFloat, bool, bool, Json]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return self._shown(observation, afresh=AFRESH in info), reward, terminated, truncated, info
+        return (
+            self._shown(observation, afresh=NEW_LIFE in info),
+            reward,
+            terminated,
+            truncated,
+            info,
+        )
 
     def _shown(self, seen: object, *, afresh: bool) -> object:
         if isinstance(self.stacks, _Stack):

@@ -66,15 +66,19 @@ def _always_far(recognition: Recognition, scalers: list[Standardize], seen: Tens
     return torch.cat(far)
 
 
-def return_warnings(origin: Json, mean: float, error: float = 0.0) -> list[str]:
-    """For an agent's mean undiscounted return in its training environment, and its error."""
+def shortfall(origin: Json, mean: float, error: float = 0.0, where: str = "here") -> str | None:
+    """Says so if an agent's mean undiscounted return in training is far below its record."""
     if not (recorded := origin.get("recorded_return")):
-        return []
+        return None
     margin = max(2 * recorded["std"], _SHORTFALL * abs(recorded["mean"])) + 2 * error
     if mean >= recorded["mean"] - margin - 1e-6:
-        return []
-    return [
-        f"The agent earns {mean:.4g} here, but its checkpoint recorded {recorded['mean']:.4g} in "
-        "training. Check the environment's version, arguments and wrappers, the observation "
-        "statistics and --actions."
-    ]
+        return None
+    return (
+        f"The agent earns {mean:.4g} {where}, but its checkpoint recorded "
+        f"{recorded['mean']:.4g} in training. Check the environment's version, arguments and "
+        "wrappers, the observation statistics and --actions."
+    )
+
+
+def return_warnings(origin: Json, mean: float, error: float = 0.0) -> list[str]:
+    return [said] if (said := shortfall(origin, mean, error)) else []

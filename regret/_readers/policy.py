@@ -84,6 +84,10 @@ class Policy:
     notes: list[str] = field(default_factory=list)
     recorded_return: Json | None = None
     """The `mean` and `std` of the return that the source recorded in training."""
+    actions: str | None = None
+    """The mode in which its library evaluates it, where that is not simply as it acts."""
+    masks: bool | None = None
+    """Whether it obeys an environment's action mask, where that is known."""
 
     def recognition(self, encoder: nn.Module) -> Recognition:
         if self.takes_feedback:
@@ -135,5 +139,5 @@ class Policy:
         )
 
     def facts(self) -> Json:
-        names = "label kind algorithm preprocessing warnings notes recorded_return"
+        names = "label kind algorithm preprocessing warnings notes recorded_return actions masks"
         return {name: getattr(self, name) for name in names.split()}

@@ -20,14 +20,20 @@ Numbers = Tensor | Array | float
 
 _EPSILON = 1e-8  # As in VecNormalize and in Gymnasium's NormalizeObservation.
 _MEAN = re.compile(r"(.*?)(mean|mu)")
-_NOT_OBSERVATIONS = re.compile(r"(^|[._])(ret|rew|val|adv|act|optim|loss)", re.IGNORECASE)
+_NOT_OBSERVATIONS = re.compile(r"(^|[._])(ret|rew|adv|act(?!or)|optim|loss)", re.IGNORECASE)
+_NOT_THE_ACTORS = re.compile(
+    r"critic|privileged|(^|[._])(val|central|disc|target|teacher|(amp|qf?\d?|vf?)[._])",
+    re.IGNORECASE,
+)
 _OBSERVATIONS = re.compile(
     r"(^|[._])(ob|state(?!_dict)|input)|normali[sz]|scaler|rms", re.IGNORECASE
 )
 
 
 def read_statistics(given: object, *, trust_pickle: bool) -> Statistics | None:
-    """Those in a file or a live `VecNormalize`; None if that scales rewards only."""
+    """Those in a file or a live `VecNormalize`; None if that scales rewards only, or for "none"."""
+    if isinstance(given, str) and given == "none":
+        return None
     if hasattr(given, "norm_obs"):
         return _from_vec_normalize(vars(given), "The VecNormalize wrapper")
     if not isinstance(given, str | os.PathLike):
@@ -46,13 +52,22 @@ def read_statistics(given: object, *, trust_pickle: bool) -> Statistics | None:
 
 
 def beside_weights(checkpoint: object, used: Mapping[str, object]) -> dict[str, Standardize]:
-    """The observation statistics in a checkpoint, by name, but for the tensors in `used`."""
-    taken = {id(value) for value in used.values()}
-    values = {name: value for name, value in _numbers(checkpoint) if id(value) not in taken}
+    """The actor's observation statistics in a checkpoint, by name.
+
+    Those in `used`, the network's own state, are left out, as are their copies in other networks.
+    """
+    taken, copies = {id(value) for value in used.values()}, tuple(f".{name}" for name in used)
+    values = {
+        name: value
+        for name, value in _numbers(checkpoint)
+        if id(value) not in taken and not name.endswith(copies)
+    }
     found = {}
     for name in values:
         stem = match[1] if (match := _MEAN.fullmatch(name)) else ""
         if not _OBSERVATIONS.search(stem) or _NOT_OBSERVATIONS.search(stem):
+            continue
+        if _NOT_THE_ACTORS.search(re.sub(r"(?i)actor_?critic", "", stem)):
             continue
         spread = next(
             (stem + end for end in ("var", "variance", "std") if stem + end in values), ""
@@ -66,7 +81,8 @@ def beside_weights(checkpoint: object, used: Mapping[str, object]) -> dict[str, 
                 (size**2, _EPSILON**2) if spread.endswith("std") else (size, _EPSILON)
             )
             found[stem.rstrip("._")] = _scaler(mean, variance, epsilon, float(clip), name)
-    return found
+    actors = {name: each for name, each in found.items() if re.search("actor|policy", name)}
+    return actors or found
 
 
 def per_entry(statistics: Mapping[str, Standardize], layout: Layout, count: int = 1) -> PerEntry:

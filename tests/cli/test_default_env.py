@@ -20,7 +20,6 @@ def folder(tmp_path_factory):
     return path
 
 
-@pytest.mark.filterwarnings("ignore:The agent.s environment was built with")
 def test_the_calls_take_the_folders_environment_under_the_users_arguments(folder):
     named = regret.evaluate(folder, "Pendulum-v1", episodes=2, env_arg="g=5,max_episode_steps=4")
     assert list(regret.evaluate(folder, episodes=2, env_arg="g=5")) == list(named)
@@ -37,8 +36,8 @@ def test_the_calls_take_the_folders_environment_under_the_users_arguments(folder
 def test_inspect_plays_in_it(command, folder):
     found = json.loads(command(f"inspect {folder} --episodes 2 --json").stdout)
     assert found["mean_return"] == regret.evaluate(folder, episodes=2).mean()
-    assert found["greedy_return"] == regret.evaluate(folder, episodes=2, actions="greedy").mean()
-    assert found["greedy_return"] != found["mean_return"]
+    assert found["mean_return"] != regret.evaluate(folder, episodes=2, actions="sample").mean()
+    assert found["actions"] == "greedy"
     assert "retired" in " ".join(found["notes"])
 
 

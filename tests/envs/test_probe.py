@@ -86,22 +86,28 @@ class OneSimulator(Walk):
     place = property(lambda self: self.simulator["x"], lambda self, x: self.simulator.update(x=x))
 
 
+class UnseededClient(gym.Env):
+    observation_space, action_space, simulator = (
+        Walk.observation_space,
+        Walk.action_space,
+        Unseeded(),
+    )
+
+    def reset(self, *, seed=None, options=None):
+        return self.simulator.reset()
+
+    def step(self, action):
+        return self.simulator.step(action)
+
+
+class Tiring(Levels):
+    def start(self):
+        return super().start() + self.np_random.random()
+
+
 class Noisy(gym.ObservationWrapper):
     def observation(self, observation):
         return observation + self.np_random.normal()
-
-
-class OneLife(gym.Wrapper):
-    def step(self, action):
-        lives = self.unwrapped.ale.lives()
-        observation, reward, ended, cut, info = self.env.step(action)
-        return observation, reward, ended or info["lives"] < lives, cut, info
-
-
-def frozen_normaliser():
-    env = wrappers.NormalizeObservation(Walk())
-    env.update_running_mean = False
-    return env
 
 
 def bounded(bound):
@@ -118,7 +124,7 @@ def bounded(bound):
     "env",
     [
         *("CartPole-v1", "Pendulum-v1", "Blackjack-v1", "KeyDoorTrain", "ThreeStatesTest"),
-        *(Walk, Deterministic, FixedLayout, GlobalChance, frozen_normaliser, bounded(np.inf)),
+        *(Walk, Deterministic, FixedLayout, GlobalChance, bounded(np.inf)),
         lambda: Noisy(Walk()),
         lambda: wrappers.TimeAwareObservation(gym.make("CartPole-v1")),
         lambda: wrappers.FrameStackObservation(wrappers.MaxAndSkipObservation(Walk(), 2), 4),
@@ -132,23 +138,35 @@ def test_a_sound_environment_gets_no_remark(env):
 @pytest.mark.parametrize(
     ("env", "cause"),
     [
-        (SeededOnce, "identical episodes"),
-        (Levels, "identical episodes"),
         (AlwaysSeven, "uses a fixed one"),
         (GloballySeven, "uses a fixed one"),
         (Unseeded, "will not repeat"),
-        (OneSimulator, "share their state"),
+        (Tiring, "depends on those before it"),
         (bounded(1e5), "bounds"),
-        (lambda: wrappers.NormalizeObservation(Walk()), "normalises observations"),
-        (lambda: wrappers.NormalizeReward(Walk()), "normalises rewards"),
-        (lambda: wrappers.ClipReward(Walk(), -2, 2), "clips rewards at 2"),
-        (lambda: wrappers.TransformReward(Walk(), np.sign), "clips rewards at 1"),
-        (lambda: OneLife(gym.make("ALE/Breakout-v5", obs_type="ram")), "each lost life"),
     ],
 )
-def test_each_fault_gets_one_warning(env, cause):
+def test_what_is_uncertain_gets_one_warning(env, cause):
     (warning,) = probe(resolve(env)).warnings
     assert cause in warning
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        (SeededOnce, "identical episodes"),
+        (Levels, "identical episodes"),
+        (OneSimulator, "share their state"),
+        (UnseededClient, "share their state"),
+    ],
+)
+def test_copies_that_are_not_independent_are_played_in_turn_or_refused(env, cause):
+    agent = regret.Agent(lambda seen: seen, lambda seen: seen.new_tensor([[0, 99]] * len(seen)))
+    with pytest.raises(regret.InputError, match=cause):
+        regret.decompose(env, agent=agent)
+    returns = regret.evaluate(agent, env, episodes=4)
+    starts = (returns - 45) / 15  # Five steps forward pay 3 (5 start + 15).
+    assert len(set(starts)) == 4
+    assert list(starts) == [1, 2, 3, 4] if env is Levels else (abs(starts - 0.5) < 0.5).all()
 
 
 @pytest.mark.parametrize(
@@ -156,7 +174,8 @@ def test_each_fault_gets_one_warning(env, cause):
     [
         ("BabyAI-GoToObj-v0", "left out: mission"),
         (bounded(np.finfo(np.float32).max), "read as no bound"),
-        (lambda: wrappers.TransformReward(Walk(), lambda paid: paid / 10), "changes the rewards"),
+        (lambda: wrappers.NormalizeObservation(Walk()), "frozen with no statistics"),
+        (lambda: wrappers.TransformReward(Walk(), lambda paid: paid - 1), "changes the rewards"),
     ],
 )
 def test_what_may_be_meant_gets_a_note(env, remark):

@@ -84,7 +84,8 @@ def test_a_row_loads_with_each_of_its_spaces(library, name, observations, action
     for seen, acted in itertools.islice(pairs, max(len(observations), len(actions))):
         source, make_env = build(library, name, seen, acted, tmp_path)
         agent = proved(source, resolve(make_env).make)
-        assert acts_greedily(agent.decision, make_env().action_space, None) == (mode == "greedy")
+        asked = agent._origin["actions"]
+        assert acts_greedily(agent.decision, make_env().action_space, asked) == (mode == "greedy")
 
 
 def test_every_family_is_in_the_table():

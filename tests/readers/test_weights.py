@@ -108,17 +108,19 @@ def test_statistics_beside_the_weights_are_applied(beside):
     assert not agent._origin["warnings"]
 
 
-def test_statistics_that_cannot_be_restored_are_named(tmp_path):
+def test_statistics_that_cannot_be_restored_are_refused(tmp_path):
     odd = {"model": network().state_dict(), "obs_rms": {"mean": np.ones(3), "var": np.ones(3)}}
-    assert "obs_rms" in inspect(network(), weights=odd, make_env=cartpole)["warnings"][0]
+    with pytest.raises(InputError, match="obs_rms, but they have another shape"):
+        inspect(network(), weights=odd, make_env=cartpole)
     (script := tmp_path / "train.py").write_text(
         "import gymnasium as gym, torch\n"
         "def make():\n return gym.wrappers.NormalizeObservation(gym.make('CartPole-v1'))\n"
         "class Net(torch.nn.Sequential):\n def __init__(self):\n"
         "  super().__init__(torch.nn.Linear(4, 8), torch.nn.Tanh(), torch.nn.Linear(8, 2))"
     )
-    facts = inspect(f"{script}:Net", weights=odd["model"], make_env=cartpole)
-    assert "NormalizeObservation" in facts["warnings"][0]
+    with pytest.raises(InputError, match="uses NormalizeObservation"):
+        inspect(f"{script}:Net", weights=odd["model"], make_env=cartpole)
+    assert inspect(f"{script}:Net", weights=odd["model"], make_env=cartpole, obs_stats="none")
 
 
 def test_a_head_that_ends_in_softmax_is_not_softened_twice():

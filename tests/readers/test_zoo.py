@@ -79,7 +79,8 @@ def test_the_model_hubs_layout_and_the_arguments_in_it(tmp_path):
     (tmp_path / "env_kwargs.yml").write_text("g: 3.0\nrender_mode: rgb_array")
     assert own_env(tmp_path).label == "Pendulum-v1(g=3.0)"
     assert not warnings_of(tmp_path, own_env(tmp_path).make)
-    assert "{'g': 3.0}" in warnings_of(tmp_path, pendulum)
+    named, other = (regret.evaluate(tmp_path, env, episodes=1) for env in ("Pendulum-v1", pendulum))
+    assert regret.evaluate(tmp_path, episodes=1) == named != other
 
 
 @pytest.mark.parametrize(
@@ -159,12 +160,6 @@ def test_the_zoos_own_wrappers(name, arguments, second_step):
         assert (seen.tolist(), paid, truncated) == second_step
 
 
-def test_a_wrapper_that_changes_the_task_belongs_to_the_environment(tmp_path):
-    run_folder(tmp_path, "CartPole-v1", "env_wrapper: [{rl_zoo3.wrappers.FrameSkip: {skip: 2}}]")
-    assert not warnings_of(tmp_path, own_env(tmp_path).make)
-    assert "FrameSkip" in warnings_of(load_agent(tmp_path))
-
-
 def test_each_zip_gets_its_own_statistics_or_a_warning(tmp_path):
     scaled = VecNormalize(DummyVecEnv([cartpole]))
     model = run_folder(tmp_path, "CartPole-v1", "normalize: true", scaled).learn(5)
@@ -182,7 +177,8 @@ def test_each_zip_gets_its_own_statistics_or_a_warning(tmp_path):
         assert agent.recognition.scaler(torch.zeros(1, 4))[0, 0] == pytest.approx(-mean)
         assert [warning in said for said in agent._origin["warnings"]] == [True] * bool(warning)
     model.save(alone := tmp_path / "elsewhere" / "model.zip")
-    assert "trained under VecNormalize" in warnings_of(alone)
+    with pytest.raises(InputError, match="behind VecNormalize"):
+        load_agent(alone)
     scaled.obs_rms.mean[:] = 50
     assert "4 of 4 entries" in warnings_of(alone, obs_stats=scaled)
 

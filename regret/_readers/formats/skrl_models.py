@@ -1,10 +1,13 @@
 """skrl's models, live agents and checkpoints."""
 
 import copy
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -15,7 +18,7 @@ from torch import Tensor, nn
 from regret._agent import Decision
 from regret._base.errors import InputError
 from regret._base.types import Json
-from regret._readers import statistics, weights
+from regret._readers import files, statistics, weights
 from regret._readers.copies import own_copy
 from regret._readers.frames import Arranged
 from regret._readers.given import Given
@@ -35,6 +38,8 @@ _POSITIONAL = {
     "MultivariateGaussianMixin": (*_SPREAD, "role"),
 }
 """The order of the arguments in skrl 1, which skrl 2 takes by name only."""
+_PREFIXES = {"GaussianMixin": "_g", "MultivariateGaussianMixin": "_mg"}
+_PREFIXES |= {"CategoricalMixin": "_c", "MultiCategoricalMixin": "_mc"}
 _EPSILON, _CLIP = 1e-8, 5.0  # RunningStandardScaler's defaults, which checkpoints leave out.
 
 
@@ -43,13 +48,15 @@ def claims(given: Given) -> bool:
 
 
 def read(given: Given, request: Request) -> Policy:
-    source = given.value
+    source: Any = given.value
+    live = None
     if isinstance(source, nn.Module):
         policy = weights.filled(source, request, given.label, search=False)
-        return _complete(policy, _saved_scaler(request.checkpoint, source), request)
-    policy = weights.filled(_actor_of(source), request, given.label, search=False)
-    policy.algorithm = type(source).__name__
-    scaler = _saved_scaler(request.checkpoint, policy.model) or _live_scaler(source)
+    else:
+        policy = weights.filled(_actor_of(source), request, given.label, search=False)
+        policy.algorithm = type(source).__name__
+        live = source.checkpoint_modules.get("observation_preprocessor")
+    scaler = None if request.obs_stats is not None else _scaler(policy.model, live, request)
     return _complete(policy, scaler, request)
 
 
@@ -86,22 +93,20 @@ def _actor_of(agent: Any) -> nn.Module:
     raise InputError(f"The skrl agent has no model named {' or '.join(_ACTORS)}.")
 
 
-def _live_scaler(agent: Any) -> nn.Module | None:
-    scaler = agent.checkpoint_modules.get("observation_preprocessor")
-    if scaler is None or type(scaler).__name__ != "RunningStandardScaler":
-        return None if scaler is None else own_copy(scaler)
-    return _standardize(scaler.state_dict(), scaler.epsilon, scaler.clip_threshold)
-
-
-def _saved_scaler(checkpoint: object, model: nn.Module) -> nn.Module | None:
-    """The scaler in a checkpoint. Version 1 calls it the state preprocessor."""
-    if not isinstance(checkpoint, Mapping):
-        return None
-    saved = checkpoint.get("observation_preprocessor")
-    if saved is None and getattr(model, "state_space", None) is None:
-        saved = checkpoint.get("state_preprocessor")
-        if saved is not None and saved.get("current_count", 0) == 1:  # It never saw an observation.
-            saved = None
+def _scaler(model: nn.Module, live: Any, request: Request) -> nn.Module | None:
+    """With the statistics that were saved with the weights, and a live scaler's settings."""
+    saved = _saved_statistics(model, request)
+    if live is not None and type(live).__name__ != "RunningStandardScaler":
+        own: nn.Module = own_copy(live)
+        own.load_state_dict(saved or own.state_dict())
+        return own
+    if saved is None and live is not None:
+        saved = live.state_dict()
+        if request.weights is not None and _is_unused(saved):
+            raise InputError(
+                "The agent has an observation preprocessor, but its statistics are not with the "
+                "weights. Load the whole checkpoint, or pass them as --obs-stats."
+            )
     if saved is None:
         return None
     if not {"running_mean", "running_variance"} <= saved.keys():
@@ -109,7 +114,42 @@ def _saved_scaler(checkpoint: object, model: nn.Module) -> nn.Module | None:
             "The checkpoint's observation preprocessor is not a RunningStandardScaler, so it "
             "cannot be rebuilt. Load the agent with skrl and pass it in Python."
         )
-    return _standardize(saved, _EPSILON, _CLIP)
+    epsilon, clip = (_EPSILON, _CLIP) if live is None else (live.epsilon, live.clip_threshold)
+    mean, variance = (saved[key].cpu().float() for key in ("running_mean", "running_variance"))
+    return Standardize(mean, variance.sqrt() + epsilon, clip)
+
+
+def _saved_statistics(model: nn.Module, request: Request) -> Any:
+    """Version 1 calls it the state preprocessor, which in version 2 is the critic's."""
+    saved = _saved("observation_preprocessor", request)
+    if saved is None and getattr(model, "state_space", None) is None:
+        saved = _saved("state_preprocessor", request)
+        return None if saved is None or _is_unused(saved) else saved
+    return saved
+
+
+def _saved(name: str, request: Request) -> Any:
+    """In the checkpoint, or in the file that `store_separately` wrote beside the policy's."""
+    if is_checkpoint(checkpoint := request.checkpoint):
+        assert isinstance(checkpoint, Mapping)
+        return checkpoint.get(name)
+    if not isinstance(request.weights, str | os.PathLike):
+        return None
+    path = Path(request.weights).expanduser()
+    sibling = path.with_name(re.sub("|".join(_ACTORS), name, path.name, count=1))
+    if sibling != path and sibling.is_file():
+        return files.read_checkpoint(sibling, trust_pickle=request.trust_pickle)
+    if other := next(iter(sorted(path.parent.glob(f"*{name}*.pt"))), None):
+        raise InputError(
+            f"{other.name} lies beside {path.name}, but no preprocessor was saved under that "
+            "file's name. Restore the names that skrl gave them, as in policy_1000.pt and "
+            f"{name}_1000.pt. If the agent has no statistics, pass --obs-stats none."
+        )
+    return None
+
+
+def _is_unused(saved: Json) -> bool:
+    return bool(saved.get("current_count", 0) == 1 and not saved["running_mean"].any())
 
 
 def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Policy:
@@ -122,7 +162,7 @@ def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Pol
     seen = model.observation_space
     steps: list[nn.Module] = [policy.scaler, _Rows()]
     policy.preprocessing.append("Observations are flattened.")
-    if scaler is not None and request.obs_stats is None:
+    if scaler is not None:
         steps.append(scaler)
         policy.preprocessing.append(
             statistics.sentence(scaler)
@@ -136,12 +176,14 @@ def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Pol
         policy.stand_in = lambda count: torch.rand(count, *seen.shape)
     elif isinstance(seen, spaces.Dict) and request.layout is not None:
         policy.prefilters.append(Arranged(_sorted_layout(seen, policy.label)))
-    if _gaussian_prefix(model):
+    policy.masks = False
+    if _is_gaussian(model):
+        policy.actions = "greedy"  # skrl evaluates a Gaussian's mean, but samples a categorical.
         policy.entry, policy.decide = _mean_and_spread, gaussian()
         _share_constant_spread(policy, request)
     else:
         discrete = isinstance(model.action_space, spaces.Discrete)
-        q_values = discrete and not hasattr(model, "_c_unnormalized_log_prob")
+        q_values = discrete and _prefix(model) == "_d"
         policy.decide = partial(Decision, q_values=q_values)
     return policy
 
@@ -161,27 +203,38 @@ class _Rows(nn.Module):
         return observations.reshape(len(observations), -1)
 
 
-def _standardize(saved: Mapping[str, Tensor], epsilon: float, clip: float) -> Standardize:
-    mean, variance = (saved[key].cpu().float() for key in ("running_mean", "running_variance"))
-    return Standardize(mean, variance.sqrt() + epsilon, clip)
-
-
 def _inputs(observations: Tensor) -> dict[str, Tensor]:
     """Models written for version 1 read "states"."""
     return {"observations": observations, "states": observations}
 
 
-def _gaussian_prefix(model: nn.Module) -> str | None:
-    """That of the attributes in which a Gaussian mixin keeps its settings."""
-    return next((each for each in ("_g", "_mg") if hasattr(model, f"{each}_clip_log_std")), None)
+def _prefix(model: nn.Module) -> str:
+    """That of the private attributes in which its acting mixin keeps its settings."""
+    names = [kind.__name__ for kind in type(model).__mro__]
+    # A model that is also the critic has DeterministicMixin for that.
+    return next((prefix for mixin, prefix in _PREFIXES.items() if mixin in names), "_d")
+
+
+def _is_gaussian(model: nn.Module) -> bool:
+    return _prefix(model) in ("_g", "_mg")
+
+
+def _setting(model: nn.Module, name: str) -> Any:
+    try:
+        return getattr(model, f"{_prefix(model)}_{name}")
+    except AttributeError as error:
+        raise InputError(
+            f"This skrl model does not keep its setting {name} where skrl 2.1 does. Call its "
+            "mixin's constructor, use that version, or build regret.Agent(encoder, head)."
+        ) from error
 
 
 def _computed(model: Any, inputs: Mapping[str, Tensor], role: str) -> tuple[Tensor, Json]:
     """What `compute` gives in skrl 2, where the spread has moved into the dictionary."""
     output, *spread, others = type(model).compute(model, inputs, role)
-    if spread and _gaussian_prefix(model):
+    if spread and _is_gaussian(model):
         # skrl 1's multivariate Gaussian took its variance for its standard deviation.
-        others = {**others, "log_std": spread[0], "squared": _gaussian_prefix(model) == "_mg"}
+        others = {**others, "log_std": spread[0], "squared": _prefix(model) == "_mg"}
     return output, others
 
 
@@ -198,25 +251,24 @@ def _own_actions(model: Any, observations: Tensor) -> object:
 
 
 def _output(model: nn.Module, observations: Tensor) -> Tensor:
-    output = _clipped(model, _computed(model, _inputs(observations), "policy")[0])
-    names = ("_c_unnormalized_log_prob", "_mc_unnormalized_log_prob")
-    return output if all(getattr(model, name, True) for name in names) else log(output)
+    output = _computed(model, _inputs(observations), "policy")[0]
+    if _is_gaussian(model):
+        return _clipped(model, output)
+    is_logits = _prefix(model) == "_d" or _setting(model, "unnormalized_log_prob")
+    return output if is_logits else log(output)
 
 
 def _clipped(model: nn.Module, mean: Tensor) -> Tensor:
-    prefix = _gaussian_prefix(model)
-    if not getattr(model, f"{prefix}_clip_mean_actions", False):
+    if not _setting(model, "clip_mean_actions"):
         return mean
-    return mean.clamp(*(getattr(model, f"{prefix}_{end}_actions") for end in ("min", "max")))
+    return mean.clamp(_setting(model, "min_actions"), _setting(model, "max_actions"))
 
 
 def _mean_and_spread(model: nn.Module, observations: Tensor) -> Tensor:
     mean, outputs = _computed(model, _inputs(observations), "policy")
-    log_std, prefix = outputs["log_std"], _gaussian_prefix(model)
-    if getattr(model, f"{prefix}_clip_log_std"):
-        log_std = log_std.clamp(
-            *(getattr(model, f"{prefix}_{end}_log_std") for end in ("min", "max"))
-        )
+    log_std = outputs["log_std"]
+    if _setting(model, "clip_log_std"):
+        log_std = log_std.clamp(_setting(model, "min_log_std"), _setting(model, "max_log_std"))
     log_std = 2 * log_std if outputs.get("squared") else log_std
     return torch.cat([_clipped(model, mean), log_std.expand_as(mean)], -1)
 

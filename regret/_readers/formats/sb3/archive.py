@@ -5,7 +5,6 @@ import inspect
 import json
 import re
 import warnings
-from collections import deque
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -62,7 +61,8 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple["BasePolicy", Json]:
         if not any(base.__name__ == "ARSPolicy" for base in kind.__mro__):  # ARS has no optimiser.
             schedule, arguments["optimizer_class"] = [lambda _: 0.0], _no_optimizer
         assert isinstance(saved, dict)
-        weights = _modernised(dict(saved), arguments)
+        uncompiled = {key.replace("_orig_mod.", ""): value for key, value in saved.items()}
+        weights = _modernised(uncompiled, arguments)
     try:
         with warnings.catch_warnings(action="ignore"):  # About older spellings of net_arch.
             policy = kind(seen, acted, *schedule, **arguments)
@@ -76,15 +76,14 @@ def read_policy(path: Path, *, trust_pickle: bool) -> tuple["BasePolicy", Json]:
     return policy, data
 
 
-def recorded_episodes(settings: Json) -> list[Json]:
-    """What Monitor noted of the last episodes of training."""
-    episodes = settings.get("ep_info_buffer")
-    if isinstance(episodes, dict):
-        try:
-            episodes = _unpickled(episodes, Path(), lenient=True)
-        except Exception:  # The agent is whole without them.
-            return []
-    return list(episodes) if isinstance(episodes, list | deque) else []
+def recorded(entry: object) -> object:
+    """The plain data in one of a zip's settings; None if that cannot be read."""
+    if not isinstance(entry, dict):
+        return entry
+    try:
+        return _unpickled(entry, Path(), lenient=True)
+    except Exception:  # The agent is whole without it.
+        return None
 
 
 def _no_optimizer(*_: object, **__: object) -> None:

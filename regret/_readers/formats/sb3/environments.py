@@ -58,7 +58,7 @@ def default_env_of(config: Config) -> DefaultEnv | None:
             "file names. Build the environment with it in a function of your own, and name that "
             "with --train or --env as file.py:factory."
         )
-    spec = _successor(config.env)
+    spec = successor(config.env)
     if spec is None and config.path is None:  # The zip's name only looked like an id.
         return None
     if spec is None:
@@ -87,7 +87,7 @@ def default_env_of(config: Config) -> DefaultEnv | None:
     )
 
 
-def _successor(name: str) -> EnvSpec | None:
+def successor(name: str) -> EnvSpec | None:
     """The oldest version, from this one on, that still runs."""
     if name not in gym.registry:
         register_package(name)

@@ -29,6 +29,8 @@ class Family:
     scores: Callable[..., Tensor] | None = None
     """Its logits or Q-values, by the library's own code, for a `Discrete` space.
     Without them, greedy actions are compared."""
+    masks: bool = False
+    """Whether it obeys the environment's action mask."""
 
     def algorithm(self, settings: Mapping[str, object]) -> str | None:
         marks = self.algorithms.items()
@@ -53,6 +55,7 @@ FAMILIES = (
         {"MaskablePPO": "clip_range"},
         networks.actor_critic,
         networks.logits,
+        masks=True,
     ),
     Family(
         "sb3_contrib.common.recurrent.policies",

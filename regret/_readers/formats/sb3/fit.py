@@ -6,8 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from regret._base.errors import InputError
-from regret._base.types import Json
-from regret._environments.traits import Env, step_limit
+from regret._environments.traits import Env
 from regret._readers.formats.sb3.wrappers import Wrapper
 from regret._readers.request import Space
 
@@ -23,11 +22,10 @@ class Expected:
     is_image: bool
     wrappers: tuple[Wrapper, ...]
     """Those that the environment must bring."""
-    arguments: Json
 
     def __call__(self, env: Env) -> list[str]:
         self._check_observations(env.observation_space)
-        return [*self._check_actions(env.action_space), *self._missing(env)]
+        return self._check_actions(env.action_space)
 
     def _check_observations(self, shown: Space) -> None:
         seen, shape = self.seen, self.seen.shape or ()
@@ -66,22 +64,6 @@ class Expected:
         elif np.any(getattr(acts, "start", 0)):
             return [f"{said} Its first action is taken to be the environment's first, and so on."]
         return []
-
-    def _missing(self, env: Env) -> list[str]:
-        found = []
-        if absent := [each.path for each in self.wrappers if not each.is_around(env)]:
-            found.append(
-                f"The agent was trained under {', '.join(absent)}, which this environment does "
-                "not seem to have. It must apply that itself."
-            )
-        built = {} if env.unwrapped.spec is None else env.unwrapped.spec.kwargs
-        built = {**built, "max_episode_steps": step_limit(env)}
-        if others := {k: v for k, v in self.arguments.items() if str(built.get(k)) != str(v)}:
-            found.append(
-                f"The agent's environment was built with {others}. Pass the same with "
-                "--train-arg, unless you have already."
-            )
-        return found
 
 
 def _sizes(space: Space) -> object:

@@ -30,6 +30,8 @@ class Training:
     scaler: statistics.Statistics | None
     frames: int = 1
     wrappers: tuple[Wrapper, ...] = ()
+    transposed: bool = False
+    """Whether pictures had their channels put first, before any normalising."""
 
 
 def restore(
@@ -56,6 +58,8 @@ def restore(
         raise _other_statistics(policy, f"are of the entries {', '.join(training.scaler)}", shape)
     stacked = training.frames > 1 or skipping is not None or _looks_stacked(shown, seen)
     outer = _stack_and_scale(policy, seen, training.scaler, stacked=stacked)
+    if training.transposed and not is_image(seen):  # VecNormalize has made it an array of floats.
+        outer = nn.Sequential(ChannelsFirst(shape), outer)
     policy.scaler = nn.Sequential(outer, *_own_steps(policy, seen, scales=network.normalize_images))
     policy.stand_in = partial(_stand_in, seen)
     return outer

@@ -1,5 +1,6 @@
 """Stable-Baselines3's and sb3-contrib's zips and live models."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from torch import Tensor
+from torch import Tensor, nn
 
 from regret._base.types import Array, Json
 from regret._readers import statistics
 from regret._readers.copies import own_copy
-from regret._readers.formats.sb3 import archive, environments, preprocessing, zoo
+from regret._readers.formats.sb3 import archive, environments, live, normalised, preprocessing, zoo
 from regret._readers.formats.sb3.families import family_of, unsupported
 from regret._readers.formats.sb3.fit import Expected
 from regret._readers.formats.sb3.preprocessing import Training
-from regret._readers.formats.sb3.wrappers import divided
+from regret._readers.formats.sb3.wrappers import Wrapper, divided
 from regret._readers.given import Given
 from regret._readers.policy import Policy
 from regret._readers.request import Request
@@ -52,42 +53,61 @@ def default_env(given: Given) -> environments.DefaultEnv | None:
     return environments.default_env_of(zoo.config_beside(model))
 
 
+def environment_in(given: Given) -> tuple[str | None, Json, list[Wrapper]]:
+    """The id, the arguments and the wrappers of the environment that it was trained in."""
+    if not given.name:
+        return None, {}, divided(live.surroundings_of(given.value).wrappers)[0]
+    config = zoo.config_beside(given.path if given.start else zoo.model_at(given.path))
+    spec = environments.successor(config.env) if config.env and config.arguments else None
+    return None if spec is None else spec.id, config.arguments, divided(config.wrappers)[0]
+
+
 def _from_zip(path: Path, request: Request) -> Policy:
     """A saved model, with the RL Zoo's files if they lie beside it."""
     network, settings = archive.read_policy(path, trust_pickle=request.trust_pickle)
-    config = zoo.config_beside(path)
-    saved, doubts = request.obs_stats, list[str]()
+    config, notes = zoo.config_beside(path), []
+    saved, warnings = request.obs_stats, list[str]()
     if saved is None:
-        saved, doubts = zoo.statistics_of(path, config)
-    if saved is None and config.path is None and not doubts and _was_normalised(settings):
-        doubts.append(
-            f"{path.name} was trained under VecNormalize, whose statistics are not in the zip. "
-            "Unless that scaled only rewards, pass its file as --obs-stats."
-        )
+        saved, warnings = zoo.statistics_of(path, config)
+    if saved is None and config.path is None:
+        kept = normalised.kept_in(settings, archive.recorded)
+        if (saved := normalised.saved_with(path, kept)) is not None:
+            notes.append(f"{saved.name} was saved with {path.name}, so its statistics are used.")
+        elif _lacks_statistics(network, settings, kept, request, normalised.files_near(path)):
+            raise normalised.missing(path.name, normalised.files_near(path))
     training = Training(_scaler(saved, request), config.frames, config.wrappers)
+    episodes = archive.recorded(settings.get("ep_info_buffer"))
+    settings = {**settings, "ep_info_buffer": episodes}
     policy = _policy(network, settings, training, config, request, path.stem)
-    policy.warnings += doubts
+    policy.warnings += warnings
+    policy.notes += notes
     return policy
-
-
-def _was_normalised(settings: Json) -> bool:
-    """Algorithms with no replay buffer keep an original observation only under VecNormalize."""
-    return "buffer_size" not in settings and settings.get("_last_original_obs") is not None
 
 
 def _from_live(model: Any, request: Request) -> Policy:
     """A model, with the wrappers of its own environment; or a bare policy."""
-    vectorised = archive.library("stable_baselines3.common.vec_env")
-    env, saved, frames = getattr(model, "env", None), request.obs_stats, 1
-    while isinstance(env, vectorised.VecEnvWrapper):
-        if saved is None and isinstance(env, vectorised.VecNormalize):
-            saved = env
-        if isinstance(env, vectorised.VecFrameStack):
-            frames *= env.stacked_obs.n_stack
-        env = env.venv
-    network, training = getattr(model, "policy", model), Training(_scaler(saved, request), frames)
-    label = type(model).__name__
-    return _policy(own_copy(network), vars(model), training, zoo.Config(), request, label)
+    around, label, settings = live.surroundings_of(model), type(model).__name__, vars(model)
+    network = Given.of(getattr(model, "policy", model)).value
+    assert isinstance(network, nn.Module)
+    saved = around.normaliser if request.obs_stats is None else request.obs_stats
+    # `load` keeps the last observation only where it is given no new environment.
+    trains_here = settings.get("env") is not None and settings.get("_last_obs") is not None
+    if saved is None and "policy" in settings and not trains_here:
+        kept = normalised.kept_in(settings, lambda entry: entry)
+        if _lacks_statistics(network, settings, kept, request, []):
+            raise normalised.missing(label, [])
+    wrappers = tuple(around.wrappers)
+    training = Training(_scaler(saved, request), around.frames, wrappers, around.transposed)
+    copied: Any = own_copy(network)
+    return _policy(copied, settings, training, zoo.Config(), request, label)
+
+
+def _lacks_statistics(
+    network: Any, settings: Json, kept: dict[str, object], request: Request, near: list[Path]
+) -> bool:
+    replays = "buffer_size" in settings
+    verdict = normalised.was_normalised(kept, network.observation_space, request, replays=replays)
+    return bool(near) if verdict is None else verdict
 
 
 def _scaler(saved: object, request: Request) -> statistics.Statistics | None:
@@ -120,7 +140,9 @@ def _policy(
         memory=actor.memory,
         label=label,
         algorithm=algorithm,
-        recorded_return=_recorded_return(settings),
+        recorded_return=_recorded_return(settings.get("ep_info_buffer")),
+        actions=None if config.samples else "greedy",
+        masks=family.masks,
     )
     _offer_bare_cut(policy)
     outer = preprocessing.restore(policy, network, training, request.spaces[0])
@@ -132,9 +154,8 @@ def _policy(
         label,
         seen if layout is None else layout.box,
         None if request.encoder_only else network.action_space,
-        preprocessing.is_image(seen),
-        tuple(divided(config.wrappers)[0]),
-        config.arguments,
+        preprocessing.is_image(seen) or training.transposed,
+        tuple(divided(training.wrappers)[0]),
     )
     return policy
 
@@ -153,8 +174,9 @@ def _offer_bare_cut(policy: Policy) -> None:
         )
 
 
-def _recorded_return(settings: Json) -> Json | None:
-    returns = [float(episode["r"]) for episode in archive.recorded_episodes(settings)]
+def _recorded_return(episodes: object) -> Json | None:
+    """From what Monitor noted of the last episodes of training."""
+    returns = [float(each["r"]) for each in episodes] if isinstance(episodes, list | deque) else []
     if len(returns) < _ENOUGH_EPISODES or not np.isfinite(returns).all():
         return None
     return {"mean": float(np.mean(returns)), "std": float(np.std(returns))}

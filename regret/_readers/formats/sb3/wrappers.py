@@ -1,7 +1,7 @@
 """The wrappers that Zoo configurations name. A name is looked up here, and never imported.
 
 Those that only build the network's input belong to the agent, so that it brings them to any
-environment and a shift acts inside them. The rest belong to the environment.
+environment and a shift acts inside them. The rest go inside the shifts of every environment.
 """
 
 import importlib
@@ -10,13 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+import gymnasium as gym
 from gymnasium import spaces, wrappers
 from torch import nn
 
 from regret._base.errors import InputError, describe
 from regret._base.types import Json
 from regret._environments.entries import by_entry, layout_of
-from regret._environments.traits import Env, layers
+from regret._environments.traits import Env, step_limit
 from regret._readers.formats.sb3 import zoo_wrappers as zoo
 
 ATARI = "AtariWrapper"
@@ -61,8 +62,12 @@ _OF_THE_ENVIRONMENT: dict[str, Callable[..., Env]] = {
     "YAMLCompatResizeObservation": _Resized,
     **{name: partial(_of_minigrid, name) for name in _MINIGRIDS},
 }
+_KNOWN = _OF_THE_AGENT | _OF_THE_ENVIRONMENT
 _OLDER_FLAT_SIZE = 7 * 7 * 3 + 96 * 27
-_NEEDLESS = {"ClipAction", "Monitor", "VecMonitor", "RecordEpisodeStatistics", "VecCheckNan"}
+NEEDLESS = {"ClipAction", "Monitor", "VecMonitor", "RecordEpisodeStatistics", "VecCheckNan"}
+NEEDLESS |= {"OrderEnforcing", "PassiveEnvChecker", "Autoreset", "RenderCollection"}
+NEEDLESS |= {"HumanRendering", "RecordVideo", "VecVideoRecorder"}
+"""Those that change no observation, action or return here."""
 
 
 @dataclass(frozen=True)
@@ -80,31 +85,39 @@ class Wrapper:
 
     @property
     def known(self) -> bool:
-        return self.name in _OF_THE_AGENT or self.name in _OF_THE_ENVIRONMENT
+        return self.name in _KNOWN
+
+    @property
+    def kind(self) -> type[Env]:
+        """The base class of a user's wrapper that could be doing its work under another name."""
+        return gym.ActionWrapper
 
     def __call__(self, env: Env) -> Env:
         try:
-            return (_OF_THE_AGENT | _OF_THE_ENVIRONMENT)[self.name](env, **self.arguments)
+            return self.applied(env)
         except Exception as error:
             raise InputError(
                 f"The agent was trained under {self.path}, which cannot be applied to {env} "
-                f"({describe(error)}). Use the environment that it was trained in."
+                f"({describe(error)}). Use the environment that it was trained in, or pass "
+                "--wrappers skip if this one does that itself."
             ) from error
 
-    def is_around(self, env: Env) -> bool:
-        """Whether the environment has it already, from its own library or from here."""
-        own = (_OF_THE_AGENT | _OF_THE_ENVIRONMENT).get(self.name)
-        return any(
-            type(layer) is own or type(layer).__name__ == self.path.rpartition(".")[2]
-            for layer in layers(env)
-        )
+    def applied(self, env: Env) -> Env:
+        return _KNOWN[self.name](env, **self.arguments)
+
+    def matches(self, layer: Env) -> bool:
+        """Whether this layer is it, from its own library or from here."""
+        if isinstance(layer, wrappers.TimeLimit):  # Most environments have a longer one too.
+            return bool(step_limit(layer) == self.arguments.get("max_episode_steps", 0))
+        name = self.path.rpartition(".")[2]
+        return type(layer) is _KNOWN.get(self.name) or type(layer).__name__ == name
 
 
 def divided(listed: Sequence[Wrapper]) -> tuple[list[Wrapper], list[Wrapper]]:
     """The environment's wrappers, and the agent's, which are the outermost. Atari's is neither."""
-    inner = [each for each in listed if each.name not in {*_NEEDLESS, ATARI}]
+    inner = [each for each in listed if each.name not in {*NEEDLESS, ATARI}]
     outer: list[Wrapper] = []
-    while inner and inner[-1].name in _OF_THE_AGENT:
+    while inner and type(inner[-1]) is Wrapper and inner[-1].name in _OF_THE_AGENT:
         outer.insert(0, inner.pop())
     return inner, outer
 
@@ -126,6 +139,21 @@ class AsTrained(nn.Identity):
         shown = env.observation_space
         if isinstance(shown, spaces.Box) and math.prod(shown.shape) in self.sizes:
             return env
-        for wrapper in self.listed:
+        return self._wrapped(env, self._horizon(env))
+
+    def _wrapped(self, env: Env, horizon: int | None) -> Env:
+        for each in self.listed:
+            wrapper = Wrapper(each.path, {"horizon": horizon}) if _lacks_horizon(each) else each
             env = wrapper(env) if layout_of(env) is None else by_entry(env, wrapper)
         return env
+
+    def _horizon(self, env: Env) -> int | None:
+        """From the size, since HistoryWrapper's default was 5 until 2022 and is 2 since."""
+        if not any(map(_lacks_horizon, self.listed)):
+            return None
+        one, two = (spaces.flatdim(self._wrapped(env, n).observation_space) for n in (1, 2))
+        return max(1 + (min(self.sizes) - one) // (two - one), 1)
+
+
+def _lacks_horizon(wrapper: Wrapper) -> bool:
+    return wrapper.name.startswith("HistoryWrapper") and "horizon" not in wrapper.arguments

@@ -13,12 +13,13 @@ import yaml
 from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._readers import files
-from regret._readers.formats.sb3.wrappers import Wrapper
+from regret._readers.formats.sb3.wrappers import ATARI, Wrapper
 
 _STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
 _CHECKPOINT = re.compile(r"(.+)_(\d+_steps)")
 _ALGORITHM = r"(?i:(?:a2c|ars|crossq|ddpg|dqn|ppo|ppo_lstm|qrdqn|sac|td3|tqc|trpo)[-_])?"
 _ID = re.compile(_ALGORITHM + r"(.+-v\d+)(?:_\d+)?")
+_SAMPLED = re.compile(r"^(ALE/|MiniGrid-|BabyAI-)|(NoFrameskip|Deterministic|-ram)-v\d")
 _NO_VELOCITIES = Wrapper("rl_zoo3.wrappers.MaskVelocityWrapper")
 
 
@@ -33,6 +34,12 @@ class Config:
     wrappers: tuple[Wrapper, ...] = ()
     normalize: bool = False
     frames: int = 1
+
+    @property
+    def samples(self) -> bool:
+        """The Zoo evaluates with sampled actions in Atari and Minigrid, and else greedily."""
+        atari = any(each.name == ATARI for each in self.wrappers)
+        return self.path is not None and (atari or bool(_SAMPLED.search(self.env or "")))
 
 
 def model_at(folder: Path) -> Path:
@@ -83,20 +90,13 @@ def config_beside(model: Path) -> Config:
 
 
 def statistics_of(model: Path, config: Config) -> tuple[Path | None, list[str]]:
-    """The statistics that were saved for this model, and doubts about them."""
+    """The statistics that were saved for this model, and warnings about them."""
     if step := _CHECKPOINT.fullmatch(model.stem):  # CheckpointCallback saves them at each step.
         own = model.with_name(f"{step[1]}_vecnormalize_{step[2]}.pkl")
         if own.is_file():
             return own, []
     if config.path is None or not config.normalize:
-        near = (p for p in sorted(model.parent.glob("*.pkl")) if "norm" in p.name.lower())
-        # A model hub's folder has the file even where only rewards were scaled.
-        if (unused := next(near, None)) is None or (config.path and unused.name in _STATISTICS):
-            return None, []
-        return None, [
-            f"{unused.name} lies near the agent but was not used. If the agent was trained with "
-            "it, pass it as --obs-stats."
-        ]
+        return None, []
     places = [config.path.with_name(name) for name in _STATISTICS]
     saved = next((place for place in places if place.is_file()), None)
     if saved is None:

@@ -1,0 +1,160 @@
+"""Whether a model was trained on normalised observations, whose statistics it does not hold.
+
+A model keeps its last observation twice, as `_last_obs` and `_last_original_obs`. That the two
+differ proves nothing. Without a replay buffer the original is the first of the run, and is kept
+behind any VecNormalize, even one that scales only rewards. With a replay buffer and no
+VecNormalize it is the observation before the last. So the last one is held against real ones.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from gymnasium import spaces
+from scipy.special import ndtr
+
+from regret._base.errors import InputError
+from regret._base.types import Array, Floats, Json
+from regret._readers import pickles
+from regret._readers.request import Request, Space, observe
+
+_KEPT = ("_last_obs", "_last_original_obs")
+_OBSERVATIONS = 256
+_FAR = 3  # Widths of the range that random play covers.
+_UNLIKELY = 0.1
+_MOST_ENTRIES = 12  # Beyond this there are more products of entries than observations can fix.
+
+
+def was_normalised(
+    kept: dict[str, object], seen: Space, request: Request, *, replays: bool
+) -> bool | None:
+    """None where nothing shows that it was, and nothing that it was not.
+
+    Args:
+        kept: Those of the two attributes that the model has.
+        replays: Whether it has a replay buffer.
+    """
+    if kept.keys() != set(_KEPT):
+        return True  # The names are private, and a library that changed them must not pass.
+    if kept["_last_original_obs"] is None:
+        return None if kept["_last_obs"] is None else False
+    if kept["_last_obs"] is None:
+        return None if replays else True
+    last, original = (_rows(kept[name]) for name in _KEPT)
+    if last.dtype.kind != "f" or np.array_equal(last, original):
+        return False
+    if original.dtype.kind != "f" or _leaves_bounds(last, original, seen):
+        return True
+    real = _real_observations(request, seen)
+    if real is not None and (raw := _looks_raw(last, original, real)) is not None:
+        return not raw
+    return None if replays else True
+
+
+def kept_in(settings: Json, read: Callable[[object], object]) -> dict[str, object]:
+    return {name: read(settings[name]) for name in _KEPT if name in settings}
+
+
+def saved_with(model: Path, kept: dict[str, object]) -> Path | None:
+    """The VecNormalize file near a zip whose last observation is the zip's."""
+    for path in files_near(model) if kept.get("_last_obs") is not None else ():
+        try:
+            fields = vars(pickles.read_data(path.read_bytes(), path, lenient=True))["fields"]
+            if np.allclose(_normalised(fields), _rows(kept["_last_obs"]), atol=1e-4):
+                return path
+        except (InputError, AttributeError, KeyError, TypeError, ValueError):
+            continue  # It is another model's, or no such file at all.
+    return None
+
+
+def files_near(model: Path) -> list[Path]:
+    near = sorted(model.parent.glob("*.pkl"))
+    return [path for path in near if "norm" in path.name.lower() and path.stat().st_size < 2**28]
+
+
+def missing(label: str, near: list[Path]) -> InputError:
+    hint = f", which may be {near[0]}" if near else ""
+    return InputError(
+        f"{label} seems to have been trained behind VecNormalize, whose statistics it does not "
+        f"hold, and without them it is another agent. Pass that file as --obs-stats{hint}. If "
+        "observations were not normalised, pass --obs-stats none."
+    )
+
+
+def _normalised(fields: Json) -> Array:
+    def scaled(observation: Array, moments: pickles.Inert | None) -> Array:
+        if moments is None:
+            return observation
+        mean, variance, clip = moments.fields["mean"], moments.fields["var"], fields["clip_obs"]
+        return np.asarray((observation - mean) / np.sqrt(variance + fields["epsilon"])).clip(
+            -clip, clip
+        )
+
+    last, moments = fields["old_obs"], fields["obs_rms"] if fields["norm_obs"] else None
+    if isinstance(last, dict):
+        return _rows({key: scaled(part, (moments or {}).get(key)) for key, part in last.items()})
+    return _rows(scaled(last, moments))
+
+
+def _rows(observations: object) -> Array:
+    """One row for each of the model's environments."""
+    entries = observations.values() if isinstance(observations, dict) else [observations]
+    return np.concatenate([np.reshape(each, (len(each), -1)) for each in map(np.array, entries)], 1)
+
+
+def _leaves_bounds(last: Array, original: Array, seen: Space) -> bool:
+    box = spaces.flatten_space(seen)
+    if not (isinstance(box, spaces.Box) and box.shape == last.shape[1:] == original.shape[1:]):
+        return False
+    # A stack of frames is padded with zeros, whatever the bounds.
+    left = [(abs(x - x.clip(box.low, box.high)) > 1e-6) & (x != 0) for x in (last, original)]
+    return bool(left[0].any() and not left[1].any())
+
+
+def _real_observations(request: Request, seen: Space) -> Floats | None:
+    shown = request.spaces[0]
+    if request.make_env is None or shown is None or spaces.flatdim(shown) != spaces.flatdim(seen):
+        return None
+    with request.make_env() as env:
+        observations = observe(env, _OBSERVATIONS)
+    return observations.reshape(len(observations), -1).double().numpy()
+
+
+def _looks_raw(last: Array, original: Array, real: Floats) -> bool | None:
+    """None where normalised and raw observations would look alike."""
+    if not last.shape[1] == original.shape[1] == real.shape[1]:
+        return None
+    low, high = real.min(0), real.max(0)
+    width = high - low
+    familiar = (original >= low - width) & (original <= high + width)
+    if familiar.mean() <= 0.5:  # This is another environment, or a shifted one.
+        return None
+    far = (last < low - _FAR * width) | (last > high + _FAR * width)
+    if (far & familiar & (width > 0)).any():
+        return False
+    if (obeys := _obeys_constraints(last, original, real)) is not None:
+        return obeys
+    low, high = low - width / 4, high + width / 4
+    by_chance = np.prod(ndtr(high) - ndtr(low)) ** len(last)  # For standard normal entries.
+    return True if ((low <= last) & (last <= high)).all() and by_chance < _UNLIKELY else None
+
+
+def _obeys_constraints(last: Array, original: Array, real: Floats) -> bool | None:
+    """Those of the second degree that real observations obey, as cos² + sin² = 1 or x² = x."""
+    varying = real.std(0) > 0
+    if not 0 < varying.sum() <= _MOST_ENTRIES:
+        return None
+
+    def products(rows: Array) -> Floats:
+        scaled = (rows - real.mean(0))[:, varying] / real.std(0)[varying]
+        terms = np.column_stack([np.ones(len(rows)), scaled])
+        first, second = np.triu_indices(terms.shape[1])
+        return np.asarray(terms[:, first] * terms[:, second])
+
+    _, sizes, directions = np.linalg.svd(products(real), full_matrices=False)
+    constraints = directions[sizes < 1e-6 * sizes[0]].T
+    if not constraints.size or np.abs(products(original) @ constraints).max() > 1e-3:
+        return None
+    whole = np.array_equal(last[:, varying], last[:, varying].round())
+    # Random play may have missed some states of a grid, which break its chance constraints.
+    return bool(whole or np.abs(products(last) @ constraints).max() < 1e-3)
