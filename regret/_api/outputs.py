@@ -14,17 +14,16 @@ from regret._base.modules import private_copy
 from regret._base.record import Record
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.storage import encode, to_json
-from regret._method.findings import findings
-from regret._method.jobs import frozen
+from regret._method.analysis.findings import findings
+from regret._method.analysis.split import Split
 from regret._method.recipe import recipe
 from regret._method.saved import agent_record, head_record, with_head
-from regret._method.split import Split
-from regret._runs.schedule import Outcomes
+from regret._method.work.evaluating import frozen
 
 
-def findings_of(split: Split, outcomes: Outcomes) -> Findings:
+def findings_of(split: Split) -> Findings:
     """Fit to be handed on and compared: no path of this machine, and each environment's hash."""
-    found = findings(split, outcomes).without_paths()
+    found = findings(split).without_paths()
     for name, env in {"train": split.plan.bare_train, "test": split.plan.bare_test}.items():
         found.environments[name]["fingerprint"] = None if env.key.why_unkeyed else env.key.key
     return found
@@ -33,10 +32,10 @@ def findings_of(split: Split, outcomes: Outcomes) -> Findings:
 class Networks:
     """Each seed's frozen encoder with its winning head, built when asked for."""
 
-    def __init__(self, split: Split, outcomes: Outcomes) -> None:
-        self._plan, self._outcomes = split.plan, outcomes
-        self._winners = {seed.seed: seed.head for seed in split.seeds}
-        self._jobs = {jobs.seed: jobs for jobs in split.plan.seeds}
+    def __init__(self, split: Split) -> None:
+        self._plan = split.plan
+        self._winners = {s.seed: group.head.found for group in split.groups for s in group.seeds}
+        self._trained = {seed.seed: seed.trained for seed in split.seeds}
 
     def retrained(self, seed: int) -> Agent:
         agent = self._frozen(seed)
@@ -61,10 +60,10 @@ class Networks:
     def _frozen(self, seed: int) -> Agent:
         subject = self._plan.member(seed).entry.subject
         with seeded(seed, "load"):
-            return frozen(subject, self._outcomes.of(self._jobs[seed].agent))
+            return frozen(subject, self._trained[seed])
 
     def _agent(self, seed: int) -> Record:
-        trained, plan = self._outcomes.of(self._jobs[seed].agent), self._plan
+        trained, plan = self._trained[seed], self._plan
         return (
             agent_record(plan.entry.subject, trained.weights, plan.options.prefilter)
             if trained
@@ -74,7 +73,7 @@ class Networks:
     def _head(self, seed: int, agent: Agent) -> Record:
         head = self._winners[seed]
         own, heads = self._agent(seed), self._plan.member(seed).heads
-        return head_record(own, agent, heads, head.lineage, head.head)
+        return head_record(own, agent, heads, head.lineage, head.weights.tensors)
 
 
 def files(split: Split, result: Result, networks: Networks) -> Iterator[tuple[str, bytes | str]]:

@@ -20,10 +20,13 @@ from regret._base.seeding import seeded
 from regret._base.storage import to_json
 from regret._base.types import Json
 from regret._base.version import FORMAT
+from regret._method.analysis.split import Split
+from regret._method.forecast import forecast, jobs_left
+from regret._method.method import measure
 from regret._method.options import Execution
 from regret._method.plan import Plan
 from regret._method.recipe import input_files
-from regret._method.split import Split
+from regret._method.results import Run
 from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.dask_pool import DaskPool
 from regret._runs.devices import check_device
@@ -31,7 +34,6 @@ from regret._runs.display import Display
 from regret._runs.folder import Folder, check_folder, claimed
 from regret._runs.job import AnyJob
 from regret._runs.pools import LocalPool, Pool, SerialPool
-from regret._runs.rehearsal import rehearse
 from regret._runs.schedule import Outcomes, Schedule
 
 Outcome = TypeVar("Outcome")
@@ -53,10 +55,10 @@ def run_one(plan: Plan, how: Execution) -> Result:
     started, how = time.time(), _for_devices(how, [plan])
     check_inputs(inputs := input_files([plan]), how.folder)
     with claimed(how.folder) as folder:
-        outcomes = _execute([plan], how, folder)
+        [measured], outcomes = _execute([plan], how, folder)
         with seeded(0, "findings"):
-            split = Split(plan, outcomes)
-            found, networks = findings_of(split, outcomes), outputs.Networks(split, outcomes)
+            split = Split(measured)
+            found, networks = findings_of(split), outputs.Networks(split)
             result = Result(found, networks.retrained)
             files = outputs.files(split, result, networks)
             store(files, result, folder, outcomes, how, started, inputs)
@@ -76,11 +78,11 @@ def run_many(
     results, parts, filmed = list[Result](), list[tuple[str, Files]](), {}
     check_inputs(inputs := input_files(plans), how.folder)
     with claimed(how.folder) as folder:
-        outcomes = _execute(plans, how, folder)
+        table, outcomes = _execute(plans, how, folder)
         with seeded(0, "findings"):
-            for row, label, name in zip(rows, *_names(rows), strict=True):
-                split = Split(row.plan, outcomes, plans)
-                found, networks = findings_of(split, outcomes), outputs.Networks(split, outcomes)
+            for row, measured, label, name in zip(rows, table, *_names(rows), strict=True):
+                split = Split(measured, table)
+                found, networks = findings_of(split), outputs.Networks(split)
                 labels = TableRow(found.label, _test_label(row), label, name)
                 notes = [*found.notes, *row.notes]
                 found = replace(found, notes=notes, row=labels, point=row.point).without_paths()
@@ -100,11 +102,8 @@ def dry_run(plans: Sequence[Plan], how: Execution) -> Json:
     how = _for_devices(replace(how, scheduler=None), plans)  # The jobs are timed here.
     if how.folder is not None:
         check_folder(how.folder)
-    schedule = Schedule((job for plan in plans for job in plan.jobs()), Folder(how.folder))
-    jobs = rehearse(schedule.jobs, schedule.waiting)
-    seconds = [job["seconds"] for job in jobs]
-    estimate = max(sum(seconds) / how.processes, *seconds)
-    return {"format": FORMAT, "jobs": jobs, "workers": how.processes, "seconds": round(estimate, 1)}
+    finished = Schedule(map(measure, plans), Folder(how.folder)).outcomes.records
+    return {"format": FORMAT, **forecast(plans, finished, how.processes)}
 
 
 def _film(parts: Mapping[str, outputs.Networks], how: Execution, folder: Folder) -> None:
@@ -114,12 +113,18 @@ def _film(parts: Mapping[str, outputs.Networks], how: Execution, folder: Folder)
             put({f"{place}{VIDEO}": content}, folder)
 
 
-def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> Outcomes:
+def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> tuple[list[Run], Outcomes]:
     for plan in plans if how.video else ():
         cameras(plan)
-    schedule = Schedule((job for plan in plans for job in plan.jobs()), folder)
-    display = Display(how.progress)
-    return schedule.run(partial(_pool, how, schedule.waiting, display), display)
+    schedule = Schedule(map(measure, plans), folder)
+    rows, outcomes = list(zip(plans, schedule.tasks, strict=True)), schedule.outcomes
+
+    def ahead() -> list[AnyJob]:
+        return jobs_left([plan for plan, task in rows if task.waiting], outcomes.records)
+
+    display = Display(how.progress, ahead)
+    schedule.run(partial(_pool, how, ahead, display), display)
+    return [Run(plan, task.result(), outcomes.failures_of(task)) for plan, task in rows], outcomes
 
 
 def _for_devices(how: Execution, plans: Sequence[Plan]) -> Execution:
@@ -131,11 +136,13 @@ def _for_devices(how: Execution, plans: Sequence[Plan]) -> Execution:
     return replace(how, workers=1) if accelerated and how.workers is None else how
 
 
-def _pool(how: Execution, jobs: Sequence[AnyJob], display: Display) -> Pool:
+def _pool(how: Execution, ahead: Callable[[], list[AnyJob]], display: Display) -> Pool:
     if how.scheduler is not None:
         return DaskPool(how.scheduler, display.say)
-    short = sum(job.steps for job in jobs) < _WORTH_A_PROCESS
-    if how.processes == 1 or (how.workers is None and short):
+    if how.processes == 1:
+        return SerialPool()
+    jobs = ahead()
+    if how.workers is None and sum(job.steps for job in jobs) < _WORTH_A_PROCESS:
         return SerialPool()
     return LocalPool(min(how.processes, len(jobs)))
 

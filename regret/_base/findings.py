@@ -73,6 +73,8 @@ class Candidate:
     improving: bool = False
     weights: int | None = None
     steps: int | None = None
+    agreement: list[float] = field(default_factory=list)
+    """For a head on pictures: with the teacher on held-out episodes, as its data doubled."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Progress:
         interval: Seconds between checkpoints; None where they would not be kept.
     """
 
-    rehearsal = False
+    dry_run = False
     """The job is only being timed."""
 
     def __init__(

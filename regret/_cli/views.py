@@ -22,9 +22,9 @@ def show(outcome: Json | Result | Results, console: Console) -> None:
     return None
 
 
-def _show_jobs(rehearsal: Json, console: Console) -> None:
+def _show_jobs(forecast: Json, console: Console) -> None:
     by_title = defaultdict(list)
-    for job in rehearsal["jobs"]:
+    for job in forecast["jobs"]:
         by_title[job["job"]].append(job)
     rows: list[list[Cell]] = [
         [
@@ -37,9 +37,10 @@ def _show_jobs(rehearsal: Json, console: Console) -> None:
         for title, jobs in by_title.items()
     ]
     console.print(_report.Table(["Job", "Seeds", "Done", "Steps", "One core"], rows))
-    waiting, workers = sum(not job["done"] for job in rehearsal["jobs"]), rehearsal["workers"]
+    waiting, workers = sum(not job["done"] for job in forecast["jobs"]), forecast["workers"]
     console.print(
-        f"\n{waiting} of {len(rehearsal['jobs'])} jobs to run: about "
-        f"{duration(rehearsal['seconds'])} with {workers} worker{'s' * (workers > 1)}. "
-        "Searches and controls that turn out not to be needed take no time."
+        f"\n{waiting} of {len(forecast['jobs'])} jobs to run: "
+        f"{duration(forecast['least_seconds'])} to {duration(forecast['seconds'])} "
+        f"with {workers} worker{'s' * (workers > 1)}. "
+        "The lower end is for a first search that leaves no need for the others."
     )

@@ -36,8 +36,8 @@ def train_head(
 
 
 def _as_run(settings: PPO | SAC, progress: Progress) -> PPO | SAC:
-    """A rehearsal times the pace that holds after SAC's warm-up, in which nothing is learned."""
-    if progress.rehearsal and isinstance(settings, SAC):
+    """A dry run times the pace that holds after SAC's warm-up, in which nothing is learned."""
+    if progress.dry_run and isinstance(settings, SAC):
         return replace(settings, warm_up=1)
     return settings
 

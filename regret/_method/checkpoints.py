@@ -96,7 +96,7 @@ def _joined(members: Sequence[Plan], names: Sequence[str]) -> Plan:
     first = members[0]
     for member, name in zip(members, names, strict=True):
         _check_alike(first, member, f"{names[0]} and {name}")
-    seeds = [member.seeds[0].seed for member in members]
+    seeds = [member.options.run_seeds[0] for member in members]
     origin = dict(first.entry.origin)
     for kind in ("warnings", "notes"):
         said = (text for member in members for text in member.entry.origin.get(kind, ()))
@@ -109,8 +109,6 @@ def _joined(members: Sequence[Plan], names: Sequence[str]) -> Plan:
     whole = copy.copy(first)
     whole.options = replace(first.options, seeds=seeds)
     whole.entry = replace(first.entry, label=_label(members), origin=origin)
-    whole.groups = [group for member in members for group in member.groups]
-    whole.seeds = [seed for member in members for seed in member.seeds]
     whole.members = dict(zip(seeds, members, strict=True))
     whole.checkpoints = dict(zip(seeds, names, strict=True))
     return whole

@@ -1,78 +1,300 @@
-"""The jobs that train an agent or measure one. Each runs in a worker."""
+"""The job behind each step of the method, with all that decides its outcome and so its key."""
 
-import numpy as np
-import torch
-from torch import Tensor
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
-from regret._agent import Agent, Recognition, as_batch
-from regret._base.progress import Progress
 from regret._base.record import Record
-from regret._environments.probe import probe
-from regret._learning.blueprint import Blueprint, Subject
-from regret._learning.fit import Budget
-from regret._learning.train import train_agent
-from regret._method.outcomes import Assessed, Denoised, Played, Trained
-from regret._runs.job import JobKind
-from regret._values.denoising import denoising_factor
-from regret._values.evaluation import random_returns
-from regret._values.exact.planning import uniform_value
-from regret._values.judge import Arena, Judge
+from regret._learning.blueprint import Subject
+from regret._method.plan import Plan
+from regret._method.probed import ProbedEnv
+from regret._method.results import Chosen, SeedResults, best_of
+from regret._method.work import evaluating, repairing, searching
+from regret._method.work.outcomes import (
+    Assessed,
+    Denoised,
+    Played,
+    Repairs,
+    Retrained,
+    StoredPairs,
+    Trained,
+)
+from regret._method.work.setting import Setting
+from regret._runs.job import AnyJob, Job, JobKind, Keyed, Outcome
+from regret._searches.examination import Examined
+from regret._searches.references import WholeAgent
+from regret._searches.search import HeadSearch, Stage
+from regret._searches.state import SearchState
 
-_COLLAPSED_STD = 1e-3
-
-
-def train(progress: Progress, blueprint: Blueprint, arena: Arena, steps: int) -> Trained:
-    """A whole agent: the one under study, or in the test environment the reference (equation 9)."""
-    agent, weights = blueprint.build().to(arena.task.device).eval(), Record()
-    with Judge(arena, agent.recognition) as judge:
-        curve, isolated = train_agent(agent, blueprint, judge, Budget(steps), progress)
-    weights.put("agent", agent.state_dict())
-    for name, encoder in isolated.items():
-        weights.put(f"isolated {name}", encoder.state_dict())
-    has_loss = blueprint.objective.has_loss
-    return Trained(curve, weights, has_loss and _has_collapsed(agent.recognition, arena))
-
-
-def assess(progress: Progress, subject: Subject, trained: Trained | None, arena: Arena) -> Assessed:
-    """The agent's own value, and where values are exact, the most that any head could reach."""
-    agent = frozen(subject, trained, arena.task.device)
-    with Judge(arena, agent.recognition) as judge:
-        scores = None if agent.decision is None else judge.scores(agent.decision)
-        return Assessed(scores, judge.bounds(), judge.why_sampled)
+_FEWEST_PAIRS, _FEWEST_PICTURES = 2000, 8000
+_MOST_FEATURES = 2**25  # On each side of the pairs.
+_SUPERVISED = 8  # Work that borrows from the agent seldom needs more than this part of a budget.
 
 
-def play_at_random(progress: Progress, arena: Arena) -> Played:
-    if arena.model is not None:
-        return Played(np.array([uniform_value(arena.model, arena.task.discount)]))
-    return Played(random_returns(arena.task, arena.seeds("score")))
+def train(plan: Plan, seed: int) -> Job[Trained]:
+    assert plan.blueprint is not None
+    return _training(plan, seed, f"Train {plan.label}", plan.blueprint, plan.train)
 
 
-def denoise(
-    progress: Progress, subject: Subject, trained: Trained | None, arena: Arena, other: Arena | None
-) -> Denoised:
-    """The denoising factor, with the noise of `other` if that is given."""
-    task = arena.task
-    agent = frozen(subject, trained, task.device)
-    actor = frozen(Subject(subject.source), trained, task.device) if subject.isolated else None
-    return Denoised(denoising_factor(agent, task, other.task if other else None, actor=actor))
+def assess(plan: Plan, seed: int, trained: Trained | None) -> list[Job[Assessed]]:
+    """In training and in the test. With no test environment, the two are one job."""
+    title, who = f"Evaluate {plan.label}", {"subject": plan.subject, "trained": trained}
+    return [_in(env, plan, seed, evaluating.ASSESS, title, who) for env in (plan.train, plan.test)]
 
 
-TRAIN = JobKind("train", train, Trained)
-ASSESS = JobKind("assess", assess, Assessed)
-PLAY = JobKind("play_at_random", play_at_random, Played)
-DENOISE = JobKind("denoise", denoise, Denoised)
+def play_at_random(plan: Plan, seed: int) -> list[Job[Played]]:
+    envs = plan.bare_train, plan.bare_test
+    return [_in(env, plan, seed, evaluating.RANDOM, "Play at random", {}) for env in envs]
 
 
-def frozen(subject: Subject, trained: Trained | None, device: str = "cpu") -> Agent:
-    return subject.frozen(trained.weights if trained else None, device)
+def denoise(plan: Plan, seed: int, trained: Trained | None) -> dict[str, Job[Denoised]]:
+    """The denoising factors of environments that can redraw their noise."""
+
+    def job(env: ProbedEnv, noise: ProbedEnv | None) -> Job[Denoised]:
+        other = noise and _arena(plan, noise, seed)
+        title = f"Measure the denoising of {plan.label}"
+        arguments = {"subject": plan.subject, "trained": trained, "other": other}
+        return _in(env, plan, seed, evaluating.DENOISE, title, arguments)
+
+    factors = {"DF": job(plan.train, None)} if plan.train.redraws_noise else {}
+    if plan.test is not plan.train and plan.test.redraws_noise:
+        factors["DF_ood"] = job(plan.train, plan.test) if factors else job(plan.test, None)
+    return factors
 
 
-@torch.no_grad()
-def _has_collapsed(recognition: Recognition, arena: Arena) -> bool:
-    seen = probe(arena.task.source, recognition.wrap, discount=arena.task.discount).observations
-    return collapsed(recognition(as_batch(seen, arena.task.device)))
+def examine(seed: SeedResults) -> Job[Examined]:
+    return _job(seed, searching.EXAMINE, f"Examine {_whose(seed)}", most=seed.plan.head_steps)
 
 
-def collapsed(features: Tensor) -> bool:
-    """Whether the features [B, F] of different observations are all but the same."""
-    return len(features) > 1 and bool(features.detach().std(0).mean() < _COLLAPSED_STD)
+def collect_pairs(seed: SeedResults) -> Job[StoredPairs]:
+    """Enough for a few whole episodes, and for a regression on this many features."""
+    plan, seen = seed.plan, seed.examined or Examined()
+    fewest = _FEWEST_PICTURES if seen.pictures else _FEWEST_PAIRS
+    wanted = max(round(4 * seen.episode_length), 8 * plan.heads.width, fewest)
+    steps = min(wanted, plan.head_steps // _SUPERVISED, _MOST_FEATURES // plan.heads.width)
+    return _job(
+        seed,
+        searching.COLLECT,
+        f"Collect pairs for {_whose(seed)}",
+        steps,
+        supervised=True,
+        steps=steps,
+    )
+
+
+def search_head(seed: SeedResults, search: HeadSearch) -> Job[Retrained]:
+    plan, stage = seed.plan, search.stage(seed.plan.case)
+    learns = stage not in (Stage.BORROWING, Stage.SHRINKING)
+    return _job(
+        seed,
+        searching.RETRAIN,
+        f"Train the {search.name} head of {_whose(seed)}",
+        plan.head_steps // (1 if learns else _SUPERVISED),
+        supervised=not learns,
+        search=search,
+        steps=plan.head_steps,
+        limit=plan.head_limit,
+        state=seed.state,
+        examined=seed.examined,
+        bounds=None if seed.untrained else seed.test.bounds,
+        leader=None if stage is Stage.BORROWING else best_of(seed.candidates),
+        pairs=None if learns else seed.pairs,
+    )
+
+
+def unconditional_searches(seed: SeedResults) -> list[Job[Retrained]]:
+    """They read no other result, and so are the same jobs under either protocol."""
+    plan = seed.plan
+    return [
+        _job(
+            seed,
+            searching.RETRAIN,
+            f"Train the {search.name} head of {_whose(seed)}",
+            plan.head_steps,
+            setting=_setting(seed, train=None),
+            search=search,
+            steps=plan.head_steps,
+            limit=plan.head_steps,
+            bounds=None if seed.untrained else seed.test.bounds,
+        )
+        for search in seed.searches(Stage.ALWAYS)
+        if not seed.is_slow
+    ]
+
+
+def unconditional(seeds: Sequence[SeedResults]) -> Iterator[AnyJob]:
+    """The long jobs that these seeds will need whatever is found."""
+    for seed in seeds:
+        yield from unconditional_searches(seed)
+        plan = seed.plan
+        if plan.optimum is None and not plan.tight:
+            yield _papers_reference(seed)
+        elif plan.optimum is None and math.isinf(plan.bounds.ceiling) and not seed.is_slow:
+            yield train_whole_agent(seed, plan.whole_agents[-1])
+
+
+def search_in_training(seed: SeedResults, search: HeadSearch) -> Job[Retrained]:
+    """With no more steps than the search took in the test."""
+    plan = seed.plan
+    return _job(
+        seed,
+        searching.REPEAT,
+        f"Run the {search.name}-in-training control of {plan.label}",
+        plan.head_steps,
+        setting=_setting(seed, test=_arena(plan, plan.train, seed.seed)),
+        search=search,
+        steps=plan.head_steps,
+        limit=max(plan.head_steps, min(plan.head_limit, seed.heads[search.name].steps)),
+        state=seed.state_in_training,
+        examined=seed.examined,
+        bounds=seed.train.bounds,
+    )
+
+
+def repair(seed: SeedResults) -> Job[Repairs]:
+    plan = seed.plan
+    return _job(
+        seed,
+        repairing.REPAIR,
+        f"Repair the encoder of {plan.label}",
+        plan.head_steps // _SUPERVISED,
+        supervised=True,
+        pairs=seed.pairs,
+        state=seed.state,
+        layout=plan.test.probe.layout,
+        steps=plan.head_steps,
+    )
+
+
+def explain(seed: SeedResults) -> Job[Record]:
+    return _job(seed, repairing.EXPLAIN, f"Probe the layers of {seed.plan.label}", pairs=seed.pairs)
+
+
+def train_whole_agent(
+    seed: SeedResults, agent: WholeAgent, *, as_control: bool = False
+) -> Job[Retrained]:
+    """One that is trained from nothing is the same job for every agent in this environment."""
+    plan, steps = seed.plan, seed.plan.preset.steps
+    title = f"Make the {agent.name} reference of {plan.label}"
+    if as_control:
+        title = f"Run the {agent.name} control of {plan.label}"
+    elif agent.blueprint:
+        title = "Train a reference"
+    if as_control or not (agent.blueprint or plan.options.steps):
+        steps = min(steps, plan.head_limit)  # As evidence it counts only within a head's budget.
+    return _job(
+        seed,
+        searching.WHOLE_AGENT,
+        title,
+        steps,
+        setting=_setting_of(seed, agent),
+        agent=agent,
+        steps=steps,
+        state=SearchState(worst=seed.state.worst, slow=seed.is_slow),
+        examined=None if agent.blueprint else seed.examined,
+    )
+
+
+async def papers_reference(seed: SeedResults) -> Retrained:
+    """An agent that is trained from nothing, and scored just as training left it."""
+    plan, agent = seed.plan, seed.plan.whole_agents[-1]
+    assert agent.blueprint is not None
+    trained = await _papers_reference(seed)
+    who = {"subject": Keyed.of(Subject(agent.blueprint)), "trained": trained}
+    job = _in(plan.bare_test, plan, seed.seed, evaluating.ASSESS, "Evaluate a reference", who)
+    scores = (await job).scores
+    return Retrained(name=agent.name, seed=seed.seed, scores=scores, curve=trained.curve)
+
+
+def play(seed: SeedResults, policy: Retrained, purpose: str) -> Job[Played]:
+    """Another seed's find, on this seed's episodes."""
+    whole = next((each for each in seed.plan.whole_agents if each.name == policy.name), None)
+    verb = "Score" if purpose == "score" else "Compare"
+    return _job(
+        seed,
+        searching.PLAY,
+        f"{verb} the {policy.name} try of {seed.plan.label}",
+        setting=_setting_of(seed, whole),
+        policy=policy,
+        whole=whole,
+        purpose=purpose,
+    )
+
+
+def replay_blind(seed: SeedResults, head: Chosen) -> Job[Played]:
+    title = f"Run the blind-replay control of {seed.plan.label}"
+    return _job(seed, searching.BLIND, title, head=head.found)
+
+
+def _papers_reference(seed: SeedResults) -> Job[Trained]:
+    plan, blueprint = seed.plan, Keyed.of(seed.plan.whole_agents[-1].blueprint)
+    return _training(plan, seed.seed, "Train a reference", blueprint, plan.bare_test)
+
+
+def _training(plan: Plan, seed: int, title: str, blueprint: Keyed, env: ProbedEnv) -> Job[Trained]:
+    arguments = {"blueprint": blueprint, "steps": plan.preset.steps}
+    return _in(env, plan, seed, evaluating.TRAIN, title, arguments, plan.preset.steps)
+
+
+def _whose(seed: SeedResults) -> str:
+    return f"an untrained {seed.plan.label}" if seed.untrained else seed.plan.label
+
+
+def _setting(seed: SeedResults, **changes: object) -> Keyed:
+    plan = seed.plan
+    parts = {
+        "subject": plan.subject,
+        "trained": seed.trained,
+        "test": _arena(plan, plan.test, seed.seed),
+        "train": _arena(plan, plan.train, seed.seed) if plan.options.has_test else None,
+        "heads": plan.keyed_heads,
+        "untrained": seed.untrained,
+    }
+    return Keyed.made(Setting, **parts | changes)
+
+
+def _setting_of(seed: SeedResults, agent: WholeAgent | None) -> Keyed:
+    if agent is None or agent.blueprint is None:
+        return _setting(seed)
+    plan = seed.plan
+    return Keyed.made(
+        Setting,
+        subject=Keyed.of(Subject(agent.blueprint)),
+        test=_arena(plan, plan.bare_test, seed.seed),
+        heads=Keyed.of(dataclasses.replace(plan.heads, width=0, observation=())),
+    )
+
+
+def _arena(plan: Plan, env: ProbedEnv, seed: int) -> Keyed:
+    return env.arena(seed, plan.preset.episodes, greedy=plan.greedy, device=plan.device)
+
+
+def _in(
+    env: ProbedEnv,
+    plan: Plan,
+    seed: int,
+    kind: JobKind[Outcome],
+    title: str,
+    arguments: Mapping[str, object],
+    budget: int = 0,
+) -> Job[Outcome]:
+    arguments = {**arguments, "arena": _arena(plan, env, seed)}
+    episodes = 0 if env.model else round(kind.plays * plan.preset.episodes)
+    return Job(kind, arguments, seed, f"{title} in {env.source.label}", budget, episodes)
+
+
+def _job(
+    seed: SeedResults,
+    kind: JobKind[Outcome],
+    title: str,
+    budget: int = 0,
+    /,
+    *,
+    supervised: bool = False,
+    **arguments: object,
+) -> Job[Outcome]:
+    plan, env = seed.plan, seed.plan.test
+    arguments = {"setting": arguments.get("setting") or _setting(seed), **arguments}
+    episodes = 0 if env.model else round(kind.plays * plan.preset.episodes)
+    title = f"{title} in {env.source.label}"
+    return Job(kind, arguments, seed.seed, title, budget, episodes, supervised)

@@ -1,10 +1,11 @@
 """One agent in one pair of environments, checked. All mistakes in the input surface here."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gymnasium import spaces
+from torch import Tensor
 
 from regret._agent.untrained import untrained_copy
 from regret._base.errors import InputError, unknown
@@ -14,10 +15,8 @@ from regret._learning.blueprint import Blueprint
 from regret._learning.heads import HeadPlan
 from regret._learning.train import can_fine_tune
 from regret._method.checks import acts_greedily, checked_width
-from regret._method.known import Ends
 from regret._method.options import Options
 from regret._method.probed import EnvCache
-from regret._method.search_jobs import size_of
 from regret._method.subjects import StudiedAgent
 from regret._runs.devices import or_cpu
 from regret._runs.job import Keyed
@@ -28,6 +27,18 @@ from regret._spaces.actions import actions_of
 UNTRAINED, NO_CONTROLS = "untrained", "none"
 _GROWTH = 4
 _LARGEST_TUNED = 5_000_000  # Weights. A larger encoder would take far longer than all the rest.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueBounds:
+    """The ends of the two scales, where they take no episodes to know."""
+
+    best: float | None
+    worst: float | None
+    ceiling: float
+    """Where V* is unknown, a bound on it. An agent that reaches that has shown what V* is."""
+    train_best: float | None
+    train_worst: float | None
 
 
 class Measurement:
@@ -43,7 +54,10 @@ class Measurement:
         actions = actions_of(self.train.probe.action_space)
         width, _ = (checked_width(agent, p.probe, here) for p in (self.train, self.test))
         self.greedy = acts_greedily(agent.decision, actions.space, options.actions)
-        self.headless, self.head_size = agent.decision is None, size_of(agent.decision)
+        self.headless = agent.decision is None
+        self.head_size = (
+            sum(map(Tensor.numel, agent.decision.parameters())) if agent.decision else 0
+        )
         self.heads = HeadPlan(
             width=width,
             hidden=self.preset.network.head,
@@ -94,17 +108,16 @@ class Measurement:
         return min(self.preset.head_steps, self.head_limit)
 
     @cached_property
-    def ends(self) -> Ends:
+    def bounds(self) -> ValueBounds:
         given, train = self.options, self.bare_train
         best, worst = self.optimum and self.optimum[0], self.worst and self.worst[0]
         train_best = train.known_optimum and train.known_optimum[0]
-        return Ends(
+        return ValueBounds(
             best=best,
             worst=worst,
             ceiling=self.bare_test.ceiling if self.tight and best is None else math.inf,
             train_best=train_best if given.train_optimal is None else given.train_optimal,
             train_worst=train.declared_worst if given.worst is None else given.worst,
-            same_task=train.probe.pays_like(self.bare_test.probe),
         )
 
     def searches(self, stage: Stage, *, untrained: bool = False) -> list[HeadSearch]:

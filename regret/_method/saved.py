@@ -24,7 +24,7 @@ from regret._base.types import Json, PathLike
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.heads import HeadPlan
 from regret._learning.learners import LEARNERS, learner_of
-from regret._method.known import ORIGINAL
+from regret._method.work.outcomes import ORIGINAL
 from regret._repairs import Repaired
 from regret._searches import rebuilt
 from regret._spaces.actions import Actions, actions_from

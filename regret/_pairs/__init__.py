@@ -1,6 +1,6 @@
 """The same moments as the training and the test environment show them."""
 
-from regret._pairs.lockstep import Lockstep, collect_pairs
-from regret._pairs.pairs import Pairs, Side
+from regret._pairs.lockstep import COPIES, EXPLORATION, Lockstep, collect_pairs
+from regret._pairs.pairs import LARGEST_VECTOR, Pairs, Side
 
-__all__ = ["Lockstep", "Pairs", "Side", "collect_pairs"]
+__all__ = ["COPIES", "EXPLORATION", "LARGEST_VECTOR", "Lockstep", "Pairs", "Side", "collect_pairs"]

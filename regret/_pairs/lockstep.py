@@ -26,7 +26,7 @@ OBSERVATION_BYTES = 2**29
 """For the observations that are kept, of both sides together."""
 EXPLORATION = 0.1
 """The share of random actions, which vary what a good agent meets."""
-_COPIES = 8
+COPIES = 8
 
 
 class Lockstep(ExitStack):
@@ -172,7 +172,7 @@ def collect_pairs(
     """The agent plays by the clean side. None where the two do not stay in step."""
     rng = generator(test.seed, "pairs")
     with Lockstep(
-        agent, agent.recognition, test, train, _COPIES, rng, with_state=True, read_state=read_state
+        agent, agent.recognition, test, train, COPIES, rng, with_state=True, read_state=read_state
     ) as both:
         pairs = both.play(None, steps, EXPLORATION)
     return None if both.apart else pairs

@@ -1,5 +1,6 @@
 """Paired data: what head searches, repairs and probes all learn from."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from torch import Tensor
 from regret._base.record import Record
 from regret._base.types import Array, Flags, Indices
 
+LARGEST_VECTOR = 512
+"""A larger observation is not estimated entry by entry."""
 _HELD_OUT = 5  # One episode in this many.
 
 
@@ -43,8 +46,10 @@ class Side:
         record.put(name, tensors | {"observations": torch.from_numpy(packed)})
 
     @classmethod
-    def load(cls, record: Record, name: str) -> Self:
+    def load(cls, record: Record, name: str, *, large: bool) -> Self:
         tensors, facts = record.group(name), record.facts[name]
+        if not large and math.prod(facts["shape"][1:]) > LARGEST_VECTOR:
+            return cls(tensors["features"], np.empty((0, *facts["shape"][1:])), tensors["memory"])
         content = bytearray(zlib.decompress(tensors["observations"].numpy().data))
         observations = np.frombuffer(content, facts["dtype"]).reshape(facts["shape"])
         return cls(tensors["features"], observations, tensors["memory"])
@@ -101,11 +106,14 @@ class Pairs:
         return record
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
+    def from_record(cls, record: Record, *, large: bool = True) -> Self:
+        """Without `large`, observations that are not small vectors are left out."""
         rows = {name: values.numpy() for name, values in record.group("rows").items()}
         return cls(
-            Side.load(record, "clean"),
-            Side.load(record, "shown"),
-            *(rows[name] for name in ("kept", "actions", "episode")),
+            Side.load(record, "clean", large=large),
+            Side.load(record, "shown", large=large),
+            rows["kept"],
+            rows["actions"],
+            rows["episode"],
             {name: rows[f"state {n}"] for n, name in enumerate(record.facts["state"])},
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -28,22 +28,28 @@ class _Console(Console):
 
 
 class Display:
-    def __init__(self, visible: bool | None) -> None:
+    """
+    Args:
+        ahead: Lists the jobs that may still run.
+    """
+
+    def __init__(self, visible: bool | None, ahead: Callable[[], Sequence[AnyJob]] = list) -> None:
+        self._ahead = ahead
         self._console = _Console(stderr=True, highlight=False, markup=False, emoji=False)
         watched = self._console.is_terminal or self._console.is_jupyter
         self._visible = watched if visible is None else visible
         self._live = self._visible and watched
 
     @contextmanager
-    def showing(self, jobs: Sequence[AnyJob], total: int) -> Iterator[None]:
-        self._total, self._finished = total, total - len(jobs)
-        self._pace, self._printed = Pace(jobs), time.monotonic()
+    def showing(self, done: int) -> Iterator[None]:
+        self._finished, self._pace, self._printed = done, Pace(), time.monotonic()
+        jobs = self._look_ahead()
         if self._visible and self._finished:
-            self.say(f"Resuming: {self._finished} of {total} jobs are already done.")
+            self.say(f"Resuming: {done} of at most {self._total} jobs are already done.")
         if self._visible and (steps := sum(job.steps for job in jobs)) >= _LARGE_RUN:
             self.say(
-                f"{len(jobs):,} jobs have budgets of {steps / 1e6:,.0f} million transitions in "
-                "all. --dry-run estimates the time."
+                f"Up to {len(jobs):,} jobs have budgets of {steps / 1e6:,.0f} million "
+                "transitions in all. --dry-run estimates the time."
             )
         self._bars = Progress(
             TextColumn(
@@ -82,6 +88,8 @@ class Display:
         if job in self._tasks:
             self._bars.remove_task(self._tasks.pop(job))
         self._pace.advance(job, time.monotonic())
+        if time.monotonic() >= self._next_look:
+            self._look_ahead()
         self._update()
 
     def checking(self, rows: int) -> None:
@@ -92,11 +100,20 @@ class Display:
         with suppress(OSError, ValueError):  # The terminal is gone, or the stream was closed.
             self._console.print(text, soft_wrap=True)
 
+    def _look_ahead(self) -> Sequence[AnyJob]:
+        """Each result may spare later jobs. Listing them again takes a fiftieth of the time."""
+        started = time.monotonic()
+        jobs = self._ahead() if self._visible else []
+        self._pace.expect(jobs)
+        self._total = self._finished + len(jobs)
+        self._next_look = started + 50 * (time.monotonic() - started)
+        return jobs
+
     def _update(self) -> None:
         pace, now = self._pace, time.monotonic()
-        count, remaining = f"{self._finished} of {self._total} jobs", ""
+        count, remaining = f"{self._finished} of at most {self._total} jobs", ""
         if (left := pace.seconds_left()) is not None:
-            remaining = f"{'very roughly' if pace.guessing else 'about'} {duration(left)} left"
+            remaining = f"{'very roughly' if pace.guessing else 'up to'} {duration(left)} left"
         self._bars.update(self._overall, completed=pace.share, description=count, left=remaining)
         if self._visible and not self._live and now - self._printed >= _LINE_SECONDS:
             self.say(", ".join(filter(None, [count, f"{pace.share:.0%} of the steps", remaining])))

@@ -3,9 +3,9 @@
 import functools
 import importlib.metadata
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from regret._base.record import Record
 from regret._runs.call import Call, Storable
@@ -31,6 +31,11 @@ class Keyed:
         except Unkeyable as reason:
             return cls(value, secrets.token_hex(), str(reason))
 
+    @classmethod
+    def made(cls, kind: Callable[..., object], **parts: object) -> "Keyed":
+        """`kind(**parts)`, where some of the parts are keyed already."""
+        return cls(kind(**_unwrapped(parts)), fingerprint(parts))
+
     def regret_key(self) -> str:
         return self.key
 
@@ -44,14 +49,22 @@ class JobKind(Generic[Outcome]):
     """It seeds the job and is part of its key, so it never changes."""
     function: Callable[..., Outcome]
     returns: type[Outcome]
+    plays: float = 0
+    """About how many sets of scoring episodes it plays, for estimates of time."""
+    bulky: bool = False
+    """Its tensors are not held in memory once they have been handed over."""
+
+
+class JobFailed(Exception):
+    """Raised where a failed job is awaited. The schedule has logged why."""
 
 
 @dataclass(frozen=True, eq=False)
 class Job(Generic[Outcome]):
     """`function(progress, **arguments)`, under generators seeded for it alone.
 
-    An argument that is a `Job` is replaced by its outcome, and one that is `Keyed` by its value.
-    So are the members of a tuple and the values of a dict.
+    Awaiting it gives its outcome, from the run folder or from a worker. An argument that is `Keyed`
+    is replaced by its value.
     """
 
     kind: JobKind[Outcome]
@@ -61,72 +74,41 @@ class Job(Generic[Outcome]):
     """What it does, the same for every seed."""
     steps: int = 0
     """Its budget in transitions; 0 for a job that trains nothing."""
+    episodes: int = 0
+    """About how many it plays to evaluate."""
+    supervised: bool = False
+    """Its steps are examples to fit, and not RL."""
+    spare: bool = False
+    """Nothing waits for it yet, so it only takes a worker that would be idle."""
 
     @property
     def label(self) -> str:
         return f"{self.title}, seed {self.seed}"
 
     @functools.cached_property
-    def needs(self) -> list["AnyJob"]:
-        return list(_jobs_in(dict(self.arguments)))
-
-    @functools.cached_property
     def identity(self) -> str:
         inputs = (self.kind.name, dict(self.arguments), self.seed)
         return fingerprint((inputs, own_code(), library_versions()))
 
-    def regret_key(self) -> str:
-        return self.identity
+    def call(self) -> Call:
+        return Call(self.kind.name, self.kind.function, _unwrapped(self.arguments), self.seed)
 
-    def bind(self, record_of: Callable[["AnyJob"], Record | None]) -> Call:
-        arguments = outcomes_in(self.arguments, record_of)
-        return Call(self.kind.name, self.kind.function, arguments, self.seed)
+    def __await__(self) -> "Waiting[Outcome]":
+        if (record := (yield [self])[self.identity]) is None:
+            raise JobFailed(self.label)
+        return self.kind.returns.from_record(record)
 
 
 AnyJob = Job[Storable]
+Finished: TypeAlias = Mapping[str, Record | None]
+"""Outcomes by `Job.identity`, with None for a job that failed."""
+Result = TypeVar("Result")
+Waiting: TypeAlias = Generator[list[AnyJob], Finished, Result]
+"""It yields the jobs that it waits for, and is resumed once any of them has ended."""
 
 
-def outcomes_in(
-    given: Mapping[str, object], record_of: Callable[[AnyJob], Record | None]
-) -> dict[str, object]:
-    """With each job replaced by its outcome, or None, and each `Keyed` by its value."""
-
-    def value_of(member: object) -> object:
-        if isinstance(member, Job):
-            record = record_of(member)
-            return None if record is None else member.kind.returns.from_record(record)
-        if type(member) is tuple:
-            return tuple(map(value_of, member))
-        if type(member) is dict:
-            return outcomes_in(member, record_of)
-        return member.value if isinstance(member, Keyed) else member
-
-    return {name: value_of(member) for name, member in given.items()}
-
-
-def with_needs(jobs: Iterable[AnyJob]) -> list[AnyJob]:
-    """These jobs and all that they need. Equal jobs come once, and each after its needs."""
-    distinct: dict[str, AnyJob] = {}
-
-    def visit(job: AnyJob) -> None:
-        if job.identity not in distinct:
-            for need in job.needs:
-                visit(need)
-            distinct[job.identity] = job
-
-    for job in jobs:
-        visit(job)
-    return list(distinct.values())
-
-
-def _jobs_in(given: object) -> Iterator[AnyJob]:
-    if isinstance(given, Job):
-        yield given
-    elif type(given) is tuple:
-        for member in given:
-            yield from _jobs_in(member)
-    elif type(given) is dict:
-        yield from _jobs_in(tuple(given.values()))
+def _unwrapped(arguments: Mapping[str, object]) -> dict[str, object]:
+    return {k: each.value if isinstance(each, Keyed) else each for k, each in arguments.items()}
 
 
 @functools.cache

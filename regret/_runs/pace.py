@@ -3,75 +3,72 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from regret._runs.job import AnyJob
 
-_SMALL_JOB = 0.03  # A job that trains nothing, as a share of the average training.
+_EPISODE = 50  # Steps. Each kind of job is timed apart, so this only weighs the kinds.
 _TELLING = 0.03  # The share of the work that must be timed before there is an estimate.
 
 
-@dataclass
-class _Kind:
-    """The jobs of one kind. A head's step can cost a tenth of an agent's."""
-
-    left: float = 0.0
-    timed: float = 0.0
-    seconds: float = 0.0
-
-
 class Pace:
-    """Work is counted in steps. Workers' start-up and steps from checkpoints are not timed."""
+    """Work is counted in steps, and timed for each kind of job: a head's step can cost a tenth of
+    an agent's. Workers' start-up and steps from checkpoints are not timed."""
 
-    def __init__(self, jobs: Sequence[AnyJob]) -> None:
-        budgets = [job.steps for job in jobs if job.steps] or [1]
-        self._small = _SMALL_JOB * sum(budgets) / len(budgets)
-        self._work = sum(map(self._size, jobs))
-        self._kinds = defaultdict[str, _Kind](_Kind)
-        for job in jobs:
-            self._kinds[job.kind.name].left += self._size(job)
-        self._done: dict[AnyJob, float] = {}
-        self._since: dict[AnyJob, float] = {}
+    def __init__(self) -> None:
+        self._left, self._timed, self._seconds = (dict[str, float]() for _ in range(3))
+        self._done: dict[str, float] = {}
+        self._since: dict[str, float] = {}
         self._first, self._last = math.inf, 0.0
 
+    def expect(self, jobs: Sequence[AnyJob]) -> None:
+        """These are all the jobs that are still to end."""
+        self._left = {}
+        for job in jobs:
+            _add(self._left, job, _size(job) - self._done.get(job.identity, 0))
+
     def start(self, job: AnyJob, now: float, *, resumed: bool) -> None:
-        self._since.pop(job, None)
+        self._since.pop(job.identity, None)
         if not resumed:
-            self._since[job] = now
+            self._since[job.identity] = now
         self._first = min(self._first, now)
 
     def advance(self, job: AnyJob, now: float, steps: float = math.inf) -> None:
         """The job has made this many steps in all; by default, it has ended."""
-        kind, done = self._kinds[job.kind.name], min(steps, self._size(job))
-        gained, self._done[job] = done - self._done.get(job, 0.0), done
-        kind.left -= gained
-        if job in self._since:
-            kind.timed += max(gained, 0.0)
-            kind.seconds += now - self._since[job]
-        self._since[job] = self._last = now
+        done = min(steps, _size(job))
+        gained, self._done[job.identity] = done - self._done.get(job.identity, 0.0), done
+        _add(self._left, job, -gained)
+        if job.identity in self._since:
+            _add(self._timed, job, gained)
+            _add(self._seconds, job, now - self._since[job.identity])
+        self._since[job.identity] = self._last = now
 
     @property
     def share(self) -> float:
-        return 1 - sum(kind.left for kind in self._kinds.values()) / self._work
+        done = sum(self._done.values())
+        return done / max(done + sum(self._left.values()), 1)
 
     @property
     def guessing(self) -> bool:
         """Most of what is left is of kinds that have not run yet."""
-        kinds = self._kinds.values()
-        return sum(k.left for k in kinds if not k.timed) > sum(k.left for k in kinds if k.timed)
+        unknown = sum(left for kind, left in self._left.items() if not self._timed.get(kind))
+        return 2 * unknown > sum(self._left.values())
 
     def seconds_left(self) -> float | None:
         """A kind that has not run yet is taken to go at the average pace."""
-        kinds = self._kinds.values()
-        timed, busy = sum(k.timed for k in kinds), sum(k.seconds for k in kinds)
-        if timed <= _TELLING * self._work or not busy:
+        timed, busy = sum(self._timed.values()), sum(self._seconds.values())
+        if timed <= _TELLING * (timed + sum(self._left.values())) or not busy:
             return None
-        needed = sum(k.left * (k.seconds / k.timed if k.timed else busy / timed) for k in kinds)
+        paces = {kind: self._seconds[kind] / steps for kind, steps in self._timed.items() if steps}
+        needed = sum(left * paces.get(kind, busy / timed) for kind, left in self._left.items())
         return needed * (self._last - self._first) / busy  # Less, where jobs run side by side.
 
-    def _size(self, job: AnyJob) -> float:
-        return job.steps or self._small
+
+def _size(job: AnyJob) -> float:
+    return job.steps or _EPISODE * max(job.episodes, 1)
+
+
+def _add(totals: dict[str, float], job: AnyJob, amount: float) -> None:
+    totals[job.kind.name] = max(totals.get(job.kind.name, 0.0) + amount, 0.0)

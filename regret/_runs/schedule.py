@@ -1,29 +1,28 @@
-"""Run each job once, after those it needs, and keep what finishes."""
+"""Run the jobs that coroutines await, each once, and keep what finishes."""
 
-import hashlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import NotRequired, TypedDict
+from typing import Generic, NotRequired, TypedDict
 
+from regret._base.findings import Failure
 from regret._base.progress import CHECKPOINT_SECONDS, Advanced, Checkpoint
 from regret._base.record import Record
-from regret._base.storage import checksum
+from regret._runs.awaiting import Task
 from regret._runs.display import Display
 from regret._runs.folder import KEY_LENGTH, Folder
 from regret._runs.inputs.reads import Kind, Present, Reads
-from regret._runs.job import AnyJob, Job, Outcome, with_needs
+from regret._runs.job import AnyJob, Result
 from regret._runs.messages import Done, Failed, Incident, Lost, Message, Stalled, Started
 from regret._runs.pools import Pool
-from regret._runs.queue import Queue
 
 ATTEMPTS = 3
 """How often a job may lose its worker, with no checkpoint between, before it has failed."""
 
 
-class Entry(TypedDict):
+class LogEntry(TypedDict):
     """A job that was run, as `log.json` has it."""
 
     job: str
@@ -37,22 +36,18 @@ class Entry(TypedDict):
 
 @dataclass
 class Outcomes:
-    """By `Job.identity`. A job in neither mapping was not run, because one that it needs failed."""
-
-    records: dict[str, Record] = field(default_factory=dict)
+    records: dict[str, Record | None] = field(default_factory=dict)
+    """By `Job.identity`: None for a job that failed, and only the facts of a bulky one."""
     failures: dict[str, str] = field(default_factory=dict)
-    log: list[Entry] = field(default_factory=list)
+    log: list[LogEntry] = field(default_factory=list)
     """What was run this time, and how long it took."""
     read: set[str] = field(default_factory=set)
     """The files and folders that the outcomes rest on."""
 
-    def record_of(self, job: AnyJob) -> Record | None:
-        return self.records.get(job.identity)
-
-    def of(self, job: Job[Outcome] | None) -> Outcome | None:
-        if job is None or (record := self.record_of(job)) is None:
-            return None
-        return job.kind.returns.from_record(record)
+    def failures_of(self, task: Task[Result]) -> list[Failure]:
+        failed = (identity for identity in task.awaited if identity in self.failures)
+        found = (Failure(*task.awaited[identity], self.failures[identity]) for identity in failed)
+        return sorted(found, key=lambda failure: (failure.seed, failure.job))
 
 
 @dataclass
@@ -62,26 +57,34 @@ class _Running:
     since: float = field(default_factory=time.monotonic)
 
 
-class Schedule:
-    """On creation it takes from the folder whatever is finished; `waiting` is the rest."""
+def key_of(job: AnyJob) -> str:
+    """The name of its files in the run folder."""
+    return job.identity[:KEY_LENGTH]
 
-    def __init__(self, jobs: Iterable[AnyJob], folder: Folder) -> None:
-        self.jobs, self.folder, self.outcomes = with_needs(jobs), folder, Outcomes()
-        self._checksums: dict[str, str] = {}
-        self._written: dict[str, set[str]] = {}
-        self._present = Present()
-        self.waiting = [job for job in self.jobs if not self._reuse(job)]
-        self._queue = Queue(self.waiting)
+
+class Schedule(Generic[Result]):
+    """On creation, each task goes as far as the folder's finished jobs take it."""
+
+    def __init__(self, awaitables: Iterable[Awaitable[Result]], folder: Folder) -> None:
+        self.tasks, self.folder, self.outcomes = [*map(Task, awaitables)], folder, Outcomes()
+        self._ended: dict[str, Record | None] = {}
+        self._missing, self._written, self._present = set[str](), set[str](), Present()
         self._running: dict[str, _Running] = {}
         self._losses = Counter[str]()
+        self._resume()
+
+    @property
+    def waiting(self) -> list[AnyJob]:
+        """The jobs that could start now, or have."""
+        return [job for task in self.tasks for job in task.waiting]
 
     def run(self, open_pool: Callable[[], Pool], display: Display) -> Outcomes:
         self._display, self._announced = display, 0
         self._announce()
         if self.waiting:
-            with closing(open_pool()) as pool, display.showing(self.waiting, len(self.jobs)):
+            with closing(open_pool()) as pool, display.showing(len(self.outcomes.records)):
                 while True:
-                    if len(self._running) < pool.size() and (job := self._queue.take()):
+                    if len(self._running) < pool.size() and (job := self._next()):
                         self._start(job, pool)
                     elif self._running:
                         pool.wait(self._deliver)
@@ -89,17 +92,21 @@ class Schedule:
                         break
         return self.outcomes
 
+    def _next(self) -> AnyJob | None:
+        """Earlier tasks first, so that few hold their data at once; then the longest job."""
+        for task in self.tasks:
+            if ready := [job for job in task.waiting if key_of(job) not in self._running]:
+                return min(ready, key=lambda job: (job.spare, -job.steps))
+        return None
+
     def _start(self, job: AnyJob, pool: Pool) -> None:
-        if self._reuse(job):  # What it needs was damaged, and came out the same again.
-            self._queue.done(job)
-            return self._display.finished(job)
-        key, call = self._key(job), job.bind(self.outcomes.record_of)
+        key, call = key_of(job), job.call()
         if self.folder.path is not None:
             call.saved, call.reads = self._load("checkpoints", key) or (None, Reads())
-            call.reads.written.update(*(self._written[need.identity] for need in job.needs))
+            call.reads.written |= self._written
             call.checkpoint_interval = CHECKPOINT_SECONDS
         self._running[key] = _Running(job, resumed=call.saved is not None)
-        return pool.submit(key, call, self._deliver)
+        pool.submit(key, call, self._deliver)
 
     def _deliver(self, key: str, message: Message) -> None:
         running = self._running[key]
@@ -116,7 +123,6 @@ class Schedule:
             case Done(record, cpu_seconds):
                 self.folder.save("jobs", key, record)
                 self._keep(job, *Reads.off(record))
-                self._queue.done(job)
                 self._finish(key, cpu_seconds)
             case Failed():
                 self._fail(key, message)
@@ -130,7 +136,7 @@ class Schedule:
                 self.folder.incidents.append(f"A worker died during: {job.label}.{how}")
                 self._losses[key] += 1
                 if self._losses[key] < ATTEMPTS:
-                    self._queue.put(self._running.pop(key).job)
+                    del self._running[key]
                 else:
                     self._fail(key, Failed(f"Its worker died {ATTEMPTS} times.{how}"))
         self._announce()
@@ -138,13 +144,14 @@ class Schedule:
     def _fail(self, key: str, failed: Failed) -> None:
         job = self._running[key].job
         self.outcomes.failures[job.identity] = failed.message
+        self._ended[job.identity] = self.outcomes.records[job.identity] = None
         self._display.say(f"Failed: {job.label}: {failed.message}")
         entry = self._finish(key, failed.cpu_seconds)
         entry.update({"error": failed.message, "traceback": failed.traceback})
 
-    def _finish(self, key: str, cpu_seconds: float) -> Entry:
+    def _finish(self, key: str, cpu_seconds: float) -> LogEntry:
         ended = self._running.pop(key)
-        entry = Entry(
+        entry = LogEntry(
             job=ended.job.label,
             key=key,
             seconds=round(time.monotonic() - ended.since, 2),
@@ -152,6 +159,7 @@ class Schedule:
             resumed=ended.resumed,
         )
         self.outcomes.log.append(entry)
+        self._resume()
         self._display.finished(ended.job)
         return entry
 
@@ -160,11 +168,22 @@ class Schedule:
             self._display.say(f"Warning: {incident}")
         self._announced = len(self.folder.incidents)
 
-    def _reuse(self, job: AnyJob) -> bool:
-        ready = all(map(self.outcomes.record_of, job.needs))
-        if ready and (found := self._load("jobs", self._key(job))) is not None:
-            self._keep(job, *found)
-        return job.identity in self.outcomes.records
+    def _resume(self) -> None:
+        """Hand every task the outcomes that it waits for, until each needs a worker."""
+        for task in self.tasks:
+            while ended := [job for job in task.waiting if self._has_ended(job)]:
+                task.resume(self._ended)
+                for identity in {job.identity for job in ended if job.kind.bulky}:
+                    if not any(job.identity == identity for job in self.waiting):
+                        self._ended.pop(identity, None)
+
+    def _has_ended(self, job: AnyJob) -> bool:
+        if job.identity not in self._ended and job.identity not in self._missing:
+            if (found := self._load("jobs", key_of(job))) is None:
+                self._missing.add(job.identity)
+            else:
+                self._keep(job, *found)
+        return job.identity in self._ended
 
     def _load(self, kind: str, key: str) -> tuple[Record, Reads] | None:
         """Stored work, if all that it read is unchanged."""
@@ -177,14 +196,10 @@ class Schedule:
         return None
 
     def _keep(self, job: AnyJob, record: Record, reads: Reads) -> None:
-        self._written[job.identity] = reads.written
+        self._written |= reads.written
         self.outcomes.read |= {
             name for kind, name in reads.states if kind in (Kind.FILE, Kind.FOLDER)
         }
-        self.outcomes.records[job.identity] = record
-        self._checksums[job.identity] = checksum(record)
-
-    def _key(self, job: AnyJob) -> str:
-        """By the content of what it needs, since a GPU may not train the same agent twice."""
-        inputs = [job.identity, *(self._checksums[need.identity] for need in job.needs)]
-        return hashlib.sha256(" ".join(inputs).encode()).hexdigest()[:KEY_LENGTH]
+        self._missing.discard(job.identity)
+        self._ended[job.identity] = record
+        self.outcomes.records[job.identity] = Record(record.facts) if job.kind.bulky else record

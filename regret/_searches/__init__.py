@@ -7,6 +7,7 @@ from regret._base.record import Tensors
 from regret._learning.heads import HeadPlan
 from regret._searches.exact import Exact
 from regret._searches.off_policy import OffPolicy
+from regret._searches.own_shape import OwnShape
 from regret._searches.refine import Refine
 from regret._searches.retraining import Fresh, Paper
 from regret._searches.rewiring import MatchEffects, Relabel
@@ -15,7 +16,7 @@ from regret._searches.taught import Decode, Imitate, Invert, Realign
 
 _IN_ORDER: tuple[HeadSearch, ...] = (
     *(Paper(), MatchEffects(), Realign(), Decode(), Invert(), Imitate(), Relabel()),
-    *(Refine(), Fresh(), Exact(), OffPolicy()),
+    *(Refine(), Fresh(), Exact(), OffPolicy(), OwnShape()),
 )
 
 SEARCHES = {search.name: search for search in _IN_ORDER}

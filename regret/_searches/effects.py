@@ -14,7 +14,7 @@ from regret._agent import Recognition, as_batch
 from regret._base.seeding import generator
 from regret._base.types import Array, Floats
 from regret._environments.task import Task
-from regret._searches.examination import LARGEST_VECTOR
+from regret._pairs import LARGEST_VECTOR
 from regret._searches.regression import Regression
 from regret._searches.search import Problem
 from regret._values.rollouts import Rollouts
@@ -57,8 +57,8 @@ class _Experiment:
 
 def matching_map(problem: Problem) -> tuple[Floats, int]:
     """The map [A + 1, A] under which actions do what they did in training, and the steps taken."""
-    actions, test, home = problem.heads.actions, problem.task, problem.home
-    assert home is not None
+    actions, test, training = problem.heads.actions, problem.task, problem.training
+    assert training is not None
     rng, size = generator(test.seed, "effects"), actions.outputs
     # Short episodes keep the two close. A game on a screen may take a while to respond at all.
     length = 16 if np.prod(problem.heads.observation) <= LARGEST_VECTOR else 128
@@ -69,7 +69,7 @@ def matching_map(problem: Problem) -> tuple[Floats, int]:
         rng.integers(2**30, size=(batches, _COPIES)),
         plans.reshape(batches, length, _COPIES, *([] if actions.count else [size])),
     )
-    transitions, planned = experiment.run(home)
+    transitions, planned = experiment.run(training)
     model = Regression(transitions.shape[1], size).to(test.device)
     model.fit(transitions, as_batch(planned, test.device), len(planned) // 8)
 

@@ -14,10 +14,11 @@ from regret._base.seeding import generator
 from regret._base.types import Json
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
+from regret._learning.lbfgs import LBFGS
 from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.sharpen import sharpen
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 from regret._values.exact.best_head import best_memoryless
 from regret._values.exact.history import merge_close
 from regret._values.exact.model import FiniteModel, Floats
@@ -40,7 +41,7 @@ class Exact:
     def stage(self, case: Case) -> Stage | None:
         return Stage.ALWAYS if case.tight and case.finite else None
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
         return True
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
@@ -97,30 +98,16 @@ def _fit_exactly(problem: Problem, bounds: Bounds, progress: Progress) -> Found:
     return Found(best, curve, value)
 
 
-class _LBFGS(torch.optim.LBFGS):
-    def add_param_group(self, param_group: Json) -> None:
-        """torch's own method imports its compiler, which takes seconds."""
-        self.param_groups.append(self.defaults | param_group)
-
-
 def _distillation(
     decision: Decision, features: Tensor, table: Floats, visits: Floats
 ) -> Callable[[], int]:
     """A round of L-BFGS on the cross-entropy to the table, where the table's policy goes."""
     weights = visits / visits.sum()
     target = as_batch(table * (weights + 1e-3 * weights.mean())[:, None], features.device)
-    optimizer: torch.optim.Optimizer = _LBFGS(
-        decision.parameters(), max_iter=_ROUND, history_size=20, line_search_fn="strong_wolfe"
-    )
-
-    def cross_entropy() -> float:
-        decision.zero_grad()
-        loss = -(target * decision.log_probabilities(features)).sum()
-        loss.backward()
-        return loss.item()
+    optimizer = LBFGS(decision.parameters(), _ROUND)
 
     def one_round() -> int:
-        optimizer.step(cross_entropy)
+        optimizer.minimise(lambda: -(target * decision.log_probabilities(features)).sum())
         return _ROUND
 
     return one_round
@@ -140,9 +127,9 @@ def _ascent(
         for _ in range(steps):
             policy = decision.probabilities(features, greedy=False)
             gradient = policy_gradients(model, policy.detach().numpy()[None], discount)[1][0]
-            slopes = list(torch.autograd.grad(policy, weights, torch.from_numpy(gradient)))
+            gradients = list(torch.autograd.grad(policy, weights, torch.from_numpy(gradient)))
             with torch.no_grad():
-                adam(weights, slopes, means, squares, [], counts, **_ASCENT)
+                adam(weights, gradients, means, squares, [], counts, **_ASCENT)
         return steps
 
     return one_round

@@ -8,15 +8,14 @@ import torch
 from torch import Tensor
 
 from regret._agent import Agent, Recognition, as_batch
+from regret._agent.networks import suited_encoder
 from regret._agent.purity import is_pure
 from regret._base.record import Record
 from regret._base.seeding import generator
 from regret._base.types import Shape
 from regret._environments.task import Task
-from regret._pairs import Lockstep, Side
+from regret._pairs import LARGEST_VECTOR, Lockstep, Side
 
-LARGEST_VECTOR = 512
-"""A larger observation is not estimated entry by entry."""
 _COPIES, _MOST_STEPS = 2, 2400
 _AT_RANDOM = 0.1
 _ROUNDING = 1e-6
@@ -37,6 +36,8 @@ class Examined:
     merges: bool = False
     """The features ignore an entry of the observation, though it varies."""
     masked: bool = False
+    pictures: bool = False
+    """The observation is a picture, or as large as one."""
     episode_length: float = 1.0
 
     def to_record(self) -> Record:
@@ -48,11 +49,11 @@ class Examined:
 
 
 def examine(
-    agent: Agent, student: Recognition, shape: Shape, test: Task, home: Task | None, steps: int
+    agent: Agent, student: Recognition, shape: Shape, test: Task, training: Task | None, steps: int
 ) -> Examined:
     """The agent plays as well as it can, with a few random actions to vary what it meets."""
     room = 2**26 if math.prod(shape) <= LARGEST_VECTOR else 0
-    with Lockstep(agent, student, test, home, _COPIES, generator(test.seed, "examine")) as both:
+    with Lockstep(agent, student, test, training, _COPIES, generator(test.seed, "examine")) as both:
         seen = both.play(None, min(steps, _MOST_STEPS), _AT_RANDOM, room=room)
     state_changes = both.moved or _varies(seen.clean.features)
     return Examined(
@@ -62,6 +63,7 @@ def examine(
         constant=state_changes and not _varies(seen.shown.features),
         merges=_ignores_an_entry(student, seen.shown, shape, test.device),
         masked=both.masked,
+        pictures=not room or (len(shape) > 1 and suited_encoder(shape) != "mlp"),
         episode_length=max(both.steps, _COPIES) / max(both.episodes, _COPIES),
     )
 

@@ -12,7 +12,7 @@ from regret._searches.adapted import adapted
 from regret._searches.examination import Examined
 from regret._searches.refine import horizon_of
 from regret._searches.search import Case, Found, Problem, Stage
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 
 _SAC = SAC(envs=4, updates_per_step=0.5, hidden=128)
 _SAC_COST = 4  # One of its steps takes about as long as this many of PPO's.
@@ -28,10 +28,10 @@ class OffPolicy:
         actions = case.heads.actions
         fits = actions.count is not None or (actions.bounds is not None and not case.recurrent)
         by_ppo = isinstance(case.heads.learner, PPO)
-        return Stage.COSTLY if case.beyond_ppo and fits and by_ppo else None
+        return Stage.LEARNING if case.beyond_ppo and fits and by_ppo else None
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
-        return standing.hangs and not examined.constant
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
+        return state.falls_short and not (examined.constant or state.slow)
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         if heads.actions.count is not None:

@@ -21,7 +21,7 @@ from regret._learning.heads import Head, HeadPlan
 from regret._pairs import Lockstep
 from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 
 _SPREAD = 0.4  # Of a new head's, which would drown what the leader knows.
 _LEAD = 3.0  # Of the likeliest action's logit over the next, on average.
@@ -76,12 +76,14 @@ class Refine:
 
     def stage(self, case: Case) -> Stage | None:
         has_a_start = case.own_head or case.shifted
-        return Stage.COSTLY if case.beyond_ppo and has_a_start else None
+        return Stage.LEARNING if case.beyond_ppo and has_a_start else None
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
-        may_raise_best = standing.trained and standing.leading < standing.at_home
-        short = standing.leading < standing.level_with(standing.best)
-        return not (examined.constant or standing.reached) and (short or may_raise_best)
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
+        if state.slow and state.is_recovered:
+            return False
+        may_raise_best = not state.best_is_known and state.leading < state.in_training
+        short = state.leading < state.level_with(state.best)
+        return not (examined.constant or state.reached) and (short or may_raise_best)
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         assert agent.decision is not None

@@ -6,7 +6,7 @@ from regret._learning.heads import HeadPlan
 from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.sharpen import sharpen
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 
 
 class Paper:
@@ -16,7 +16,7 @@ class Paper:
     def stage(self, case: Case) -> Stage | None:
         return Stage.ALWAYS if case.trainable else None
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
         return True
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
@@ -36,10 +36,10 @@ class Fresh:
         if not case.tight:
             return None if case.trainable else Stage.ALWAYS
         stands_in = case.own_head and not case.trainable
-        return Stage.ALWAYS if case.finite or stands_in else Stage.COSTLY
+        return Stage.ALWAYS if case.finite or stands_in else Stage.LEARNING
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
-        return not standing.reached
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
+        return not (state.reached or state.slow)
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return heads.new(self.name).decision

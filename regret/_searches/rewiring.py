@@ -16,7 +16,7 @@ from regret._searches.adapted import Mixed, Relabelled, adapted
 from regret._searches.effects import matching_map
 from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 from regret._spaces.actions import Actions
 
 Wiring = tuple[int, ...]
@@ -34,11 +34,13 @@ class Rewiring:
         actions = case.heads.actions
         single = actions.count is not None or not actions.choices
         return (
-            Stage.CHEAP if case.beyond_ppo and case.shifted and case.own_head and single else None
+            Stage.BORROWING
+            if case.beyond_ppo and case.shifted and case.own_head and single
+            else None
         )
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
-        return not (examined.constant or examined.in_step or standing.is_restored)
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
+        return not (examined.constant or examined.in_step or state.is_restored)
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         actions = heads.actions
@@ -57,8 +59,8 @@ class Rewiring:
 class MatchEffects(Rewiring):
     name, title = "effects", "the old head, with its actions mapped to those that now do the same"
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
-        return not (examined.paired or examined.masked) and super().wanted(standing, examined)
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
+        return not (examined.paired or examined.masked) and super().wanted(state, examined)
 
     def run(self, problem: Problem, progress: Progress) -> Found | None:
         actions, curve = problem.heads.actions, Curve()

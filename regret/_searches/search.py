@@ -1,8 +1,9 @@
 """What every head search is given, and what it gives back."""
 
 import enum
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from regret._agent import Agent, Decision
@@ -12,21 +13,27 @@ from regret._environments.task import Task
 from regret._learning.fit import Budget, Curve
 from regret._learning.heads import Head, HeadPlan
 from regret._learning.train import train_head
+from regret._pairs import Pairs
 from regret._searches.examination import Examined
 from regret._searches.sharpen import sharpen
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 from regret._values.judge import Bounds, Judge
 
 _FEWEST_CHECKS, _USUAL_CHECKS = 5, 10
+_TRIAL = 4  # Where RL is slow, it first gets one part in this many of its budget.
 
 
 class Stage(enum.Enum):
+    """When a search runs; `regret/_method/method.py` has the order."""
+
+    BORROWING = "borrowing"
+    """It borrows what the agent knows, which takes seconds."""
     ALWAYS = "always"
     """It runs whatever the others find."""
-    CHEAP = "cheap"
-    """It borrows what the agent knows. These run first, one after another."""
-    COSTLY = "costly"
-    """It learns from rewards, once V* is known and the cheap ones have fallen short."""
+    LEARNING = "learning"
+    """It learns from rewards, once V* is known and the earlier ones have fallen short."""
+    SHRINKING = "shrinking"
+    """It asks whether a head of the agent's own shape can do what a larger one did."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +69,8 @@ class Found:
     """It contains the head that was leading."""
     dropped: bool = False
     """It is so far behind that no more episodes are spent on it."""
+    agreement: tuple[float, ...] = ()
+    """With the teacher on held-out episodes, each time that its data doubled."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,16 +79,18 @@ class Problem:
     """Frozen, as it was trained. The features to search are those of `judge.recognition`."""
     judge: Judge
     """In the test environment."""
-    home: Task | None
+    training: Task | None
     """The training environment."""
     heads: HeadPlan
     steps: int
     limit: int
     """What the steps may grow to."""
-    bounds: Bounds | None
-    standing: Standing
+    state: SearchState
     examined: Examined
-    leader: Callable[[], Decision] | None
+    bounds: Bounds | None = None
+    pairs: Callable[[], Pairs] | None = None
+    """Unpacks the stored pairs."""
+    leader: Callable[[], Decision] | None = None
     """Builds a copy of the best head so far."""
 
     @property
@@ -89,14 +100,14 @@ class Problem:
     @property
     def perfect(self) -> float:
         """As good as the environment's ceiling."""
-        return self.standing.level_with(self.judge.arena.ceiling)
+        return self.state.level_with(self.judge.arena.ceiling)
 
     @property
     def enough(self) -> float:
         """A head this good ends its search."""
         if self.bounds:
             return self.bounds.ceiling - self.bounds.tolerance
-        return min(self.standing.goal, self.perfect)
+        return min(self.state.goal, self.perfect)
 
     def checks(self, steps: int) -> int | None:
         """Where episodes are long, validating ten times would cost more than the training."""
@@ -105,7 +116,7 @@ class Problem:
         return fewer if fewer < _USUAL_CHECKS and self.judge.seen is None else None
 
     def budget(self, cost: int = 1) -> Budget:
-        """It grows while the search is gaining and the verdict hangs on it.
+        """It grows while the search is gaining and the verdict depends on it.
 
         Args:
             cost: A learner whose steps take this many times as long gets that many fewer.
@@ -113,11 +124,17 @@ class Problem:
         steps, most = (max(each // cost, 1) for each in (self.steps, self.limit))
 
         def grow(curve: Curve) -> bool:
-            standing = self.standing.hoping(max(curve.values), self.judge.arena.ceiling)
-            return standing.is_gaining(curve, most / curve.steps[-1])
+            return self.state.is_gaining(curve, most / curve.steps[-1])
 
         checks = self.checks(steps * cost)
-        return Budget(steps, checks=checks, enough=self.enough, grow=grow, most=most)
+        return self.on_trial(Budget(steps, checks=checks, enough=self.enough, grow=grow, most=most))
+
+    def on_trial(self, budget: Budget) -> Budget:
+        """Where RL is slow, a part of the budget, which doubles only while the return rises."""
+        if not self.state.slow:
+            return budget
+        steps, most = max(budget.steps // _TRIAL, 1), budget.most or budget.steps
+        return replace(budget, steps=steps, checks=2, grow=has_risen, most=most)
 
     def train(
         self,
@@ -131,13 +148,19 @@ class Problem:
 
     def finish(self, decision: Decision, curve: Curve, *, on_leader: bool = False) -> Found:
         """Drop a head that is clearly behind, and sharpen one that may gain by it."""
-        standing, value = self.standing, max(curve.values)
+        state, value = self.state, max(curve.values)
         error = curve.errors[curve.values.index(value)]
-        if standing.is_far_behind(value, error):
+        if state.is_behind(value, error):
             return Found(decision, curve, dropped=True)
-        if standing.trained or value + error < standing.best:
+        if not state.best_is_known or value + error < state.best:
             sharpen(decision, self.judge, value)
         return Found(decision, curve, on_leader=on_leader)
+
+
+def has_risen(curve: Curve) -> bool:
+    """Whether one of the last two validations is clearly above all the earlier ones."""
+    values, noise = curve.values, 2 * math.hypot(curve.errors[0], curve.errors[-1])
+    return len(values) > 1 and max(values[-2:]) - max(values[:-2] or values[:1]) > noise
 
 
 class HeadSearch(Protocol):
@@ -155,12 +178,12 @@ class HeadSearch(Protocol):
 
     @property
     def optional(self) -> bool:
-        """If it fails, the result warns and does without it."""
+        """Only the first seed runs it. If it fails, the result warns and does without it."""
 
     def stage(self, case: Case) -> Stage | None:
         """None where it does not apply."""
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
         """Whether to run, after what the earlier searches found."""
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:

@@ -6,110 +6,154 @@ copy of the whole old agent.
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
-from regret._agent import Agent, Decision, as_batch
+from regret._agent import Agent, Decision
 from regret._base.modules import private_copy
 from regret._base.progress import Progress
 from regret._base.seeding import generator
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
-from regret._pairs import Lockstep, Pairs, Side
+from regret._pairs import COPIES, EXPLORATION, LARGEST_VECTOR, Lockstep
+from regret._pairs.agreement import agreement, policy_outputs
 from regret._searches.adapted import adapted
-from regret._searches.examination import LARGEST_VECTOR, Examined
+from regret._searches.examination import Examined
+from regret._searches.examples import Examples, taught_policy
 from regret._searches.inversion import Inversion
 from regret._searches.regression import Regression, spread_of
 from regret._searches.search import Case, Found, Problem, Stage
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 
-_WIDEST = 2048
+_WIDEST_REALIGNED = 2048
 _LARGEST_INVERTED = 64
 _ROUNDS, _PATIENCE = 6, 2
-_MOST_COPIES = 16
-_STEPS_PER_UPDATE = 160
+_STEPS_PER_UPDATE, _EXAMPLES_PER_UPDATE = 160, 12
+_MOST_NUMBERS = 2**27  # In the features of all examples.
+_RISING = 0.1
+
+
+def is_rising(agreements: tuple[float, ...]) -> bool:
+    """Whether the last doubling of the data closed a good share of the gap to the teacher."""
+    if len(agreements) < 2:
+        return False
+    before, after = (max(each, 0.0) for each in agreements[-2:])
+    return after - before > max(_RISING * (1 - before), 0.02)
 
 
 class Taught(ABC):
-    """DAgger (Ross et al., 2011): the teacher plays first, and then corrects the student's play."""
+    """A fit on the stored pairs, then DAgger (Ross et al., 2011): the teacher corrects its play."""
 
     name: str
     repeats, optional = False, True
 
     def stage(self, case: Case) -> Stage | None:
-        fits = case.beyond_ppo and case.shifted and case.heads.width <= _WIDEST
-        return Stage.CHEAP if fits else None
+        return Stage.BORROWING if case.beyond_ppo and case.shifted else None
 
-    def wanted(self, standing: Standing, examined: Examined) -> bool:
-        return examined.paired and not examined.constant and not standing.is_restored
+    def wanted(self, state: SearchState, examined: Examined) -> bool:
+        return examined.paired and not examined.constant and not state.is_restored
 
     @abstractmethod
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision: ...
 
     @abstractmethod
-    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None: ...
+    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None: ...
 
-    def promising(self, pairs: Pairs) -> bool:
+    def promising(self, examples: Examples) -> bool:
         return True
 
     def run(self, problem: Problem, progress: Progress) -> Found | None:
-        task, judge, length = problem.task, problem.judge, problem.examined.episode_length
-        # Enough for a few whole episodes, and for a regression on this many features.
-        steps = min(max(round(4 * length), 8 * problem.heads.width, 2000), problem.steps // 8)
-        count = (
-            _MOST_COPIES if judge.in_batches else min(max(round(steps / length), 2), _MOST_COPIES)
-        )
-        rng, restored = generator(task.seed, self.name), problem.standing.restored
-        room = 2**29 if math.prod(problem.heads.observation) <= LARGEST_VECTOR else 0
-        curve, heads, parts = Curve(), list[Decision](), list[Pairs]()
-        with Lockstep(problem.agent, judge.recognition, task, problem.home, count, rng) as both:
-            while not _has_stalled(curve.values):
-                parts.append(both.play(heads[-1] if heads else None, steps, room=room))
-                if not heads and not self.promising(parts[0]):
-                    return None
-                # Ridge regression alone comes first, since it is instant and often enough.
-                updates = min(max(problem.steps // _STEPS_PER_UPDATE, 100), 2000) if heads else 0
-                heads.append(self.blank(problem.agent, problem.heads).to(task.device))
-                self.learn(heads[-1], Pairs.joined(parts), problem, updates)
-                curve.add(both.steps, judge.returns(heads[-1], "validate"))
+        assert problem.pairs is not None
+        task, judge, state = problem.task, problem.judge, problem.state
+        examples = Examples.of(problem.pairs(), task.device)
+        if not self.promising(examples):
+            return None
+        steps, rng, curve = len(examples), generator(task.seed, self.name), Curve()
+        with Lockstep(
+            problem.agent, judge.recognition, task, problem.training, COPIES, rng
+        ) as both:
+            if problem.examined.pictures:
+                first, examples, agreements = self._offline(problem, examples, both)
+            else:  # Ridge regression alone is instant, and often enough.
+                first, agreements = self._fitted(problem, examples, 0), ()
+            heads = [first]
+            while True:
+                curve.add(steps + both.steps, judge.returns(heads[-1], "validate"))
                 progress.report(both.steps)
-                if curve.values[-1] >= restored and judge.confirms(heads[-1], restored):
+                if curve.values[-1] >= state.restored and judge.confirms(heads[-1], state.restored):
                     return problem.finish(heads[-1], curve)
+                hopeless = state.slow and state.is_behind(curve.values[-1], curve.errors[-1])
+                if hopeless or _has_stalled(curve.values):
+                    break
+                examples += Examples.played(both, heads[-1], steps, task.device)
+                heads.append(self._fitted(problem, examples, _updates(problem, examples)))
         best = max(reversed(range(len(heads))), key=curve.values.__getitem__)
-        return problem.finish(heads[best], curve)
+        return replace(problem.finish(heads[best], curve), agreement=agreements)
+
+    def _offline(
+        self, problem: Problem, stored: Examples, both: Lockstep
+    ) -> tuple[Decision, Examples, tuple[float, ...]]:
+        """Heads on pictures are hungry, so the teacher's examples double while agreement rises."""
+        actions, teacher = problem.heads.actions, problem.agent.decision
+        assert teacher is not None
+        examples, held_out = stored[~stored.held_out], stored[stored.held_out]
+
+        def fitted(examples: Examples) -> Decision:
+            head = self._fitted(problem, examples, _updates(problem, examples))
+            with torch.no_grad():
+                own = policy_outputs(head, actions, held_out.features)
+                wanted = policy_outputs(teacher, actions, held_out.clean_features)
+            if problem.task.greedy:
+                own, wanted = (taught_policy(each, actions, greedy=True) for each in (own, wanted))
+            agreements.append(agreement(own, wanted, actions))
+            return head
+
+        agreements, most = list[float](), min(problem.steps, _MOST_NUMBERS // problem.heads.width)
+        fitted(examples[examples.half])
+        head = fitted(examples)
+        while is_rising(tuple(agreements)) and 2 * len(examples) <= most:
+            more = Examples.played(both, None, len(examples), problem.task.device, EXPLORATION)
+            head = fitted(examples := examples + more)
+        return head, examples + held_out, tuple(agreements)
+
+    def _fitted(self, problem: Problem, examples: Examples, updates: int) -> Decision:
+        head = self.blank(problem.agent, problem.heads).to(problem.task.device)
+        self.learn(head, examples, problem, updates)
+        return head
 
 
 class Realign(Taught):
     name, title = "realign", "the old head, behind a map from the new features to the old"
 
+    def stage(self, case: Case) -> Stage | None:
+        return super().stage(case) if case.heads.width <= _WIDEST_REALIGNED else None
+
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return adapted(agent.decision, heads.actions, before=Regression(heads.width, heads.width))
 
-    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
-        _regressions(head)[0].fit(pairs.shown.features, pairs.clean.features, updates)
+    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
+        _regressions(head)[0].fit(examples.features, examples.clean_features, updates)
 
 
 class Decode(Taught):
-    name, title = (
-        "decode",
-        "the old agent, given the clean observation as decoded from the features",
-    )
+    name = "decode"
+    title = "the old agent, given the clean observation as decoded from the features"
     largest = LARGEST_VECTOR
 
     def stage(self, case: Case) -> Stage | None:
         small = math.prod(case.heads.observation) <= self.largest
-        return (
-            super().stage(case) if case.real_observations and small and not case.recurrent else None
-        )
+        fits = case.real_observations and small and not case.recurrent
+        return super().stage(case) if fits else None
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         decoder = Regression(heads.width, math.prod(heads.observation))
         before = nn.Sequential(decoder, _on_flat(agent, heads))
         return adapted(agent.decision, heads.actions, before=before)
 
-    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
-        _regressions(head)[0].fit(pairs.shown.features, _flat(pairs.clean), updates)
+    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
+        _regressions(head)[0].fit(examples.features, examples.clean, updates)
 
 
 class Invert(Decode):
@@ -125,17 +169,16 @@ class Invert(Decode):
         before = nn.Sequential(inversion, Regression(size, size), recognition)
         return adapted(agent.decision, heads.actions, before=before)
 
-    def promising(self, pairs: Pairs) -> bool:
+    def promising(self, examples: Examples) -> bool:
         """Under noise, say, the observation itself decodes no better than its features."""
-        return 2 * _error(_flat(pairs.shown), _flat(pairs.clean)) < _error(
-            pairs.shown.features, _flat(pairs.clean)
-        )
+        from_features = _error(examples.features, examples.clean)
+        return 2 * _error(examples.shown, examples.clean) < from_features
 
-    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
+    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
         guess, undo = _regressions(head)
-        guess.fit(pairs.shown.features, _flat(pairs.shown), updates)
-        undo.fit(_flat(pairs.shown), _flat(pairs.clean), updates)
-        head.get_buffer("head.before.0.spread").copy_(spread_of(_flat(pairs.shown)))
+        guess.fit(examples.features, examples.shown, updates)
+        undo.fit(examples.shown, examples.clean, updates)
+        head.get_buffer("head.before.0.spread").copy_(spread_of(examples.shown))
 
 
 class Imitate(Taught):
@@ -146,27 +189,22 @@ class Imitate(Taught):
         return adapted(Decision(Regression(heads.width, heads.actions.outputs)), heads.actions)
 
     @torch.no_grad()
-    def learn(self, head: Decision, pairs: Pairs, problem: Problem, updates: int) -> None:
+    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
         teacher, actions = problem.agent.decision, problem.heads.actions
         assert teacher is not None
-        student, wanted = _regressions(head)[0], actions.parameters(teacher, pairs.clean.features)
-        if not actions.choices:
-            ends = [torch.as_tensor(end).to(wanted) for end in actions.bounds or ()]
-            return student.fit(
-                pairs.shown.features, wanted.clamp(*ends) if ends else wanted, updates
-            )
-        # Q-values, and any head that is played greedily, say only which action comes first.
-        logits = wanted * 1e4 if problem.task.greedy else wanted
-        return student.fit(pairs.shown.features, logits, updates, actions.choices)
+        outputs = policy_outputs(teacher, actions, examples.clean_features)
+        wanted = taught_policy(outputs, actions, greedy=problem.task.greedy)
+        _regressions(head)[0].fit(examples.features, wanted, updates, actions.choices)
+
+
+def _updates(problem: Problem, examples: Examples) -> int:
+    by_data = len(examples) // _EXAMPLES_PER_UPDATE if problem.examined.pictures else 0
+    return max(min(max(problem.steps // _STEPS_PER_UPDATE, 100), 2000), by_data)
 
 
 def _has_stalled(values: list[float]) -> bool:
     level = len(values) > _PATIENCE and max(values[-_PATIENCE:]) <= max(values[:-_PATIENCE])
     return level or len(values) == _ROUNDS
-
-
-def _flat(side: Side) -> Tensor:
-    return as_batch(side.observations).reshape(len(side.observations), -1)
 
 
 def _on_flat(agent: Agent, heads: HeadPlan) -> nn.Module:

@@ -10,16 +10,20 @@ from torch import nn
 
 import regret
 from regret._base.record import Record
-from regret._method.findings import findings
-from regret._method.outcomes import Retrained
+from regret._learning.fit import Curve
+from regret._method.analysis.findings import findings
+from regret._method.analysis.split import Split
+from regret._method.method import measure
 from regret._method.plan import Plan, plans
 from regret._method.probed import EnvCache
-from regret._method.split import Split
-from regret._runs.schedule import Outcomes
+from regret._method.results import Run
+from regret._method.work.outcomes import Repairs, Retrained, StoredPairs, Trained
+from regret._runs.awaiting import Task
 from regret._searches.examination import Examined
 
 PAIR = random_pair(0)
 NOISE = np.tile([-0.02, 0.02], 8)
+FAILS = object()
 RISING = np.linspace(0, 1, 11)
 
 
@@ -29,14 +33,13 @@ def plan_of(**options):
     agent = regret.Agent(Groups((0,) * 8), head_with([[0, 0]]))
     agent.recognition.encoder.unused = nn.Linear(1, 1)  # So that it can be fine-tuned.
     given = {"train": PAIR[0], "test": PAIR[1], "agent": agent, "sampled": True, "seeds": 3}
-    with mock.patch.object(Plan, "pools_seeds", False):
-        return plans(given | {"optimal": 1, "worst": 0} | options, EnvCache())[0]
+    return plans(given | {"optimal": 1, "worst": 0} | options, EnvCache())[0]
 
 
 def returns(value, *, select=None, curve=None, **more):
-    values = [value] * 11 if curve is None else list(value * curve)
+    values = [value] * 11 if curve is None else (value * curve).tolist()
     return {
-        **Retrained(lineage=("fresh",)).to_record().facts,
+        **Retrained(name="").to_record().facts,
         "score": list(value + NOISE),
         "select": [value if select is None else select],
         "curve": {"steps": list(range(11)), "values": values, "errors": [0] * 11},
@@ -55,40 +58,55 @@ def result(
     *,
     at_home=1.0,
     tuned=None,
-    adapter=None,
+    repair=None,
+    blind=0.0,
+    taught=None,
     features=None,
     **options,
 ):
     """Each value is a number, its job's facts, or a list with one of those for each seed."""
-    plan, outcomes = plan_of(**options), Outcomes()
-    for place, (jobs, group) in enumerate(zip(plan.seeds, plan.groups, strict=True)):
-        for job in (*jobs.heads.values(), *jobs.rivals.values()):
-            outcomes.records[job.identity] = Retrained().to_record()
-        if jobs.examined:
-            outcomes.records[jobs.examined.identity] = Examined(**features or {}).to_record()
-        rivals = jobs.rivals | group.rivals
-        made_up = [
-            (jobs.train, train),
-            (jobs.test, test),
-            (jobs.heads["paper"], paper),
-            (jobs.heads.get("fresh"), fresh),
-            (jobs.heads.get("exact"), fresh),
-            (jobs.random_train, random),
-            (jobs.random_test, random),
-            (jobs.reference_value or jobs.rivals.get("from-nothing"), reference),
-            (group.repeats.get("fresh"), at_home),
-            (rivals.get("fine-tuned") or group.rivals.get("from-nothing"), tuned),
-            (rivals.get("input-adapter"), adapter),
-        ]
-        for job, given in made_up:
-            value = given[place] if isinstance(given, list) else given
-            if job is not None and value is not None:
-                facts = value if isinstance(value, dict) else returns(value)
-                outcomes.records[job.identity] = Record(facts)
-            elif job is not None:
-                outcomes.records.pop(job.identity, None)
+    plan, pairs = plan_of(**options), StoredPairs(Record({"checksum": ""}))
+    made_up = {
+        "Play at random": random,
+        "the paper head": paper,
+        "the fresh head": fresh,
+        "the exact head": fresh,
+        "the imitate head": taught,
+        "a reference": reference,
+        "fresh-in-training": at_home,
+        "fine-tuned": tuned,
+        "Repair": repair,
+        "blind-replay": blind,
+    }
+
+    def outcome(job):
+        fixed = {
+            Examined: Examined(**features or {}),
+            Trained: Trained(Curve(), Record()),
+            StoredPairs: pairs,
+        }
+        if job.kind.returns in fixed:
+            return fixed[job.kind.returns].to_record()
+        given = next((each for words, each in made_up.items() if words in job.title), None)
+        if job.title.startswith(f"Evaluate {plan.label}"):
+            given = (
+                train if job.arguments["arena"].value.task.source is plan.train.key.value else test
+            )
+        value = given[job.seed] if isinstance(given, list) else given
+        if value is FAILS:
+            return None
+        name = getattr(job.arguments.get("search") or job.arguments.get("agent"), "name", "warp")
+        facts = Repairs(Retrained(name=name, seed=job.seed), [], {}).to_record().facts
+        found = value if isinstance(value, dict) else {} if value is None else returns(value)
+        return Record(
+            facts | found | {"name": name, "seed": job.seed, "own_shape": name != "imitate"}
+        )
+
     with mock.patch.object(Plan, "pools_seeds", False):
-        return findings(Split(plan, outcomes), outcomes).data
+        task = Task(measure(plan))
+        while task.waiting:
+            task.resume({job.identity: outcome(job) for job in task.waiting})
+        return findings(Split(Run(plan, task.result(), []))).to_json()
 
 
 def mean(data, key):
@@ -169,8 +187,7 @@ def test_a_head_that_outscores_the_winner_is_named_but_not_chosen():
 
 
 def test_a_head_that_only_some_seeds_tried_outscores_the_winner_in_those():
-    skipped = Retrained().to_record().facts
-    data = result(paper=0.3, fresh=[returns(0.7, select=0.2), skipped, skipped])
+    data = result(paper=0.3, fresh=[returns(0.7, select=0.2), None, None])
     assert warned(data, "by 0.40 of the scale in seed 0, so")
 
 
@@ -184,7 +201,7 @@ def test_a_failed_search_that_passes_its_control_blames_the_encoder():
     data = result(fresh=0.2, at_home=0.95)
     assert (data["verdict"], data["evidence"]) == ("under-specific", ["fresh-in-training"])
     assert not data["at_most"]
-    assert [control["value"] for control in data["controls"]] == pytest.approx([0.95] * 3)
+    assert [control["value"] for control in data["controls"]] == pytest.approx([0.95, 0] * 3)
 
 
 def test_a_search_that_fails_in_training_too_proves_nothing():
@@ -219,7 +236,7 @@ def test_a_whole_agent_that_does_what_no_head_could_is_evidence():
 
 def test_a_weak_reference_that_beats_weaker_heads_is_no_evidence():
     data = result(test=0.1, fresh=0.1, at_home=0.2, optimal=None, reference=0.3)
-    assert (mean(data, "GR_rec"), data["verdict"]) == (pytest.approx(2 / 3), "inconclusive")
+    assert (mean(data, "GR_rec"), data["evidence"]) == (pytest.approx(2 / 3), [])
 
 
 def test_constant_features_are_evidence_however_the_head_trains():
@@ -286,28 +303,79 @@ def test_a_trained_reference_rises_to_the_best_value_seen():
     assert warned(data, "reference is weak")
 
 
-def test_a_fall_in_return_is_not_excused_by_a_reference_that_the_agent_beats():
+def shares(data):
+    return [mean(data, f"drop{part}") for part in ("", "_head", "_encoder", "_unrecovered")]
+
+
+def test_a_fall_that_nothing_wins_back_is_unrecovered_though_no_regret_counts_it():
     data = result(test=0.6, paper=0.6, fresh=0.6, optimal=None, reference=0.3)
-    assert (mean(data, "GR"), data["verdict"]) == (pytest.approx(0), "inconclusive")
-    assert data["verdict_paper"] == "inconclusive"
-    assert "--steps 480000" in data["next_step"]
+    assert (mean(data, "GR"), data["at_least"]) == (pytest.approx(0), True)
+    assert (data["verdict"], data["verdict_paper"]) == ("unrecovered", "inconclusive")
+    assert shares(data) == pytest.approx([0.4, 0, 0, 0.4])
+    assert not data["overfit"]
 
 
-def test_nor_is_it_excused_by_fine_tuning_that_only_keeps_what_the_agent_had():
-    data = result(test=0.6, paper=0.6, fresh=0.6, optimal=None, reference=0.3, tuned=0.6)
-    assert data["verdict"] == "inconclusive"
+@pytest.mark.parametrize(
+    ("head", "repair", "expected", "verdict"),
+    [
+        (0.9, 1.0, [0.8, 0.7, 0.1, 0], "over-specific"),
+        (1.3, None, [0.8, 0.8, 0, 0], "over-specific"),
+        (0.3, 1.2, [0.8, 0.1, 0.7, 0], "under-specific"),
+        (0.3, 0.5, [0.8, 0.1, 0.2, 0.5], "unrecovered"),
+        (0.6, 0.4, [0.8, 0.4, 0, 0.4], "mixed"),
+    ],
+)
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_without_v_star_the_verdict_follows_the_drop(head, repair, expected, verdict, seeds):
+    unknown = {"optimal": None, "reference": 0.1, "seeds": seeds, "at_home": 1.2}
+    data = result(test=0.2, fresh=head, repair=repair, **unknown)
+    assert (shares(data), data["verdict"]) == (pytest.approx(expected), verdict)
+    assert "features hold" not in data["explanation"]
 
 
-def test_a_fall_that_the_reference_shares_is_named_beside_the_verdict():
-    data = result(test=0.6, paper=0.6, fresh=0.6, optimal=None, reference=0.6)
-    assert data["verdict"] == "generalizes"
-    assert ["below the return in training" in note for note in data["notes"]] == [True]
+def test_a_share_that_noise_may_have_capped_keeps_its_interval():
+    noisy = returns(1.01, score=list(1.01 - 5 * NOISE))
+    rest = result(fresh=noisy, optimal=None, reference=0.1, seeds=1)["summary"]["drop_unrecovered"]
+    assert (rest["low"], rest["mean"]) == (0, 0)
+    assert rest["high"] == pytest.approx(-0.01 + 2.131 * 0.12 / 15**0.5, abs=2e-3)
 
 
-def test_a_head_that_only_matches_a_fallen_reference_does_not_clear_the_features():
-    data = result(fresh=0.4, optimal=None, reference=0.4)
-    assert data["verdict"] == "over-specific"
-    assert "does not show that the features hold enough" in data["explanation"]
+@pytest.mark.parametrize(
+    ("agreement", "verdict"),
+    [([], "inconclusive"), ([0.2, 0.4], "inconclusive"), ([0.2, 0.4, 0.41], "under-specific")],
+)
+def test_a_repair_blames_a_pixel_encoder_once_taught_heads_have_levelled_off(agreement, verdict):
+    heads = {"taught": returns(0.2, agreement=agreement), "fresh": 0.1, "at_home": 0.1}
+    assert result(repair=1.0, optimal=None, reference=0.1, **heads)["verdict"] == verdict
+
+
+def test_only_a_head_that_is_near_v_star_and_needs_to_see_clears_the_features():
+    cleared = ["features hold" in result(**each)["explanation"] for each in ({}, {"fresh": 0.7})]
+    assert cleared == [True, False]
+    by_heart = result(blind=1.0)
+    assert by_heart["verdict"] == "over-specific"
+    assert "by heart" in by_heart["explanation"]
+    assert "features hold" not in by_heart["explanation"]
+
+
+def test_retraining_the_head_is_advised_only_if_one_of_its_own_shape_suffices():
+    data = result(taught=returns(1.0, size=5000), paper=0.4)
+    assert (mean(data, "V_retrained"), mean(data, "V_retrained_own")) == pytest.approx((1, 0.4))
+    assert data["next_step"].startswith("It took a head of 5,000 weights")
+
+
+def test_what_a_head_reaches_in_the_test_shows_the_regret_in_training():
+    mediocre = {"train": 0.4, "optimal": None, "reference": 0.2, "seeds": 1}
+    data = result(**mediocre)
+    assert (mean(data, "R"), data["overfit"]) == (pytest.approx(0.6), False)
+    perhaps_easier = result(**mediocre, features={"paired": False})
+    assert (mean(perhaps_easier, "R"), perhaps_easier["overfit"]) == (None, False)
+
+
+def test_one_seed_that_never_learned_is_named():
+    data = result(train=[1.0, 0.01, 1.0])
+    assert warned(data, "agent of seed 1 never learned")
+    assert not data["untrained"]
 
 
 def test_an_agent_that_keeps_its_return_generalizes_however_weak_the_reference():
@@ -333,7 +401,7 @@ def test_a_given_reference_that_is_beaten_leaves_the_negative_regret():
 
 
 def test_a_scale_within_noise_gives_raw_values_only():
-    data = result(optimal=None, worst=None, reference=0.11, fresh=0.1, random=0.1)
+    data = result(optimal=None, worst=None, reference=0.11, fresh=0.1, random=0.1, train=0.1)
     assert (mean(data, "GR"), mean(data, "V_test")) == (None, pytest.approx(0.1))
     assert data["verdict"] == "inconclusive"
     assert warned(data, "within noise")
@@ -352,6 +420,6 @@ def test_one_seed_has_an_interval_over_its_episodes():
 
 
 def test_a_failed_seed_is_named_and_left_out():
-    data = result(fresh=[1.0, None, 1.0])
+    data = result(fresh=[1.0, FAILS, 1.0])
     assert [row["seed"] for row in data["seeds"]] == [0, 2]
     assert warned(data, "2 of 3 seeds")

@@ -8,7 +8,7 @@ from torch import nn
 
 from regret import objectives as o
 from regret._base.errors import InputError
-from regret._method.jobs import collapsed
+from regret._method.work.evaluating import collapsed
 from regret.objectives._auxiliary import Auxiliary
 from regret.objectives._latent_loss import Latents, metric_loss
 from regret.objectives._normalisation import normalisation

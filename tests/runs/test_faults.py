@@ -61,9 +61,9 @@ def test_a_new_worker_gets_what_the_script_set_and_its_crash_is_named(tmp_path, 
     jobs = [values, job_of(task.edited), job_of(task.crash)]
     outcomes, incidents = run(jobs, lambda: LocalPool(1))
     del sys.modules["changed_task"]
-    assert outcomes.of(values).facts["values"] == [5, 6, 7, 8]
-    assert outcomes.of(values).facts["pid"] != os.getpid()
-    assert outcomes.of(jobs[1]).facts == {"version": 1, "pid": os.getpid()}
+    assert outcomes.records[values.identity].facts["values"] == [5, 6, 7, 8]
+    assert outcomes.records[values.identity].facts["pid"] != os.getpid()
+    assert outcomes.records[jobs[1].identity].facts == {"version": 1, "pid": os.getpid()}
     assert "another changed_task.edited" in incidents[0]
     assert "crashed with SIGSEGV" in outcomes.failures[jobs[2].identity]
 
@@ -97,7 +97,7 @@ def test_an_environment_that_closes_badly_costs_no_work():
         return Record({"trained": True})
 
     outcomes, incidents = run([job := job_of(train)])
-    assert outcomes.of(job).facts == {"trained": True}
+    assert outcomes.records[job.identity].facts == {"trained": True}
     assert incidents == [
         "Simulator failed to close (ConnectionError: gone). No result is affected."
     ]

@@ -1,36 +1,58 @@
+"""Coroutines that await jobs."""
+
+import pytest
+
 from regret._base.record import Record
+from regret._runs.awaiting import jobs_ahead, meanwhile, together, unless_failed
 from regret._runs.display import Display
 from regret._runs.folder import Folder
-from regret._runs.job import Job, JobKind
+from regret._runs.job import Job, JobFailed, JobKind
 from regret._runs.pools import SerialPool
 from regret._runs.schedule import Schedule
 
 
-def number(progress, value):
+def invert(progress, value):
     sum(range(200_000))  # Work that the CPU clock can see.
-    return Record({"value": value})
+    return Record({"value": 1 / value})
 
 
-def total(progress, some, named):
-    return Record({"value": [part and part.facts["value"] for part in (*some, *named.values())]})
+def inverse(value, **more):
+    return Job(JobKind("invert", invert, Record), {"value": value}, 0, str(value), **more)
 
 
-def test_a_job_gets_the_outcomes_of_a_tuple_or_a_dict_of_jobs():
-    one, two, three = (Job(JobKind("n", number, Record), {"value": n}, 0, "N") for n in (1, 2, 3))
-    needs = {"some": (one, None, two), "named": {"last": three, "first": one}}
-    job = Job(JobKind("total", total, Record), needs, 0, "Total")
-    outcomes = Schedule([job], Folder(None)).run(SerialPool, Display(False))
-    assert outcomes.of(job).facts["value"] == [1, None, 2, 3, 1]
-    assert [entry["job"] for entry in outcomes.log] == [*["N, seed 0"] * 3, "Total, seed 0"]
-    assert all(entry["cpu_seconds"] > 0 for entry in outcomes.log[:3])
+def run(*awaitables, folder=None):
+    schedule = Schedule(awaitables, Folder(folder))
+    log = schedule.run(SerialPool, Display(False)).log
+    assert all(entry["cpu_seconds"] > 0 for entry in log)
+    return schedule.tasks, [entry["job"].removesuffix(", seed 0") for entry in log]
 
 
-def test_a_chain_in_which_each_job_needs_all_the_earlier_ones_runs_in_order():
-    def count(progress, earlier):
-        return Record({"value": len([outcome.facts for outcome in earlier])})
+async def method():
+    first, second, again = await together(map(inverse, (2, 4, 2)))
+    if first.facts["value"] > 0:
+        return (await inverse(second.facts["value"] + again.facts["value"])).facts["value"]
+    return (await inverse(100)).facts["value"]
 
-    chain = []
-    for _ in range(40):
-        chain.append(Job(JobKind("count", count, Record), {"earlier": tuple(chain)}, 0, "Count"))
-    outcomes = Schedule(chain[-1:], Folder(None)).run(SerialPool, Display(False))
-    assert [outcomes.of(job).facts["value"] for job in chain] == [*range(40)]
+
+def test_each_job_runs_once_and_only_if_it_is_awaited(tmp_path):
+    tasks, ran = run(method(), method(), folder=tmp_path)
+    assert ([task.result() for task in tasks], ran) == ([4 / 3] * 2, ["2", "4", "0.75"])
+    [resumed], ran = run(method(), folder=tmp_path)
+    assert (resumed.result(), ran) == (4 / 3, [])
+
+
+def test_a_failure_is_raised_once_the_other_jobs_have_ended():
+    (failed, excused), ran = run(together([inverse(0), inverse(1)]), unless_failed(inverse(0)))
+    assert (ran, excused.result()) == (["0", "1"], None)
+    with pytest.raises(JobFailed):
+        failed.result()
+
+
+def test_spare_jobs_wait_for_those_that_hold_the_method_up():
+    assert run(meanwhile(method(), [inverse(8, steps=99)]))[1] == ["2", "4", "0.75", "8"]
+
+
+def test_looking_ahead_follows_real_outcomes_and_assumes_the_rest():
+    finished = {inverse(2).identity: Record({"value": -1})}
+    ahead = jobs_ahead(method(), finished, lambda job: Record({"value": 1}))
+    assert [(job.title, done) for job, done in ahead] == [("2", True), ("4", False), ("100", False)]

@@ -2,9 +2,14 @@
 
 import pytest
 
-from regret._method import jobs, search_jobs
+from regret._method.work import evaluating, searching
 from regret._runs.job import Job
 from regret._runs.pace import Pace
+
+
+def paced(jobs):
+    (pace := Pace()).expect(jobs)
+    return pace
 
 
 def planned(kind, count):
@@ -12,8 +17,8 @@ def planned(kind, count):
 
 
 def test_heads_are_timed_apart_from_agents():
-    (agent,), heads = planned(jobs.TRAIN, 1), planned(search_jobs.RETRAIN, 3)
-    pace = Pace([agent, *heads])
+    (agent,), heads = planned(evaluating.TRAIN, 1), planned(searching.RETRAIN, 3)
+    pace = paced([agent, *heads])
     pace.start(agent, 5, resumed=False)
     assert pace.seconds_left() is None
     pace.advance(agent, 105)
@@ -25,8 +30,8 @@ def test_heads_are_timed_apart_from_agents():
 
 
 def test_two_workers_halve_the_time():
-    agents = planned(jobs.TRAIN, 4)
-    pace = Pace(agents)
+    agents = planned(evaluating.TRAIN, 4)
+    pace = paced(agents)
     for agent in agents[:2]:
         pace.start(agent, 0, resumed=False)
     for agent in agents[:2]:
@@ -35,8 +40,8 @@ def test_two_workers_halve_the_time():
 
 
 def test_steps_from_a_checkpoint_do_not_count_as_speed():
-    agents = planned(jobs.TRAIN, 1)
-    pace = Pace(agents)
+    agents = planned(evaluating.TRAIN, 1)
+    pace = paced(agents)
     pace.start(agents[0], 0, resumed=True)
     pace.advance(agents[0], 0, steps=80)
     assert (pace.seconds_left(), pace.share) == (None, 0.8)

@@ -52,7 +52,7 @@ def test_a_dead_workers_job_goes_on_in_another(tmp_path, monkeypatch):
     exec(FRAGILE, vars(module))
     job, folder = Job(JobKind("work", module.work, Record), {}, 0, "Work"), Folder(tmp_path)
     outcomes = Schedule([job], folder).run(lambda: LocalPool(2), Display(visible=False))
-    workers = outcomes.of(job).facts.values()
+    workers = outcomes.records[job.identity].facts.values()
     assert len({*workers, os.getpid()}) == 3
     assert not any(map(psutil.pid_exists, workers))
     [incident] = folder.incidents
@@ -72,7 +72,7 @@ def test_a_job_that_keeps_killing_its_worker_fails_alone():
         Folder(None),
     )
     outcomes = Schedule(jobs, folder).run(Fatal, Display(visible=False))
-    assert outcomes.of(jobs[1]).facts == {"worked": True}
+    assert outcomes.records[jobs[1].identity].facts == {"worked": True}
     assert list(outcomes.failures) == [jobs[0].identity]
     assert len(folder.incidents) == ATTEMPTS
 
@@ -93,7 +93,7 @@ def test_a_job_that_cannot_travel_runs_in_this_process():
 
     job = Job(JobKind("work", work, Record), {"values": Unpicklable()}, 0, "Work")
     outcomes = Schedule([job], Folder(None)).run(lambda: LocalPool(2), Display(visible=False))
-    assert outcomes.of(job).facts == {"pid": os.getpid(), "first": 7}
+    assert outcomes.records[job.identity].facts == {"pid": os.getpid(), "first": 7}
 
 
 def test_a_script_with_no_main_guard_gets_the_serial_numbers(tmp_path, undisturbed):

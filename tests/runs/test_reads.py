@@ -30,7 +30,7 @@ def run(read, seeds=1):
     jobs = [Job(JobKind("work", work, Record), {"read": read}, n, "Work") for n in range(seeds)]
     outcomes = Schedule(jobs, Folder(Path("run"))).run(SerialPool, Display(False))
     KEPT.clear()
-    return [outcomes.of(job).facts["value"] for job in jobs], len(outcomes.log)
+    return [outcomes.records[job.identity].facts["value"] for job in jobs], len(outcomes.log)
 
 
 def level():
@@ -188,6 +188,6 @@ def test_a_checkpoint_counts_what_was_read_before_it(edited, value):
     for _ in range(2):
         outcomes = Schedule([job], Folder(Path("run"))).run(SerialPool, Display(False))
         level().write_text("hard" if edited else "easy")
-    assert outcomes.of(job).facts == {"value": value}
+    assert outcomes.records[job.identity].facts == {"value": value}
     level().write_text("another")
     assert Schedule([job], Folder(Path("run"))).waiting == [job]

@@ -50,7 +50,7 @@ def test_an_interrupt_at_every_write_loses_no_finished_job(tmp_path, monkeypatch
             continue
     assert result.to_dict()["seeds"] == undisturbed.to_dict()["seeds"][:1]
     jobs = [path for path in written if path.parent.name == "jobs"]
-    assert len(jobs) == len(set(jobs)) == 21
+    assert len(jobs) == len(set(jobs)) == 10
 
 
 @pytest.mark.parametrize(

@@ -81,9 +81,9 @@ def test_a_dry_run_lists_what_is_left_and_writes_nothing(study):
     assert {(job["seed"], job["done"]) for job in planned["jobs"]} == {(0, True), (1, False)}
     trainings = [job for job in planned["jobs"] if "the paper head" in job["job"]]
     assert [job["seconds"] > 0 for job in trainings] == [not job["done"] for job in trainings]
-    assert (
-        f"0 of {len(planned['jobs']) // 2} jobs to run" in command(*arguments, "--dry-run").stdout
-    )
+    done = sum(job["done"] for job in planned["jobs"])
+    assert f"0 of {done} jobs to run" in command(*arguments, "--dry-run").stdout
+    assert 0 < planned["least_seconds"] <= planned["seconds"]
     assert contents(out) == before
 
 

@@ -9,8 +9,6 @@ from torch import nn
 import regret
 from regret._base.seeding import episode_seeds
 from regret._environments.traits import traits_of
-from regret._learning.fit import Curve
-from regret._searches.standing import Standing
 from regret._values.judge import Arena
 
 POLE = {"train_arg": {"max_episode_steps": 60}, "test_arg": {"max_episode_steps": 60}}
@@ -82,9 +80,3 @@ def test_references_that_one_seed_spared_leave_a_scale_when_seeds_are_pooled(mon
     options = POLE | BRIEF | {"seeds": 2, "head_steps": 1, "search": "paper"}
     result = regret.decompose("CartPole-v1", test_shift=noisy["shift"], agent=balancer(), **options)
     assert result.to_dict()["reference"]["value"] > 55
-
-
-def test_a_budget_grows_far_below_the_ceiling_but_not_at_it():
-    rising = Curve(list(range(11)), np.linspace(20, 60, 11).tolist(), [0.0] * 11)
-    grows = [Standing(worst=20).hoping(60, top).is_gaining(rising, 4) for top in (5000, 61)]
-    assert grows == [True, False]

@@ -22,7 +22,7 @@ def split(test, agent, **options):
 
 def test_constant_features_are_the_encoders_fault():
     data = split(shown(lambda place: place / 10 + 8), clipping_agent(), optimal=0)
-    assert (data["verdict"], data["evidence"]) == ("under-specific", ["features"])
+    assert (data["verdict"], data["evidence"]) == ("under-specific", ["features", "input-adapter"])
 
 
 def test_a_prefilter_that_blinds_the_agent_is_shown_up_by_an_agent_without_it():
@@ -52,7 +52,7 @@ def test_an_adapter_alone_is_no_evidence_against_features_that_hold_everything()
 
 def test_the_reference_starts_from_the_agent_and_needs_no_optimal():
     data = split(shown(lambda place: place / 10 + 8), clipping_agent(), steps=512)
-    assert (data["reference"]["by"], data["verdict"]) == ("input-adapter", "under-specific")
+    assert (data["reference"]["by"], data["verdict"]) == ("affine-adapter", "under-specific")
     assert data["reference"]["value"] == pytest.approx(0, abs=0.01)
 
 

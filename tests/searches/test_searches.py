@@ -11,7 +11,7 @@ from torch import nn
 import regret
 from regret._learning.fit import Curve
 from regret._searches import SEARCHES
-from regret._searches.standing import Standing
+from regret._searches.state import SearchState
 
 MIXING = np.array([[0.3, 1.2, 0.0], [-1.1, 0.0, 0.4], [0.0, 0.3, -1.3]])
 BUTTONS = partial(Homing, buttons=True)
@@ -119,7 +119,8 @@ def test_a_refined_head_is_stored_with_the_head_that_it_builds_on(tmp_path):
 def test_searches_stop_once_the_reference_is_reached():
     data = split(motors_rotated).to_dict()
     assert [head["candidate"] for head in data["candidates"]] == ["original", "effects", "paper"]
-    assert (data["controls"], data["warnings"]) == ([], [])
+    assert [control["name"] for control in data["controls"]] == ["blind-replay"]
+    assert (data["repairs"], data["warnings"]) == ([], [])
 
 
 def test_no_teacher_is_used_where_the_two_environments_part():
@@ -155,7 +156,7 @@ def test_a_search_that_breaks_the_users_encoder_costs_nothing_else():
 )
 def test_a_budget_grows_only_for_a_search_that_may_move_the_verdict(values, leading, grows):
     curve = Curve(list(range(11)), list(values), [0.0] * 11)
-    assert Standing(best=1, worst=0, leading=leading).is_gaining(curve, 2) == grows
+    assert SearchState(best=1, worst=0, leading=leading).is_gaining(curve, 2) == grows
 
 
 def test_a_budget_grows_up_to_the_users_limit():

@@ -2,15 +2,23 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from regret._base.estimates import Returns, standard_error
-from regret._base.record import Record, Tensors
+from regret._base.findings import Repair
+from regret._base.record import Record
+from regret._base.storage import checksum
 from regret._base.types import Json
 from regret._learning.fit import Curve
+from regret._pairs import Pairs
 from regret._values.judge import Bounds, Scores
+
+ORIGINAL = "original"
+"""The name of the agent's own head among the candidates."""
+_PLAIN = ("name", "seed", "size", "own_shape", "attainable", "error")
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,13 @@ class Trained:
     def from_record(cls, record: Record) -> Self:
         facts = record.facts
         return cls(Curve(**facts["curve"]), Record({}, record.tensors), facts["collapsed"])
+
+    def regret_key(self) -> str:
+        return self._checksum
+
+    @cached_property
+    def _checksum(self) -> str:
+        return checksum(self.weights)
 
 
 @dataclass(frozen=True)
@@ -55,18 +70,24 @@ class Assessed:
 
 @dataclass(frozen=True, kw_only=True)
 class Retrained:
-    """What one search found. With no `curve` it was not needed; with no `scores`, it was behind."""
+    """A head, a repair or a whole agent. With no `scores` it was behind, or there was none."""
 
+    name: str
     seed: int = 0
     scores: Scores | None = None
     curve: Curve | None = None
+    weights: Record = field(default_factory=Record)
+    """A state dict, or else a repair's own record."""
+    size: int = 0
+    """The number of weights of a head or a repair."""
+    lineage: tuple[str, ...] = ()
+    """For a head, the searches whose heads it is built on, and its own last."""
+    own_shape: bool = False
+    """A head with the same layers as the agent's own."""
     attainable: float | None = None
     """A value that some head on these features is known to have."""
-    head: Tensors = field(default_factory=dict)
-    lineage: tuple[str, ...] = ()
-    """The searches whose heads it is built on, and its own last."""
-    size: int = 0
-    """The number of its weights."""
+    agreement: tuple[float, ...] = ()
+    """With the teacher on held-out episodes, each time that its data doubled."""
     error: str | None = None
     """Why an optional search gave up."""
 
@@ -96,60 +117,75 @@ class Retrained:
         return self.scores
 
     def to_record(self) -> Record:
-        facts = {name: getattr(self, name) for name in ("seed", "lineage", "size", "error")}
-        facts |= {"curve": self.curve and dataclasses.asdict(self.curve), "table": self.attainable}
-        record = Record(_facts(self.scores) | facts)
-        record.put("head", self.head)
+        facts = {name: getattr(self, name) for name in (*_PLAIN, "lineage", "agreement")}
+        facts |= {"curve": self.curve and dataclasses.asdict(self.curve)}
+        record = Record(_facts(self.scores) | facts | {"weights": self.weights.facts})
+        record.put("weights", self.weights.tensors)
         return record
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         facts = record.facts
         return cls(
-            **{name: facts[name] for name in ("seed", "size", "error")},
+            **{name: facts[name] for name in _PLAIN},
             scores=_scores(facts),
             curve=facts["curve"] and Curve(**facts["curve"]),
-            attainable=facts["table"],
-            head=record.group("head"),
+            weights=Record(facts["weights"], dict(sorted(record.group("weights").items()))),
             lineage=tuple(facts["lineage"]),
+            agreement=tuple(facts["agreement"]),
         )
 
-
-@dataclass(frozen=True)
-class Chosen:
-    """One seed's find, as the best of several seeds'."""
-
-    seed: int
-    name: str
-    selected: float
-    """Its value on the episodes that chose it."""
-    returns: tuple[Returns, ...]
-    """On the scoring episodes of each of those seeds."""
+    def regret_key(self) -> str:
+        return checksum(self.to_record())
 
 
 @dataclass(frozen=True)
-class Pooled:
-    head: Chosen
-    rival: Chosen | None
-    """The best whole agent, where V* is unknown."""
+class Repairs:
+    best: Retrained
+    """The smallest that works, or else the best. It has no scores if none was worth playing."""
+    tried: list[Repair]
+    errors: dict[str, str]
+    """Why some gave up."""
 
     def to_record(self) -> Record:
-        chosen = [each for each in (self.head, self.rival) if each]
-        rows = [[c.seed, c.name, c.selected, [r.tolist() for r in c.returns]] for c in chosen]
-        return Record({"chosen": rows})
+        record = self.best.to_record()
+        record.facts |= {"tried": [*map(dataclasses.asdict, self.tried)], "errors": self.errors}
+        return record
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        head, *rival = (
-            Chosen(seed, name, selected, tuple(map(np.array, returns)))
-            for seed, name, selected, returns in record.facts["chosen"]
-        )
-        return cls(head, rival[0] if rival else None)
+        tried = [Repair(**each) for each in record.facts["tried"]]
+        return cls(Retrained.from_record(record), tried, record.facts["errors"])
+
+
+@dataclass(frozen=True)
+class StoredPairs:
+    """Left compressed until a job reads them."""
+
+    record: Record
+
+    @classmethod
+    def of(cls, pairs: Pairs) -> Self:
+        record = pairs.to_record()
+        return cls(Record(record.facts | {"checksum": checksum(record)}, record.tensors))
+
+    def unpacked(self, *, large: bool = True) -> Pairs:
+        return Pairs.from_record(self.record, large=large)
+
+    def to_record(self) -> Record:
+        return self.record
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record)
+
+    def regret_key(self) -> str:
+        return str(self.record.facts["checksum"])
 
 
 @dataclass(frozen=True)
 class Played:
-    """A uniformly random policy's returns on the scoring episodes."""
+    """The returns of one policy."""
 
     score: Returns
 

@@ -1,8 +1,7 @@
-"""What a run would do and how long it would take, from a moment of each kind of job."""
+"""How long a training would take, from a moment of it."""
 
 import time
-from collections.abc import Callable, Sequence
-from typing import TypedDict
+from collections.abc import Callable
 
 from regret._base.errors import RunError
 from regret._base.progress import Progress
@@ -13,14 +12,6 @@ from regret._runs.messages import Failed
 _SECONDS = 0.5
 
 
-class Rehearsed(TypedDict):
-    job: str
-    seed: int
-    steps: int
-    done: bool
-    seconds: float
-
-
 class _Enough(BaseException):
     pass
 
@@ -28,7 +19,7 @@ class _Enough(BaseException):
 class _Stopwatch(Progress):
     """Ends the job once its pace is known. The first update is left out, being slow."""
 
-    rehearsal = True
+    dry_run = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,32 +32,15 @@ class _Stopwatch(Progress):
                 raise _Enough
 
 
-def rehearse(jobs: Sequence[AnyJob], waiting: Sequence[AnyJob]) -> list[Rehearsed]:
-    """A row for each job. Heads are timed on an untrained agent."""
-    seconds, left = dict[str, float](), set(waiting)
-    for job in waiting:
-        if job.title not in seconds:
-            seconds[job.title] = _estimate(job)
-    return [
-        {
-            "job": job.title,
-            "seed": job.seed,
-            "steps": job.steps,
-            "done": job not in left,
-            "seconds": round(seconds[job.title], 2) if job in left else 0.0,
-        }
-        for job in jobs
-    ]
-
-
-def _estimate(job: AnyJob) -> float:
+def timed(job: AnyJob) -> tuple[float, Record | None]:
+    """The seconds that the job would take, and its outcome if it was short enough to end."""
     watch, started = _Stopwatch(), time.monotonic()
     try:
-        job.bind(lambda need: None).attempt(watch)
+        record = job.call().attempt(watch)
     except _Enough:
         (first, first_steps), (last, last_steps) = watch.marks[0], watch.marks[-1]
         pace = (last - first) / max(last_steps - first_steps, 1)
-        return last - started + pace * max(job.steps - last_steps, 0)
+        return last - started + pace * max(job.steps - last_steps, 0), None
     except Exception as error:
         raise RunError(f"{job.label}: {Failed.of(error).message}") from error
-    return time.monotonic() - started
+    return time.monotonic() - started, record

@@ -1,0 +1,1 @@
+"""From what was measured to regrets, the drop, a verdict and the findings. Nothing is played."""

@@ -1,0 +1,1 @@
+"""What the jobs do in their workers, and what they give back."""

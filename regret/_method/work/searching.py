@@ -1,0 +1,168 @@
+"""The jobs that search for a head or a whole agent, and that play what was found."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from regret._agent import Agent, Decision
+from regret._base.progress import Progress
+from regret._base.record import Record
+from regret._base.seeding import generator
+from regret._method.work.outcomes import Played, Retrained, StoredPairs
+from regret._method.work.setting import Setting, Unfrozen, excused
+from regret._pairs import COPIES, EXPLORATION, Lockstep
+from regret._runs.job import JobKind
+from regret._searches.examination import Examined, examine
+from regret._searches.references import WholeAgent
+from regret._searches.search import HeadSearch, Problem
+from regret._searches.state import SearchState
+from regret._values.blind import blind_returns
+from regret._values.judge import Bounds, Judge
+
+_NOTHING_KNOWN = SearchState()
+
+
+def examine_shift(progress: Progress, setting: Setting, most: int) -> Examined:
+    with setting.judge(agent := setting.agent()) as judge:
+        tasks = setting.test.task, setting.training_task
+        return examine(agent, judge.recognition, setting.heads.observation, *tasks, most)
+
+
+def collect(progress: Progress, setting: Setting, steps: int) -> StoredPairs:
+    with setting.judge(agent := setting.agent()) as judge:
+        tasks = setting.test.task, setting.training_task
+        rng = generator(setting.test.task.seed, "pairs")
+        with Lockstep(agent, judge.recognition, *tasks, COPIES, rng, with_state=True) as both:
+            return StoredPairs.of(both.play(None, steps, EXPLORATION))
+
+
+def retrain(
+    progress: Progress,
+    setting: Setting,
+    search: HeadSearch,
+    steps: int,
+    limit: int,
+    bounds: Bounds | None,
+    state: SearchState = _NOTHING_KNOWN,
+    examined: Examined | None = None,
+    leader: Retrained | None = None,
+    pairs: StoredPairs | None = None,
+) -> Retrained:
+    """Freeze ρ and look for the best head (equation 11), in one way."""
+    agent, named = setting.agent(), Retrained(name=search.name, seed=setting.test.task.seed)
+
+    def attempt() -> Retrained:
+        with setting.judge(agent) as judge:
+            before = judge.recognition.digests()
+            problem = replace(
+                _problem(setting, agent, judge, steps, state, examined),
+                limit=limit,
+                bounds=bounds or judge.bounds(),
+                pairs=partial(pairs.unpacked, large=False) if pairs else None,
+                leader=partial(setting.head, agent, leader) if leader else None,
+            )
+            if (found := search.run(problem, progress)) is None:
+                return named
+            tried = replace(named, curve=found.curve, agreement=found.agreement)
+            if found.dropped:
+                return tried
+            scores = judge.scores(found.decision)
+            _verify_frozen(before, judge.recognition.digests())
+        return replace(
+            tried,
+            scores=scores,
+            weights=Record({}, found.decision.state_dict()),
+            size=sum(weight.numel() for weight in found.decision.parameters()),
+            lineage=(*(leader.lineage if leader and found.on_leader else ()), search.name),
+            own_shape=_shapes(found.decision) == _shapes(agent.decision),
+            attainable=found.attainable,
+        )
+
+    return _unless_it_gives_up(attempt, named) if search.optional else attempt()
+
+
+def train_whole_agent(
+    progress: Progress,
+    setting: Setting,
+    agent: WholeAgent,
+    steps: int,
+    state: SearchState,
+    examined: Examined | None,
+) -> Retrained:
+    """In the test environment: a reference (equation 9), or else a control."""
+    start, named = setting.agent(), Retrained(name=agent.name, seed=setting.test.task.seed)
+
+    def attempt() -> Retrained:
+        with setting.judge(start) as judge:
+            problem = _problem(setting, start, judge, steps, state, examined)
+            whole, curve = agent.run(problem, progress)
+        assert whole.decision is not None
+        with Judge(setting.test, whole.recognition.freeze()) as judge:
+            scores = judge.scores(whole.decision)
+        return replace(named, scores=scores, curve=curve, weights=Record({}, whole.state_dict()))
+
+    return attempt() if agent.blueprint else _unless_it_gives_up(attempt, named)
+
+
+def play(
+    progress: Progress, setting: Setting, policy: Retrained, whole: WholeAgent | None, purpose: str
+) -> Played:
+    if whole is None:
+        agent = setting.policy(policy)
+    else:
+        agent = whole.blank(setting.agent(), setting.heads).to(setting.test.task.device).eval()
+        agent.load_state_dict(policy.weights.tensors)
+    assert agent.decision is not None
+    with Judge(setting.test, agent.recognition.freeze()) as judge:
+        return Played(judge.returns(agent.decision, purpose))
+
+
+def replay_blind(progress: Progress, setting: Setting, head: Retrained) -> Played:
+    test = setting.test
+    return Played(blind_returns(setting.policy(head), test.task, test.seeds("select")))
+
+
+EXAMINE = JobKind("examine", examine_shift, Examined)
+COLLECT = JobKind("pairs", collect, StoredPairs, bulky=True)
+RETRAIN = JobKind("retrain", retrain, Retrained, plays=3)
+REPEAT = JobKind("repeat", retrain, Retrained, plays=3)
+WHOLE_AGENT = JobKind("rival", train_whole_agent, Retrained, plays=3)
+PLAY = JobKind("pool", play, Played, plays=1)
+BLIND = JobKind("blind-replay", replay_blind, Played, plays=0.25)
+
+
+def _problem(
+    setting: Setting,
+    agent: Agent,
+    judge: Judge,
+    steps: int,
+    state: SearchState,
+    examined: Examined | None,
+) -> Problem:
+    return Problem(
+        agent=agent,
+        judge=judge,
+        training=setting.training_task,
+        heads=setting.heads,
+        steps=steps,
+        limit=steps,
+        state=state,
+        examined=examined or Examined(),
+    )
+
+
+def _unless_it_gives_up(attempt: Callable[[], Retrained], named: Retrained) -> Retrained:
+    found = excused(attempt)
+    return replace(named, error=found) if isinstance(found, str) else found
+
+
+def _shapes(decision: Decision | None) -> list[tuple[int, ...]] | None:
+    return None if decision is None else [tuple(w.shape) for w in decision.head.parameters()]
+
+
+def _verify_frozen(before: dict[str, str], after: dict[str, str]) -> None:
+    if changed := [name for name in before if after.get(name) != before[name]]:
+        raise Unfrozen(
+            f"The frozen encoder changed while its head was retrained ({', '.join(changed[:3])}), "
+            "so the split would be wrong. Make it update its state only when `self.training`."
+        )
