@@ -12,16 +12,18 @@ from torch import nn
 from regret._api.inspection import _prepared
 from regret._base.errors import InputError, unknown
 from regret._base.names import label_of, load_attribute, one_or_many
-from regret._base.storage import to_json, write_atomically
+from regret._base.paths import without_paths
+from regret._base.seeding import seeded
+from regret._base.storage import to_json
 from regret._base.types import Array, Json, PathLike
 from regret._base.version import FORMAT
-from regret._explain import FULL, collect, explain_sample
+from regret._explain import COPIES, FULL, collect, explain_sample
 from regret._method.keywords import Environment, ExplainOptions, keys
 from regret._method.options import check_names, parsed
-from regret._method.probed import EnvCache
 from regret._pairs.state import StateFunction
 from regret._report import FIGURE_FORMATS, figure_bytes
 from regret._report.explanation_documents import render
+from regret._runs.ledger import write_requested
 from regret._spaces.actions import actions_of
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ class Explanation:
     """What `explain` found. docs/explain.md lists the keys of `to_dict()`."""
 
     def __init__(self, facts: Json, pictures: Mapping[str, Array]) -> None:
-        self._facts, self._pictures = facts, pictures
+        self._facts, self._pictures = without_paths(facts), pictures
 
     @property
     def sentence(self) -> str:
@@ -117,8 +119,7 @@ def explain(
     assert not isinstance(train, os.PathLike)
     found = _explain_agent(train, given)
     if out is not None:
-        for name, content in found._files():
-            write_atomically(out / name, content)
+        write_requested({out / name: content for name, content in found._files()})
     return found
 
 
@@ -130,12 +131,11 @@ def _explain_agent(train: Environment | None, given: Json) -> Explanation:
     if not sources and not given.get("prefilter"):
         raise InputError("Name what to explain: an --agent, an --encoder, or a run's folder.")
     source, only = (sources or [nn.Identity()])[0], agent is None
-    with _prepared(
-        source, train, given, EnvCache(), encoder_only=only, may_lack_head=True
-    ) as ready:
-        task, other, probe = ready.task, ready.other, ready.probed.probe
+    ready = _prepared(source, train, given, COPIES, encoder_only=only, may_lack_head=True)
+    task, other, probe = ready.task, ready.other, ready.probed.probe
+    actions = actions_of(probe.action_space, task.source.label)
+    with seeded(task.seed, "explain"):
         sample = collect(ready.agent, task, other, steps, FULL.moments, state)
-        actions = actions_of(probe.action_space, task.source.label)
         facts, pictures = explain_sample(ready.agent, actions, sample, FULL, probe.traits.draw)
     settings = {
         "agent": " + ".join(map(label_of, [*one_or_many(given.get("prefilter")), *sources])),

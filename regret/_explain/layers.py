@@ -65,7 +65,7 @@ def layers_of(recognition: Recognition, moments: Moments, most: int) -> list[Lay
 def activations(
     recognition: Recognition, layers: list[Layer], moments: Moments, width: int
 ) -> tuple[list[Tensor], Tensor]:
-    """Each layer's output as [N, at most `width`], and the features whole."""
+    """Each layer's output as [N, at most `width`], and the features whole. NaN counts as 0."""
     parts, features = {layer: list[Tensor]() for layer in layers}, list[Tensor]()
     wanted, runs = {(layer.module, layer.run): layer for layer in layers[1:-1]}, Counter[str]()
 
@@ -83,7 +83,8 @@ def activations(
         parts[layers[0]].append(folded(_pooled(shown), width))
         features.append(_forward(recognition, seen, moments.memory[start : start + size], note))
         parts[layers[-1]].append(folded(features[-1], width))
-    return [torch.cat(parts[layer]) for layer in layers], torch.cat(features)
+    outputs = [torch.cat(each).nan_to_num(0, 0, 0) for each in (*parts.values(), features)]
+    return outputs[:-1], outputs[-1]
 
 
 def folded(rows: Tensor, width: int) -> Tensor:
@@ -144,7 +145,7 @@ def _name(recognition: Recognition, path: str) -> str:
     """What its owner calls a module; where that is a number or our own word, its kind."""
     parent, _, own = path.rpartition(".")
     named_by_us = type(recognition.get_submodule(parent)).__module__.startswith("regret.")
-    if not (own.isdigit() or named_by_us):
+    if not (own.isdigit() or named_by_us) or own == "encoder":
         return re.sub(r"^(encoder\.|model\.)+", "", path)
     kind = type(recognition.get_submodule(path))
     if kind.__module__.startswith("torch."):

@@ -17,7 +17,7 @@ from regret._pairs import Lockstep, Pairs, Side
 from regret._pairs.lockstep import EXPLORATION
 from regret._pairs.state import StateFunction, Witness
 
-_COPIES = 24  # Intervals are over episodes, so many short stretches beat a few long ones.
+COPIES = 24  # Intervals are over episodes, so many short stretches beat a few long ones.
 _ROOM = 640 * 2**20  # Bytes, for the observations of both environments.
 _TRIAL_STEPS = 64
 
@@ -78,7 +78,7 @@ def collect(
     def play(task: Task, beside: Task | None) -> Pairs | None:
         rng, sees = generator(task.seed, "explain"), agent.recognition
         with Lockstep(
-            agent, sees, task, beside, _COPIES, rng, with_state=True, read_state=read_state
+            agent, sees, task, beside, COPIES, rng, with_state=True, read_state=read_state
         ) as both:
             pairs = both.play(None, steps, EXPLORATION, room=min(_ROOM, most * both.row_bytes))
         return None if both.apart else pairs
