@@ -54,6 +54,7 @@ nav:
   - Background:
       - method.md
       - searches.md
+      - repairs.md
       - learners.md
       - exact.md
       - metric-learning.md
