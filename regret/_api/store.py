@@ -90,7 +90,7 @@ def prune(folder: PathLike, keep: int = 0) -> int:
     if not check_folder(path := Path(folder).expanduser()):
         raise InputError(f"{path} is not a run folder. Name one that holds format.json.")
     with claimed(path):
-        inputs, freed = set(logged_inputs(path, latest=True).values()), 0
+        inputs, freed = {each.resolve() for each in logged_inputs(path, latest=True).values()}, 0
         for place in _earlier_results(path)[keep:]:
             files = [place / name for name in Ledger.of(place).intact(place)]
             if inputs.isdisjoint(file.resolve() for file in files):

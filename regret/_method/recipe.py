@@ -147,10 +147,11 @@ def _split(source: object) -> tuple[Path | None, str, str]:
     """The file or folder in FILE, FILE:NAME or hf:FOLDER, and the text before and after it."""
     if isinstance(source, str | os.PathLike):
         text = os.fspath(source)
-        for part in filter(None, (text, text.rpartition(":")[0], text.removeprefix("hf:"))):
-            if (path := Path(part).expanduser()).exists():
-                before, _, after = text.partition(part)
-                return path.resolve(), before, after
+        before, (file, colon, name) = "hf:" * text.startswith("hf:"), text.rpartition(":")
+        if (path := Path(text.removeprefix(before)).expanduser()).exists():
+            return path.parent.resolve() / path.name, before, ""  # A link keeps its own name.
+        if (path := Path(file).expanduser()).is_file():
+            return path.parent.resolve() / path.name, "", colon + name
     return None, "", ""
 
 

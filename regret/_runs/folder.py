@@ -106,7 +106,7 @@ class Folder:
         """The log: what differs between two runs of one command, and so is not in the result."""
         assert self.path is not None
         runs = read_json(self.path / LOG).get("runs")
-        return runs if isinstance(runs, list) else []
+        return [run for run in runs if isinstance(run, dict)] if isinstance(runs, list) else []
 
     def log(self, started: float, facts: Json, inputs: Iterable[Path]) -> None:
         assert self.path is not None
@@ -197,7 +197,7 @@ def logged_inputs(run: Path, *, latest: bool = False) -> dict[str, Path]:
     """By key, where the inputs of its commands lie, or those of the latest only."""
     commands = Folder(run).commands()[-1 if latest else 0 :]
     relative = {key: name for each in commands for key, name in each.get("inputs", {}).items()}
-    return {key: (run / name).resolve() for key, name in relative.items()}
+    return {key: Path(os.path.normpath(run.resolve() / name)) for key, name in relative.items()}
 
 
 def _name(kind: str, key: str) -> str:

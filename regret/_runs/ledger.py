@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+import msgspec
+
 from regret._base.errors import InputError
 from regret._base.storage import as_bytes, read_json, to_json, write_atomically
 from regret._runs.folder import LEDGER, enclosing_run
@@ -37,8 +39,10 @@ class Ledger:
     @classmethod
     def of(cls, folder: Path) -> Self:
         try:
-            return cls(**read_json(folder / LEDGER) or {"result": _older_result(folder)})
-        except (TypeError, LookupError):  # Damaged.
+            return msgspec.convert(
+                read_json(folder / LEDGER) or {"result": _older_result(folder)}, cls
+            )
+        except (TypeError, ValueError, LookupError, AttributeError):  # Damaged.
             return cls()
 
     def intact(self, folder: Path) -> dict[str, str]:
