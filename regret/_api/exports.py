@@ -11,7 +11,7 @@ from torch import Tensor
 from regret._agent import Agent, as_batch
 from regret._api.inspection import warn
 from regret._api.programs import FORMATS, Greedy, Inputs, proved_program
-from regret._api.result import Results, load_result
+from regret._api.result import Change, Results, load_result, network_file
 from regret._base.errors import InputError
 from regret._base.modules import private_copy
 from regret._base.record import Record
@@ -66,7 +66,8 @@ def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Pa
     path, given = Path(out).expanduser(), parsed(options)
     if (ending := path.suffix.lower()) not in FORMATS:
         raise InputError(f"The name of the file must end in .onnx or .pt2, but it is {out}.")
-    kind = "repair" if parse_switch("repaired", given.pop("repaired", False)) else "head"
+    repaired = parse_switch("repaired", given.pop("repaired", False))
+    kind: Change = "repair" if repaired else "head"
     file = _network_file(Path(run_folder).expanduser(), kind, given.pop("seed", None))
     record = read_record(file)
     check_unchanged(file)
@@ -82,7 +83,7 @@ def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Pa
     return path, list(_remarks(agent, record, seen))
 
 
-def _network_file(folder: Path, kind: str, seed: int | None) -> Path:
+def _network_file(folder: Path, kind: Change, seed: int | None) -> Path:
     result = load_result(folder)
     folder = folder.parent if folder.is_file() else folder
     if isinstance(result, Results):
@@ -90,7 +91,7 @@ def _network_file(folder: Path, kind: str, seed: int | None) -> Path:
         if len(rows) > 1:
             raise InputError(f"{folder} holds {len(rows)} splits. Name one, such as {rows[-1]}.")
         return _network_file(rows[0], kind, seed)
-    return folder / f"{kind}s" / f"seed-{result._seed_with(kind, seed)}.safetensors"
+    return folder / network_file(kind, result._seed_with(kind, seed))
 
 
 def _probed(agent: Agent, env: object) -> Tensor:

@@ -16,7 +16,7 @@ from regret._base.errors import InputError
 from regret._base.estimates import standard_error
 from regret._base.option import flag
 from regret._base.seeding import episode_seeds, seeded
-from regret._base.types import Json
+from regret._base.types import Json, PathLike
 from regret._base.version import FORMAT
 from regret._base.written import parse_count
 from regret._environments.copies import NotSideBySide
@@ -48,7 +48,11 @@ _COPIES = 16
 
 
 def load_agent(
-    source: object, *, env: Environment | None = None, **options: Unpack[LoadOptions]
+    source: object,
+    *,
+    env: Environment | None = None,
+    repair: PathLike | None = None,
+    **options: Unpack[LoadOptions],
 ) -> Agent:
     """A trained agent, from any of the sources in docs/agents.md or from a run folder's files.
 
@@ -56,15 +60,17 @@ def load_agent(
         source: A checkpoint, a folder, `file.py:Class` or a live model.
         env: The environment it was trained in. Some sources need it to be built, and with it the
             encoder and head are proved to act as the original model does.
+        repair: A file from a run folder's `repairs/`, to apply to its encoder.
         **options: `weights`, `cut`, `obs_stats`, `trust_pickle`, `prefilter`, and `head`, the file
             of a retrained head to use instead of its own.
     """
     check_names(options, _LOADING)
     own = training_env_of(source)
     make_env = None if env is None else own.for_loading(resolve(env)).make
-    agent = agents.load_agent(source, make_env=make_env, **parsed(options))
+    agent = agents.load_agent(source, make_env=make_env, repair=repair, **parsed(options))
     agent._origin = supplied.origin_of(agent, source) if agent._origin else {}
-    supplied.remember(agent, own, as_saved=not (options.get("head") or options.get("prefilter")))
+    changed = repair or options.get("head") or options.get("prefilter")
+    supplied.remember(agent, own, as_saved=not changed)
     warn(warnings_of(agent))
     return agent
 

@@ -7,7 +7,7 @@ import safetensors.numpy
 
 from regret import _report
 from regret._agent import Agent
-from regret._api.result import Result
+from regret._api.result import Change, Result, network_file
 from regret._api.video import video
 from regret._base.findings import Findings
 from regret._base.modules import private_copy
@@ -17,7 +17,7 @@ from regret._base.storage import encode, to_json
 from regret._method.analysis.findings import findings
 from regret._method.analysis.split import Split
 from regret._method.recipe import recipe
-from regret._method.saved import agent_record, head_record, with_head
+from regret._method.saved import agent_record, as_stored, head_record, repair_record
 from regret._method.work.evaluating import frozen
 
 
@@ -30,32 +30,36 @@ def findings_of(split: Split) -> Findings:
 
 
 class Networks:
-    """Each seed's frozen encoder with its winning head, built when asked for."""
+    """Each seed's agent with its winning head or its repair, built when asked for."""
 
     def __init__(self, split: Split) -> None:
         self._plan = split.plan
         self._winners = {s.seed: group.head.found for group in split.groups for s in group.seeds}
         self._trained = {seed.seed: seed.trained for seed in split.seeds}
+        best = {seed.seed: seed.repairs.best for seed in split.seeds if seed.repairs}
+        self._repairs = {seed: repair.weights for seed, repair in best.items() if repair.scores}
 
-    def retrained(self, seed: int) -> Agent:
-        agent = self._frozen(seed)
-        return private_copy(with_head(agent, self._head(seed, agent), "The result"))
+    def agent(self, kind: Change, seed: int) -> Agent:
+        own = self._frozen(seed)
+        return private_copy(as_stored(own, self._record(kind, seed, own), "The result"))
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         for seed in self._winners:
-            if (own := self._agent(seed)).facts:
-                yield f"agents/seed-{seed}.safetensors", encode(own)
-            agent = self._frozen(seed)
-            head = self._head(seed, agent)
-            more = recipe(self._plan.member(seed), with_head(agent, head, "The result"))
-            whole = Record(head.facts | more.facts, head.tensors | more.tensors)
-            yield f"heads/seed-{seed}.safetensors", encode(whole)
+            if (trained := self._agent(seed)).facts:
+                yield f"agents/seed-{seed}.safetensors", encode(trained)
+            own = self._frozen(seed)
+            kinds: list[Change] = ["head", "repair"] if seed in self._repairs else ["head"]
+            for kind in kinds:
+                record = self._record(kind, seed, own)
+                more = recipe(self._plan.member(seed), as_stored(own, record, "The result"))
+                whole = Record(record.facts | more.facts, record.tensors | more.tensors)
+                yield network_file(kind, seed), encode(whole)
 
     def video(self) -> bytes | None:
         """Of the first seed that finished."""
         if (seed := next(iter(self._winners), None)) is None:
             return None
-        return video(self._plan.member(seed), seed, self._frozen(seed), self.retrained(seed))
+        return video(self._plan.member(seed), seed, self._frozen(seed), self.agent("head", seed))
 
     def _frozen(self, seed: int) -> Agent:
         subject = self._plan.member(seed).entry.subject
@@ -70,9 +74,10 @@ class Networks:
             else Record()
         )
 
-    def _head(self, seed: int, agent: Agent) -> Record:
-        head = self._winners[seed]
-        own, heads = self._agent(seed), self._plan.member(seed).heads
+    def _record(self, kind: Change, seed: int, agent: Agent) -> Record:
+        own, heads, head = self._agent(seed), self._plan.member(seed).heads, self._winners[seed]
+        if kind == "repair":
+            return repair_record(own, agent, heads.actions, self._repairs[seed])
         return head_record(own, agent, heads, head.lineage, head.weights.tensors)
 
 

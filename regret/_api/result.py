@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Literal, TypeAlias, overload
 
 import safetensors.numpy
 
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from regret._agent import Agent
+
+Change: TypeAlias = Literal["head", "repair"]
+"""What a stored network has that the agent had not."""
 
 
 class _Reportable:
@@ -71,9 +74,12 @@ class Result(_Reportable):
     """One agent's split. docs/run-folder.md lists the keys of `to_dict()`."""
 
     def __init__(
-        self, findings: Findings, retrained: "Callable[[int], Agent]", stored: Json | None = None
+        self,
+        findings: Findings,
+        agents: "Callable[[Change, int], Agent]",
+        stored: Json | None = None,
     ) -> None:
-        self._found, self._retrained, self._stored = findings, retrained, stored
+        self._found, self._agents, self._stored = findings, agents, stored
 
     @property
     def findings(self) -> Findings:
@@ -110,9 +116,13 @@ class Result(_Reportable):
 
     def retrained_agent(self, seed: int | None = None) -> "Agent":
         """The frozen encoder with the best head found for it; by default the first seed's."""
-        return self._retrained(self._seed_with("head", seed))
+        return self._agents("head", self._seed_with("head", seed))
 
-    def _seed_with(self, kind: str, seed: int | None) -> int:
+    def repaired_agent(self, seed: int | None = None) -> "Agent":
+        """The repaired encoder with the agent's own head; by default the first that there is."""
+        return self._agents("repair", self._seed_with("repair", seed))
+
+    def _seed_with(self, kind: Change, seed: int | None) -> int:
         """The seed, if it has a `head` or a `repair`; by default the first that has."""
         seeds = [each.seed for each in self.findings.seeds]
         if not seeds or (seed is not None and seed not in seeds):
@@ -216,7 +226,11 @@ def _stored(data: Json, folder: Path) -> Result:
     return Result(Findings.from_json(data, views), partial(_saved_agent, folder.absolute()), data)
 
 
-def _saved_agent(folder: Path, seed: int) -> "Agent":
+def network_file(kind: Change, seed: int) -> str:
+    return f"{kind}s/seed-{seed}.safetensors"
+
+
+def _saved_agent(folder: Path, kind: Change, seed: int) -> "Agent":
     from regret._method.saved import load_saved  # Reports do not wait for torch.
 
-    return load_saved(folder / "heads" / f"seed-{seed}.safetensors")
+    return load_saved(folder / network_file(kind, seed))

@@ -59,7 +59,7 @@ def run_one(plan: Plan, how: Execution) -> Result:
         with seeded(0, "findings"):
             split = Split(measured)
             found, networks = findings_of(split), outputs.Networks(split)
-            result = Result(found, networks.retrained)
+            result = Result(found, networks.agent)
             files = outputs.files(split, result, networks)
             store(files, result, folder, outcomes, how, started, inputs)
             _film({"": networks}, how, folder)
@@ -86,7 +86,7 @@ def run_many(
                 labels = TableRow(found.label, _test_label(row), label, name)
                 notes = [*found.notes, *row.notes]
                 found = replace(found, notes=notes, row=labels, point=row.point).without_paths()
-                results.append(result := Result(found, networks.retrained))
+                results.append(result := Result(found, networks.agent))
                 parts.append((name, outputs.files(split, result, networks)))
                 filmed[f"{name}/"] = networks
             whole = Results(sorted(results, key=order) if order else results)

@@ -20,7 +20,7 @@ from regret._base.seeding import seeded
 from regret._base.storage import read_record
 from regret._base.types import Array, Json, PathLike
 from regret._environments.traits import Env
-from regret._method.saved import is_saved, load_saved, with_head
+from regret._method.saved import is_saved, load_saved, with_head, with_repair
 from regret._readers.cutting.proof import Proof
 from regret._readers.formats.sb3 import reader as sb3
 from regret._readers.formats.sb3.environments import DefaultEnv
@@ -34,6 +34,7 @@ def load_agent(
     *,
     cut: str | None = None,
     head: PathLike | None = None,
+    repair: PathLike | None = None,
     prefilter: object = None,
     make_env: MakeEnv | None = None,
     **loading: Unpack[Reading],
@@ -50,6 +51,8 @@ def load_agent(
     agent._critic = loaded._critic
     if head is not None:
         agent = with_head(private_copy(agent), read_record(Path(head).expanduser()), head)
+    if repair is not None:
+        agent = with_repair(private_copy(agent), read_record(Path(repair).expanduser()), repair)
     agent._origin = origin
     if not one_or_many(prefilter):  # So that the environment it meets later is checked too.
         agent._prove = loaded._prove.check if isinstance(loaded._prove, Proof) else loaded._prove

@@ -15,7 +15,7 @@ import torch
 from regret._agent import Agent, as_batch
 from regret._base.errors import InputError, describe
 from regret._base.modules import private_copy
-from regret._base.names import one_or_many
+from regret._base.names import label_of, one_or_many
 from regret._base.option import flag
 from regret._base.paths import without_paths
 from regret._base.record import Record, Tensors
@@ -23,12 +23,12 @@ from regret._base.seeding import seeded
 from regret._base.storage import read_record
 from regret._base.types import Indices, Json
 from regret._environments.probe import Probe
-from regret._environments.source import resolve
+from regret._environments.source import Source, resolve
 from regret._method.loading import environment_of, load_agent
 from regret._method.plan import Plan
 from regret._method.saved import as_stored, built_in_name, load_saved
+from regret._method.training_env import training_env_of
 from regret._readers.frames import Arranged
-from regret._readers.request import MakeEnv
 from regret._runs.folder import enclosing_run, input_key, logged_inputs
 
 _MOST_SAMPLES, _MOST_BYTES = 32, 250_000
@@ -48,13 +48,15 @@ def recipe(plan: Plan, agent: Agent) -> Record:
     count = min(max(_MOST_BYTES // max(probe.observations[0].nbytes, 1), 2), _MOST_SAMPLES)
     rows = np.unique(np.linspace(0, len(probe.observations) - 1, count).round().astype(int))
     seen, order = as_batch(probe.observations[rows]), _order(raw, probe)
-    wrapping = wrappers_of(agent) if raw.classes != probe.classes else []
+    wrapping = [label_of(getattr(each, "name", each)) for each in plan.bare_test.source.wrappers]
+    wrapping += wrappers_of(agent) if raw.classes != probe.classes else []
+    needless = {"TimeLimit"} if order is None else {"TimeLimit", Arranged.__name__}
     facts = {
         "masked": probe.masked,
         "greedy": plan.greedy,
         "entries": (probe if order is None else raw).facts["entries"],
         "outline": probe.layout.outline if probe.layout and order is None else None,
-        "wrappers": [name for name in wrapping if order is None or name != Arranged.__name__],
+        "wrappers": [name for name in wrapping if name not in needless],
     }
     record = Record({"recipe": facts | ({} if plan.blueprint else _origin(plan))})
     with seeded(0, "recipe"):
@@ -165,7 +167,11 @@ def _loading(file: Path, known: Json, given: Json) -> Json:
             files[name] = f"{before}{logged[key]}{after}"
     if "agent" in given and files["agent"] and Path(files["agent"]).exists():
         # Another copy of the agent, which may bring its own statistics.
-        files = {name: each for name, each in files.items() if name in ("agent", "head")}
+        files = {
+            name: each
+            for name, each in files.items()
+            if name in ("agent", "head") or each == "none"
+        }
     for name, source in files.items():
         is_data = source and (name != "agent" or Path(source).exists() or source[:3] == "hf:")
         if name not in given and not is_data:
@@ -183,20 +189,21 @@ def _loading(file: Path, known: Json, given: Json) -> Json:
 
 def _reloaded(file: Path, known: Json, loading: Json) -> Agent:
     source, env = loading.pop("agent"), loading.pop("env", None)
-    make_env = resolve(env).make if env is not None else _training_env(source, known.get("env"))
+    named = resolve(env) if env is not None else _training_env(source, known.get("env"))
+    make_env = named and training_env_of(source).for_loading(named).make
     only = bool(known.get("encoder_only"))
     agent = load_agent(source, make_env=make_env, encoder_only=only, **loading)
     return as_stored(private_copy(agent), read_record(file), file)
 
 
-def _training_env(source: object, named: tuple[str, Json] | None) -> MakeEnv | None:
+def _training_env(source: object, named: tuple[str, Json] | None) -> Source | None:
     if named is not None and ":" not in named[0]:
-        return resolve(named[0]).changed(named[1], None).make
+        return resolve(named[0]).changed(named[1], None)
     try:
         own = environment_of(source)
     except InputError:  # Most sources load without one.
         return None
-    return resolve(own.env).changed(own.arguments, None).make if own else None
+    return resolve(own.env).changed(own.arguments, None) if own else None
 
 
 @torch.no_grad()

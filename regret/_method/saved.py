@@ -97,8 +97,13 @@ def is_saved(source: object) -> TypeGuard[PathLike]:
 
 
 def load_saved(path: PathLike, prefilter: object = None) -> Agent:
-    """The agent in a run folder's `agents/` or `heads/` file."""
+    """The agent in a run folder's `agents/`, `heads/` or `repairs/` file."""
     record = read_record(Path(path))
+    if "agent" not in record.facts and "repair" in record.facts:
+        raise InputError(
+            f"{path} holds only what a repair changed in your own agent. Load it with "
+            f"regret.load_agent(your_agent, repair={os.fspath(path)!r})."
+        )
     if "agent" not in record.facts:
         raise InputError(
             f"{path} holds no encoder. If it is a head retrained for your own agent, give that "

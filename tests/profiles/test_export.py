@@ -102,6 +102,64 @@ def test_what_would_give_another_agent_is_refused(tmp_path, monkeypatch):
     assert not out.exists()
 
 
+class Lamps(Naming):
+    """Shows the sign as a red, green or blue lamp in a dark picture, or its negative."""
+
+    observation_space = gym.spaces.Box(0, 255, (18, 18, 3), np.uint8)
+
+    def __init__(self, negative=False):
+        super().__init__()
+        self.negative = negative
+
+    def reset(self, *, seed=None, options=None):
+        return self._shown(super().reset(seed=seed)[0]), {}
+
+    def step(self, action):
+        sign, *rest = super().step(action)
+        return self._shown(sign), *rest
+
+    def _shown(self, sign):
+        picture = np.zeros((18, 18, 3), np.uint8)
+        picture[4:9, 4:9] = 100 * sign
+        return 255 - picture if self.negative else picture
+
+
+def test_the_repair_is_stored_loaded_and_exported(tmp_path):
+    pytest.importorskip("onnxscript")
+    # Every bright picture saturates these features, so no head can help.
+    encoder = nn.Sequential(nn.Flatten(), linear(np.tile(np.eye(3), 18 * 18)), nn.Hardtanh())
+    agent, negative = regret.Agent(encoder, linear(50 * np.eye(3))), {"negative": True}
+    options = BRIEF | {"seeds": 1, "actions": "greedy", "search": "imitate", "out": tmp_path}
+    result = regret.decompose(Lamps, test_arg=negative, agent=agent, **options)
+    assert result.summary["V_retrained"]["mean"] < 0.6 < 1 == result.summary["V_repaired"]["mean"]
+    loaded = regret.load_agent(agent, repair=tmp_path / "repairs/seed-0.safetensors")
+    for repaired in (result.repaired_agent(), loaded):
+        assert regret.evaluate(
+            repaired, Lamps, env_arg=negative, episodes=12, actions="greedy"
+        ).all()
+    file = regret.export(tmp_path, tmp_path / "a.onnx", agent=agent, repaired=True)
+    session = pytest.importorskip("onnxruntime").InferenceSession(file)
+    assert played(lambda x: session.run(None, {"observations": x})[0], Lamps(**negative), 12) == 1
+    with pytest.raises(regret.InputError, match="head, which has changed"):
+        regret.export(tmp_path, file, agent=regret.Agent(encoder, linear(np.eye(3))), repaired=True)
+    with pytest.raises(regret.InputError, match="repair="):
+        regret.load_result(tmp_path).repaired_agent()
+
+
+def test_the_repair_of_an_agent_trained_here_needs_nothing_else(tmp_path):
+    options = BRIEF | {"seeds": 1, "actions": "greedy", "search": "relabel", "steps": 2048}
+    shift, out = "affine:scale=-1", tmp_path / "a.pt2"
+    regret.decompose(Naming, test_shift=shift, out=tmp_path, **options)
+    repaired = regret.load_result(tmp_path).repaired_agent()
+    assert regret.evaluate(repaired, Naming, shift=shift, episodes=12, actions="greedy").all()
+    assert command("export", tmp_path, "--repaired", "--out", out).exit_code == 0
+    assert torch.export.load(out).module()(-torch.eye(3)).tolist() == [0, 1, 2]
+    (tmp_path / "repairs/seed-0.safetensors").replace(tmp_path / "heads/seed-0.safetensors")
+    assert "has changed since" in command("export", tmp_path, "--out", out).stderr
+    regret.decompose(Naming, test_shift=shift, out=tmp_path, **FAST | {"seeds": 1})
+    assert "has no repair" in command("export", tmp_path, "--repaired", "--out", out).stderr
+
+
 class Camera(Naming):
     """The sign is the colour of a picture, with its channels last."""
 
