@@ -11,7 +11,7 @@ from typing import Self
 import gymnasium as gym
 import numpy as np
 
-from regret._base.errors import InputError
+from regret._base.errors import InputError, describe
 from regret._base.seeding import seeded
 from regret._base.types import Array
 from regret._environments.shift import Shift
@@ -97,7 +97,14 @@ def compare(play: Play, build: Callable[[], Env]) -> Agreement:
 
     `play` must have run under `seeded(0, "play")`.
     """
-    env, second, label = play.stepper.env, build(), play.stepper.label
+    env, label = play.stepper.env, play.stepper.label
+    try:
+        second = build()
+    except Exception as error:
+        raise NotSideBySide(
+            f"A second copy of {label} cannot be built ({describe(error)}), and training needs "
+            "several at once. Give each instance a simulator that it shares with no other."
+        ) from error
     if second.unwrapped is env.unwrapped:
         raise NotSideBySide(
             f"{label} returns the same environment each time, so copies would share it and step "

@@ -24,7 +24,7 @@ def freeze(env: Env) -> Env:
     for layer in layers(env):
         if hasattr(layer, "update_running_mean"):
             layer.update_running_mean = False
-        if isinstance(layer, wrappers.NormalizeObservation) and _saw_one_reset(layer):
+        if isinstance(layer, wrappers.NormalizeObservation) and not has_statistics(layer):
             layer.obs_rms = type(layer.obs_rms)(shape=layer.obs_rms.mean.shape)
     return env
 
@@ -33,14 +33,14 @@ def normaliser_of(env: Env) -> Normaliser | None:
     outermost = True
     for layer in layers(env):
         if isinstance(layer, wrappers.NormalizeObservation):
-            kept = layer.obs_rms
-            return Normaliser(bool(np.any(kept.mean) or np.any(kept.var != 1)), outermost)
+            return Normaliser(has_statistics(layer), outermost)
         outermost &= is_standard(layer) or not isinstance(layer, gym.ObservationWrapper)
     return None
 
 
-def _saw_one_reset(layer: "wrappers.NormalizeObservation[object, object, object]") -> bool:
-    """As where a factory seeds by resetting. One observation is no statistics."""
+def has_statistics(layer: "wrappers.NormalizeObservation[object, object, object]") -> bool:
+    """Those of one observation do not count, as where a factory seeds by resetting."""
     kept = layer.obs_rms
     after_one = _PRIOR * (1 + np.square(kept.mean))
-    return round(kept.count) == 1 and np.allclose(kept.var, after_one, rtol=0.01)
+    saw_one = round(kept.count) == 1 and np.allclose(kept.var, after_one, rtol=0.01)
+    return not saw_one and bool(np.any(kept.mean) or np.any(kept.var != 1))

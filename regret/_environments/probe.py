@@ -169,6 +169,14 @@ def check_pair(train: Probe, test: Probe) -> None:
             f"acts in {test.action_space}, so one head cannot run in both. Align them with a "
             "gymnasium.ActionWrapper."
         )
+    normalised = [
+        bool(each.normaliser and each.normaliser.has_statistics) for each in (train, test)
+    ]
+    if normalised == [True, False]:
+        raise InputError(
+            f"NormalizeObservation holds statistics in {train.label} but not in {test.label}, so "
+            "the test would measure their absence. Give both the same."
+        )
     if train.layout and test.layout and train.layout.outline != test.layout.outline:
         raise InputError(
             f"The training environment shows {train.layout.outline} but the test environment "

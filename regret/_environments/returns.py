@@ -104,7 +104,9 @@ class Tap(Inserted):
         return step
 
     def _lives_in(self, info: Json) -> int:
-        lives = info.get("lives", getattr(self.unwrapped, "lives", 0))
+        game = getattr(self.unwrapped, "ale", self.unwrapped)
+        lives = info.get("lives", getattr(game, "lives", 0))
+        lives = lives() if callable(lives) else lives
         return int(lives) if isinstance(lives, int | np.integer) else 0
 
 

@@ -13,11 +13,19 @@ import numpy as np
 from regret._base.errors import InputError
 from regret._base.seeding import seeded
 from regret._base.types import Array, Json
-from regret._environments.returns import Inserted, Step, Tap, TrainingAids, Wrapper, inside_out
+from regret._environments.returns import (
+    Inserted,
+    Step,
+    Tally,
+    Tap,
+    TrainingAids,
+    Wrapper,
+    inside_out,
+)
 from regret._environments.stepping import Stepper
 from regret._environments.traits import Env, is_standard
 
-_LONGEST_LIFE = 2_000
+_FEWEST_STEPS, _LONGEST_LIFE = 32, 2_000
 _TRIALS = 8
 _MOST_CALLS = 2_000
 _REWARDS = np.array([0, 1, -1, 0.5, 1e3, -1e3, 1e6])
@@ -87,25 +95,34 @@ def effects_of(env: Env) -> Effects:
         return effects
     with ExitStack() as stack, seeded(0, "trial"):
         taps = {i: stack.enter_context(_beneath(w, Tap(w.env))) for i, w in wrappers.items()}
-        _watch(env, taps, effects)
+        payments = _watch(env, taps, effects)
     if effects.one_life not in foreign:
         effects.one_life, effects.resumes = None, False
     for index, wrapper in foreign.items():
         # A wrapper may rightly refuse what is made up, and then nothing is learnt about it.
         with suppress(Exception), _beneath(wrapper, _Staged(wrapper.env)) as staged:
-            _examine(index, wrapper, staged, effects)
+            _examine(index, wrapper, staged, effects, np.array(payments[index]).reshape(-1, 2))
     return effects
 
 
-def _watch(env: Env, taps: dict[int, Tap], effects: Effects) -> None:
-    """Play at random until a life is lost, if there are lives."""
+def _watch(
+    env: Env, taps: dict[int, Tap], effects: Effects
+) -> dict[int, list[tuple[float, float]]]:
+    """Play at random, until a life is lost if there are lives.
+
+    Returns:
+        For each wrapper, what it was paid and what it paid, where it took one step for one.
+    """
     stepper, rng = Stepper(env, effects.names[0], math.inf), np.random.default_rng(0)
     stepper.reset(0)
-    innermost, counts = min(taps), list[int]()
+    innermost, counts, lost_one = min(taps), list[int](), False
+    payments: dict[int, list[tuple[float, float]]] = {index: [] for index in taps}
     for step in range(1, _LONGEST_LIFE):
         tallies = {index: tap.new_tally() for index, tap in taps.items()}
-        *_, terminated, truncated = stepper.step(stepper.actions.random(rng, stepper.mask))
-        game = tallies[innermost]
+        _, reward, terminated, truncated = stepper.step(stepper.actions.random(rng, stepper.mask))
+        game, outside = tallies[innermost], [*tallies.values(), Tally(1, reward)][1:]
+        for (index, inner), outer in zip(tallies.items(), outside, strict=True):
+            payments[index] += [(inner.reward, outer.reward)] * (inner.steps == outer.steps == 1)
         if not (terminated or truncated):
             counts.append(game.steps)
         elif game.lost_life and not game.ended:
@@ -114,12 +131,17 @@ def _watch(env: Env, taps: dict[int, Tap], effects: Effects) -> None:
             effects.resumes = not game.was_reset
         else:
             stepper.reset(step)
-        if game.lost_life or (step >= _TRIALS and not taps[innermost].lives_left):
+        lost_one = lost_one or game.lost_life
+        if step >= _FEWEST_STEPS and (lost_one or not taps[innermost].lives_left):
             break
     effects.steps_per_action = int(np.median(counts or [1]))
+    return payments
 
 
-def _examine(index: int, wrapper: Wrapper, staged: "_Staged", effects: Effects) -> None:
+def _examine(
+    index: int, wrapper: Wrapper, staged: "_Staged", effects: Effects, played: Array
+) -> None:
+    """`played` has the rewards beneath and above the wrapper in real steps, [N, 2]."""
     actions = copy.deepcopy(wrapper.action_space)
     actions.seed(0)
     action = actions.sample()
@@ -136,13 +158,23 @@ def _examine(index: int, wrapper: Wrapper, staged: "_Staged", effects: Effects) 
     if _drifts(shown):
         effects.drifting[index] = "observations"
     paid = np.array([trial(reward)[1] for reward in _REWARDS])
+    given = dict(zip(_REWARDS, paid, strict=True))
+    follows = given[1e3] >= given[0] >= given[-1e3] and given[1e3] > given[-1e3]
     varies = len(set(repeated)) > _TRIALS // 2
-    if varies and (paid[0] == 0 or _drifts(repeated[1:, None])):
+    if follows and varies and (given[0] == 0 or _drifts(repeated[1:, None])):
         effects.drifting.setdefault(index, "rewards")
         effects.rescaling.append(index)
+    elif not _is_rising_function(played):  # It also pays for something else, such as a state.
+        effects.shaping.append(index)
     elif not np.array_equal(paid, _REWARDS):
-        keeps_signs = paid[0] == 0 and paid.any() and (paid * _REWARDS >= 0).all()
+        keeps_signs = follows and given[0] == 0 and (paid * _REWARDS >= 0).all()
         (effects.rescaling if keeps_signs else effects.shaping).append(index)
+
+
+def _is_rising_function(points: Array) -> bool:
+    """Whether a larger or equal x never has a smaller y, but for rounding."""
+    falls = -np.diff(points[np.lexsort((-points[:, 1], points[:, 0])), 1])
+    return bool((falls <= 1e-6 * np.abs(points[:, 1]).max(initial=0)).all())
 
 
 def _drifts(series: Array) -> bool:

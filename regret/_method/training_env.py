@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,6 +15,7 @@ from regret._base.names import load_attribute, parse_call
 from regret._base.seeding import seeded
 from regret._base.storage import read_record
 from regret._base.types import Json
+from regret._environments.normalisers import has_statistics
 from regret._environments.probe import examined
 from regret._environments.source import Source
 from regret._environments.traits import Env, is_standard, layers
@@ -23,6 +25,7 @@ from regret._readers.formats.sb3 import reader as sb3
 from regret._readers.formats.sb3.wrappers import NEEDLESS, Wrapper
 from regret._readers.given import Given
 
+_NORMALISER = "NormalizeObservation"
 _SPECIAL = (gym.ObservationWrapper, gym.ActionWrapper, gym.RewardWrapper)
 
 
@@ -33,8 +36,6 @@ class TrainingEnv:
     """Those that `id` was built with."""
     wrappers: tuple[Wrapper, ...] = ()
     """From the inside out, less those that the agent applies itself."""
-    live: bool = False
-    """They are a live model's, so some may be conditions that a test is meant to lack."""
     action_repeat: int | None = None
     """Set only for an agent that regret trained."""
 
@@ -50,6 +51,8 @@ class TrainingEnv:
             return source
         with examined(source) as env:
             missing, others = _missing(self.wrappers, env)
+        if normalisers := [w for w in self.wrappers if w.name == _NORMALISER and w not in missing]:
+            source = replace(source, wrappers=(partial(_with_statistics, normalisers[0]),))
         if not missing:
             return source
         _check_can_apply(self.wrappers, missing, others if mode is None else None, source.label)
@@ -58,7 +61,7 @@ class TrainingEnv:
             "is applied. --wrappers skip leaves it out."
         )
         label = " + ".join([source.label, *(each.name for each in missing)])
-        return replace(source, wrappers=tuple(missing), label=label, notes=(note,))
+        return replace(source, wrappers=(*source.wrappers, *missing), label=label, notes=(note,))
 
     def for_loading(self, source: Source) -> Source:
         """Where nothing is measured, an environment that cannot be completed may still serve."""
@@ -68,10 +71,9 @@ class TrainingEnv:
             return source
 
     def beside(self, train: Source) -> "TrainingEnv":
-        """For the test. A live wrapper that the user built into training alone is the shift."""
-        if not self.live:
-            return self
-        return replace(self, wrappers=tuple(w for w in self.wrappers if w in train.wrappers))
+        """For the test. A wrapper that the user built into training alone may be the shift."""
+        kept = (each for each in self.wrappers if each in train.wrappers or not each.may_be_a_shift)
+        return replace(self, wrappers=tuple(kept))
 
 
 def training_env_of(source: object) -> TrainingEnv:
@@ -87,7 +89,7 @@ def training_env_of(source: object) -> TrainingEnv:
     if not sb3.claims(given) or (given.is_folder and not any(given.path.glob("*.zip"))):
         return TrainingEnv()
     name, arguments, wrappers = sb3.environment_in(given)
-    return TrainingEnv(name, arguments, tuple(wrappers), live=not given.name)
+    return TrainingEnv(name, arguments, tuple(wrappers))
 
 
 def _model_named(name: str) -> object:
@@ -101,6 +103,14 @@ def _model_named(name: str) -> object:
             return found(**arguments)
         except Exception:  # It takes observations or an environment, or the reader will say why.
             return None
+
+
+def _with_statistics(trained: Wrapper, env: Env) -> Env:
+    """A factory builds a new normaliser, but the live one holds the statistics."""
+    for layer in layers(env) if trained.known else ():
+        if isinstance(layer, gym.wrappers.NormalizeObservation) and not has_statistics(layer):
+            layer.obs_rms = trained(layer.env).get_wrapper_attr("obs_rms")
+    return env
 
 
 def _missing(listed: Sequence[Wrapper], env: Env) -> tuple[list[Wrapper], list[Env]]:

@@ -15,7 +15,7 @@ from regret._base.types import Json
 from regret._readers import sources
 from regret._readers.cutting import cuts
 from regret._readers.cutting.cuts import Cut
-from regret._readers.mismatches import doubts
+from regret._readers.mismatches import mismatches
 from regret._readers.policy import Policy
 from regret._readers.request import MakeEnv, Reading, Request
 
@@ -54,7 +54,7 @@ def inspect(source: object, **options: Unpack[_Options]) -> Json:
         found = cuts.usable(policy, request) if policy.example(request) is not None else []
         if request.make_env is not None:
             with request.make_env() as env:
-                policy.warnings += doubts(policy.recognition(nn.Identity()), policy.fit, env)
+                policy.warnings += mismatches(policy.recognition(nn.Identity()), policy.fit, env)
         return {**policy.facts(), "cuts": [dataclasses.asdict(each) for each in found]}
 
 

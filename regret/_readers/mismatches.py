@@ -21,43 +21,44 @@ _SHORTFALL = 0.3  # Of the recorded return. Environments' versions and action mo
 
 @dataclass(frozen=True)
 class Check:
-    """Adds its doubts about an environment to the warnings in an agent's origin."""
+    """Refuses an environment that does not fit, and adds any warning to the agent's origin."""
 
     fit: Fit | None
 
     def __call__(self, agent: Agent, env: Env) -> None:
-        found = [*agent._origin.get("warnings", ()), *doubts(agent.recognition, self.fit, env)]
+        found = [*agent._origin.get("warnings", ()), *mismatches(agent.recognition, self.fit, env)]
         agent._origin = {**agent._origin, "warnings": list(dict.fromkeys(found))}
 
 
 @torch.no_grad()
-def doubts(recognition: Recognition, fit: Fit | None, env: Env) -> list[str]:
+def mismatches(recognition: Recognition, fit: Fit | None, env: Env) -> list[str]:
     scalers = [part for part in recognition.scaler.modules() if isinstance(part, Standardize)]
     if fit is None and not scalers:
         return []
     env = recognition.wrap(env)
-    found = [] if fit is None else fit(env)
+    if fit is not None:
+        fit(env)
     if not scalers:
-        return found
+        return []
     with seeded(0, "proof"):
         observations = observe(env, _OBSERVATIONS).to(scalers[0].mean.device)
         far = _always_far(recognition, scalers, observations)
-    if far.float().mean() >= _SHARE:
-        found.append(
-            f"In {int(far.sum())} of {len(far)} entries, every observation met here lies over "
-            f"{_FAR} standard deviations from the mean in the agent's statistics. Check that the "
-            "statistics, the environment and its wrappers are those of the training run."
-        )
-    return found
+    if far.float().mean() < _SHARE:
+        return []
+    return [
+        f"In {int(far.sum())} of {len(far)} entries, every observation met here lies over "
+        f"{_FAR} standard deviations from the mean in the agent's statistics. Check that the "
+        "statistics, the environment and its wrappers are those of the training run."
+    ]
 
 
 def _always_far(recognition: Recognition, scalers: list[Standardize], seen: Tensor) -> Tensor:
     far: list[Tensor] = []
 
-    def note(scaler: Standardize, inputs: tuple[Tensor, ...]) -> None:
+    def record(scaler: Standardize, inputs: tuple[Tensor, ...]) -> None:
         far.append((((inputs[0] - scaler.mean) / scaler.std).abs() > _FAR).all(0).flatten())
 
-    hooks = [scaler.register_forward_pre_hook(note) for scaler in scalers]
+    hooks = [scaler.register_forward_pre_hook(record) for scaler in scalers]
     try:
         recognition.scaler(recognition.prefilters(seen))
     finally:
@@ -78,7 +79,3 @@ def shortfall(origin: Json, mean: float, error: float = 0.0, where: str = "here"
         f"{recorded['mean']:.4g} in training. Check the environment's version, arguments and "
         "wrappers, the observation statistics and --actions."
     )
-
-
-def return_warnings(origin: Json, mean: float, error: float = 0.0) -> list[str]:
-    return [said] if (said := shortfall(origin, mean, error)) else []

@@ -16,9 +16,9 @@ from regret._readers.request import Request, observe
 
 Forward = Callable[..., object]
 """Runs a model on observations, and gives one tensor. With memory, it takes and gives that too."""
-Fit = Callable[[Env], list[str]]
-"""Refuses an environment that the source was not made for, and gives warnings about a doubtful one.
-It sees the environment as the prefilters leave it, and can be pickled."""
+Fit = Callable[[Env], None]
+"""Refuses an environment that the source was not made for. It sees the environment as the
+prefilters leave it, and can be pickled."""
 Decide = Callable[[nn.Module], Decision]
 
 _EXAMPLES = 7  # Unlike any common layer size, so that the batch axis is never mistaken.

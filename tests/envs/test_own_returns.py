@@ -85,6 +85,7 @@ def value(env, agent=SIGN, **options):
         # These define other tasks.
         (lambda env: wrappers.TransformReward(env, lambda paid: paid - 1), 48, 48),
         (lambda env: wrappers.TransformReward(env, lambda paid: -paid), -60, -60),
+        (lambda env: wrappers.TransformReward(env, lambda paid: paid * env.lives()), 105, 105),
     ],
 )
 def test_returns_are_those_beneath_the_aids_to_training(wrap, own, wrapped):
@@ -148,3 +149,8 @@ def test_gymnasiums_normaliser_keeps_the_statistics_that_it_was_given():
 def test_statistics_that_are_missing_or_cannot_be_frozen_are_refused(env, options, cause):
     with pytest.raises(regret.InputError, match=cause):
         value(env, **options)
+
+
+def test_the_test_environment_needs_the_statistics_too():
+    with pytest.raises(regret.InputError, match="Give both the same"):
+        regret.decompose(lambda: normalised(8), Game, agent=SIGN)

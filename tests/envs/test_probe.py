@@ -100,6 +100,17 @@ class UnseededClient(gym.Env):
         return self.simulator.step(action)
 
 
+class OneLicence(Walk):
+    taken = False
+
+    def __init__(self):
+        assert not OneLicence.taken
+        OneLicence.taken = True
+
+    def close(self):
+        OneLicence.taken = False
+
+
 class Tiring(Levels):
     def start(self):
         return super().start() + self.np_random.random()
@@ -157,6 +168,7 @@ def test_what_is_uncertain_gets_one_warning(env, cause):
         (Levels, "identical episodes"),
         (OneSimulator, "share their state"),
         (UnseededClient, "share their state"),
+        (OneLicence, "second copy .* cannot be built"),
     ],
 )
 def test_copies_that_are_not_independent_are_played_in_turn_or_refused(env, cause):

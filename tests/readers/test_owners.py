@@ -2,6 +2,7 @@
 
 import zipfile
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -13,14 +14,16 @@ from readers.test_skrl import generated, live_agent
 from readers.test_zoo import run_folder
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, SAC
-from stable_baselines3.common import vec_env
+from stable_baselines3.common import atari_wrappers, vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from torch import nn
 
 import regret
 from regret import InputError
 from regret._api.default_env import plans_for
+from regret._environments.traits import layers
 from regret._method.probed import EnvCache
+from regret._readers.formats.sb3.live import surroundings_of
 from regret._readers.formats.sb3.wrappers import Wrapper
 from regret._readers.formats.sb3.zoo import config_beside
 
@@ -140,6 +143,26 @@ def test_a_wrapper_that_the_user_leaves_out_of_the_test_alone_is_the_shift():
     assert (
         in_test(lambda: Negated(Recorder()), wrappers="apply") == in_test(Recorder) == ["Negated"]
     )
+
+
+def test_a_new_normaliser_gets_the_live_ones_statistics_and_the_test_gets_it_too():
+    def make_env():
+        return wrappers.NormalizeObservation(Recorder())
+
+    model = model_in(with_statistics())
+    assert earned(model, make_env) == own_loop(model)
+    plan = planned(agent=model, train=make_env, test=Recorder)
+    assert plan.train.probe.behaviour == plan.test.probe.behaviour
+
+
+def test_a_live_atari_wrapper_becomes_part_of_the_agent(monkeypatch):
+    monkeypatch.setattr(atari_wrappers, "cv2", object())  # No screen passes through it here.
+    game = atari_wrappers.AtariWrapper(gym.make("ale_py:PongNoFrameskip-v4"), 3, 2, 36, False)
+    model = SimpleNamespace(env=DummyVecEnv([lambda: game]))
+    settings = {"noop_max": 3, "frame_skip": 2, "screen_size": 36, "terminal_on_life_loss": False}
+    assert surroundings_of(model).wrappers[-1] == Wrapper("AtariWrapper", settings)
+    del next(each for each in layers(game) if "Skip" in type(each).__name__)._skip
+    assert not surroundings_of(model).wrappers[-1].known
 
 
 def test_a_vector_wrapper_that_is_unknown_is_refused():

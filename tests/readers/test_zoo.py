@@ -20,7 +20,7 @@ from regret._base.errors import InputError
 from regret._environments.source import resolve
 from regret._method.loading import environment_of, load_agent
 from regret._readers.formats.sb3.wrappers import Wrapper
-from regret._readers.mismatches import return_warnings
+from regret._readers.mismatches import shortfall
 
 ZOO = Path(os.environ.get("ZOO", Path(__file__).parents[3] / "shared" / "zoo"))
 TIME = "sb3_contrib.common.wrappers.TimeFeatureWrapper"
@@ -190,8 +190,8 @@ def test_a_return_far_below_the_recorded_one_is_doubted(tmp_path):
     model.save(tmp_path / "Run-v0.zip")
     origin = load_agent(tmp_path)._origin
     assert origin["recorded_return"] == {"mean": -110, "std": 10}
-    assert "recorded -110" in return_warnings(origin, -200)[0]
-    assert not return_warnings(origin, -130) + return_warnings(origin, -200, error=40)
+    assert "recorded -110" in shortfall(origin, -200)
+    assert shortfall(origin, -130) is shortfall(origin, -200, error=40) is None
 
 
 def test_the_ball_is_served_after_each_lost_life(tmp_path):
@@ -227,8 +227,6 @@ def test_zoo_agents_earn_their_published_returns(folder, episodes, mean_return, 
     if "Fetch" in folder and importlib.util.find_spec("gymnasium_robotics") is None:
         pytest.skip("Gymnasium-Robotics is not installed.")
     agent = load_agent(ZOO / folder, make_env=own_env(ZOO / folder).make)
-    found = regret.evaluate(
-        agent, environment_of(ZOO / folder).env, episodes=episodes, actions="greedy"
-    ).mean()
+    found = regret.evaluate(agent, environment_of(ZOO / folder).env, episodes=episodes).mean()
     assert found == pytest.approx(mean_return, abs=within)
-    assert not agent._origin["warnings"] + return_warnings(agent._origin, found)
+    assert (agent._origin["warnings"], shortfall(agent._origin, found)) == ([], None)

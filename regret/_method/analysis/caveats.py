@@ -12,7 +12,7 @@ from regret._method.analysis.diagnosis import SMALL, Diagnosis
 from regret._method.analysis.references import Reference
 from regret._method.analysis.split import Split
 from regret._method.results import SeedResults
-from regret._readers.mismatches import return_warnings
+from regret._readers.mismatches import shortfall
 
 _DISAGREEMENT = 0.05
 
@@ -129,7 +129,7 @@ def _about_recorded_returns(split: Split) -> Iterator[str]:
         if scores := [seed.train.scores.score for seed in own if seed.train.scores]:
             returns, name = np.concatenate(scores), plan.checkpoints.get(own[0].seed)
             mean, error = float(returns.mean()), standard_error(returns)
-            for text in return_warnings(member.entry.origin, mean, error):
+            if text := shortfall(member.entry.origin, mean, error):
                 yield f"{name}: {text}" if name else text
 
 

@@ -23,9 +23,9 @@ class Expected:
     wrappers: tuple[Wrapper, ...]
     """Those that the environment must bring."""
 
-    def __call__(self, env: Env) -> list[str]:
+    def __call__(self, env: Env) -> None:
         self._check_observations(env.observation_space)
-        return self._check_actions(env.action_space)
+        self._check_actions(env.action_space)
 
     def _check_observations(self, shown: Space) -> None:
         seen, shape = self.seen, self.seen.shape or ()
@@ -42,10 +42,10 @@ class Expected:
                 "file.py:factory."
             )
 
-    def _check_actions(self, acts: Space) -> list[str]:
+    def _check_actions(self, acts: Space) -> None:
         acted = self.acted
         if acted is None:
-            return []
+            return
         said = f"{self.label} acts in {acted} but the environment acts in {acts}."
         if type(acts) is not type(acted) or _sizes(acts) != _sizes(acted):
             raise InputError(f"{said} Use the environment that it was trained in.")
@@ -61,9 +61,6 @@ class Expected:
                 f"{self.label} was trained in {acted}, but Stable-Baselines3 ignores that start "
                 "and sends actions from 0. Give the environment an action space that starts at 0."
             )
-        elif np.any(getattr(acts, "start", 0)):
-            return [f"{said} Its first action is taken to be the environment's first, and so on."]
-        return []
 
 
 def _sizes(space: Space) -> object:

@@ -3,21 +3,31 @@
 import io
 import pickle
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cloudpickle
 import gymnasium as gym
 from gymnasium import wrappers
 
+from regret._base.types import Json
 from regret._environments.returns import inside_out
+from regret._environments.shift import Shift
 from regret._environments.traits import Env, layers, step_limit
 from regret._readers.formats.sb3.archive import library
 from regret._readers.formats.sb3.wrappers import ATARI, NEEDLESS, Wrapper
 
 _READ_HERE = {"VecExtractDictObs", "VecFrameStack", "VecNormalize", "VecTransposeImage"}
-_ATARI_SETTINGS = {"noop_max": "noop_max", "_skip": "frame_skip", "width": "screen_size"}
-_ATARI_SETTINGS["action_repeat_probability"] = "action_repeat_probability"
+_ATARI_SETTINGS = {
+    "NoopResetEnv": ("noop_max", "noop_max"),
+    "MaxAndSkipEnv": ("_skip", "frame_skip"),
+    "WarpFrame": ("width", "screen_size"),
+    "StickyActionEnv": ("action_repeat_probability", "action_repeat_probability"),
+}
+_PREPROCESSING = re.compile(
+    r"(gymnasium|minigrid|sb3_contrib|stable_baselines3)\..*\."
+    r"(?!Transform|Sticky|Stochastic|Delay|Obstruct|AddWhiteNoise)\w+"
+)
 
 
 @dataclass
@@ -37,6 +47,7 @@ class Copied(Wrapper):
     state: bytes | None = field(default=None, repr=False)
     """None where it cannot be copied."""
     base: type[Env] = gym.Wrapper
+    may_be_a_shift: bool = True
 
     @property
     def name(self) -> str:
@@ -87,19 +98,28 @@ def _copied(env: Env) -> list[Wrapper]:
     chain = [
         layer
         for layer in inside_out(env)[1:]
-        if type(layer).__name__ not in NEEDLESS and not type(layer).__module__.startswith("regret.")
+        if type(layer).__name__ not in NEEDLESS and not isinstance(layer, Shift)
+        if not type(layer).__module__.startswith("regret.")
     ]
     limits = [layer for layer in chain if isinstance(layer, wrappers.TimeLimit)]
     chain = [layer for layer in chain if layer not in limits or _is_shortest(layer, limits)]
     if not (chain and type(chain[-1]).__name__ == ATARI):
         return [_copy_of(layer, env) for layer in chain]
     parts = [layer for layer in chain if type(layer).__module__ == type(chain[-1]).__module__]
-    settings: dict[str, object] = {"noop_max": 0, "frame_skip": 1}
-    for part in parts:
-        settings |= {to: vars(part)[at] for at, to in _ATARI_SETTINGS.items() if at in vars(part)}
-    settings["terminal_on_life_loss"] = any("Life" in type(part).__name__ for part in parts)
     inner = [_copy_of(layer, env) for layer in chain if layer not in parts]
-    return [*inner, Wrapper(ATARI, settings)]
+    return [*inner, _atari({type(part).__name__: vars(part) for part in parts})]
+
+
+def _atari(parts: dict[str, Json]) -> Wrapper:
+    """From the attributes of the wrappers that AtariWrapper is made of."""
+    settings: Json = {"noop_max": 0, "frame_skip": 1}
+    settings["terminal_on_life_loss"] = "EpisodicLifeEnv" in parts
+    for name in parts.keys() & _ATARI_SETTINGS.keys():
+        attribute, setting = _ATARI_SETTINGS[name]
+        if attribute not in parts[name]:
+            return Copied(name)  # Some are private. One that has moved is refused by name.
+        settings[setting] = parts[name][attribute]
+    return Wrapper(ATARI, settings)
 
 
 def _is_shortest(limit: Env, limits: list[Any]) -> bool:
@@ -109,11 +129,14 @@ def _is_shortest(limit: Env, limits: list[Any]) -> bool:
 def _copy_of(layer: Env, whole: Env) -> Copied:
     kinds = (gym.ObservationWrapper, gym.ActionWrapper, gym.RewardWrapper, gym.Wrapper)
     base = next(kind for kind in kinds if isinstance(layer, kind))
+    name = type(layer).__name__
+    may_be_a_shift = not _PREPROCESSING.fullmatch(f"{type(layer).__module__}.{name}")
+    copied = Copied(name, base=base, may_be_a_shift=may_be_a_shift)
     try:
         _Detaching(file := io.BytesIO(), layer, whole).dump(layer)
     except Exception:  # It is refused by name if an environment turns out to lack it.
-        return Copied(type(layer).__name__, base=base)
-    return Copied(type(layer).__name__, state=file.getvalue(), base=base)
+        return copied
+    return replace(copied, state=file.getvalue())
 
 
 class _Detaching(cloudpickle.Pickler):  # type: ignore[misc]  # It has no types.

@@ -76,6 +76,8 @@ class Wrapper:
 
     path: str
     arguments: Json = field(default_factory=dict)
+    may_be_a_shift: bool = False
+    """Whether a test environment could be meant to lack it."""
 
     @property
     def name(self) -> str:
