@@ -111,6 +111,18 @@ def test_a_head_learns_each_kind_of_choice_under_a_mask(kind, name):
         assert train_head(head, SETTINGS[name], judge, budget, Progress()).values[-1] == 0
 
 
+@pytest.mark.parametrize("name", ["ppo", "skrl"])
+def test_a_new_head_keeps_exploring_until_it_meets_a_reward(name):
+    def unrewarded():
+        return gym.wrappers.TransformReward(Match("Discrete"), lambda reward: 0.0)
+
+    head = plan_of("Discrete").new("x")
+    before = weights_of(head.decision.head[1:])
+    with Judge(arena_of(unrewarded, greedy=False), badly_scaled()) as judge:
+        train_head(head, SETTINGS[name], judge, Budget(256, checks=1), Progress())
+    torch.testing.assert_close(weights_of(head.decision.head[1:]), before, rtol=0, atol=0)
+
+
 def test_a_budget_doubles_while_it_is_asked_to_and_a_resumed_job_knows_that():
     def train(progress):
         head = plan_of("Discrete").new("fresh")

@@ -78,8 +78,11 @@ class OnPolicy(ABC):
                     rollout.features = torch.cat([self.network.body(c.float()) for c in chunks])
         if self.settings.schedule == "linear":
             self.rate = self.settings.learning_rate * (1 - self.steps / budget)
-        with np.errstate(all="ignore"):  # The update itself refuses a gradient that is not finite.
-            self.update(rollout)
+        # Until a new critic has met a reward, its advantages are noise. Normalised, they would
+        # outweigh the entropy bonus, and the policy could stop exploring before it found one.
+        if self.network.critic.scale.count or rollout.rewards.any():
+            with np.errstate(all="ignore"):  # The update refuses a gradient that is not finite.
+                self.update(rollout)
         if self.steps:
             self._update_scalers(rollout)
         self.steps += self.settings.batch

@@ -72,7 +72,7 @@ class PPOTrainer(OnPolicy):
         rows, taken = rollout.rows.ravel(), rollout.actions.reshape(-1, *rollout.actions.shape[2:])
         if not critic.scale.count:
             # skrl starts at a deviation of 1, which would drown rewards that are far smaller.
-            size = float(np.abs(rollout.rewards).max()) or 1.0
+            size = float(np.abs(rollout.rewards).max())
             critic.scale.update(as_batch(np.array([-size, size]), self.device))
         values = critic.scale.inverse(critic(rollout.features)).cpu().numpy()
         estimates = advantages(rollout, values, settings.discount, settings.gae_lambda).ravel()
