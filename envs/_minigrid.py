@@ -40,9 +40,11 @@ _PAPER = Preset(
     head_steps=6_400_000,
     episodes=1024,
 )
+# Lava and the goal differ by one index, so views need the scaler to look unlike. With less entropy,
+# an agent that lava has stopped a few times gives up walking.
 _STANDARD = Preset(
-    network=replace(_PAPER.network, scaler=False),
-    learner=PPO(envs=32, epochs=4, minibatches=4, shuffle=True),
+    network=_PAPER.network,
+    learner=PPO(envs=32, epochs=4, minibatches=4, shuffle=True, entropy_scale=0.05),
     steps=400_000,
     head_steps=300_000,
     episodes=128,

@@ -67,3 +67,9 @@ def test_an_encoder_that_changes_itself_is_caught_before_or_after_retraining(del
 
     with pytest.raises(error, match=r"encoder change.*drift"):
         regret.recognition_regret(Drifting(), Target, optimal=0, seeds=1, preset="quick")
+
+
+def test_a_stock_task_with_a_rare_reward_is_learned_in_every_seed():
+    options = {"seeds": 3, "steps": "60k", "head_steps": "2k", "protocol": "paper", "workers": 1}
+    result = regret.decompose("MiniGrid-DistShift1-v0", **options).to_dict()
+    assert all(seed["V_train"] > 0.5 for seed in result["seeds"])  # Random play earns 0.007.
