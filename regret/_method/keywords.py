@@ -215,7 +215,7 @@ class Episodes(TypedDict, total=False):
 class Budgets(Episodes, total=False):
     learner: Annotated[
         str | PPO | SAC | Mapping[str, object] | None,
-        _training("NAME", "ppo, skrl or sac, with settings as in ppo:epochs=4."),
+        _training("NAME", "skrl, ppo or sac, with settings as in skrl:epochs=4."),
     ]
     network: Annotated[
         str | Network | Mapping[str, object] | None,

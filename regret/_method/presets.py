@@ -10,6 +10,7 @@ from regret._base.names import parse_assignments, parse_call
 from regret._base.settings import ENCODERS, PPO, SAC, Network, Preset, SkrlPPO, revised
 from regret._base.types import Json, Shape
 from regret._environments.traits import Traits
+from regret._learning.blueprint import Blueprint
 from regret._learning.learners import LEARNERS
 from regret._method.options import Options
 
@@ -60,8 +61,7 @@ def chosen_preset(options: Options, traits: Traits, shape: Shape) -> Preset:
     if issubclass(kind, PPO) and not isinstance(preset.learner, PPO):
         preset = general
     if kind is SkrlPPO:
-        shuffled: Json = asdict(preset.learner) | {"shuffle": True}
-        preset = replace(preset, learner=SkrlPPO(**shuffled))
+        preset = replace(preset, learner=_for_skrl(preset.learner))
     if kind is SAC and not isinstance(preset.learner, SAC):
         steps, learner = _SAC_STEPS[options.preset], SAC() if options.preset == "paper" else _SAC
         preset = replace(preset, learner=learner, steps=steps, head_steps=steps)
@@ -80,6 +80,24 @@ def chosen_preset(options: Options, traits: Traits, shape: Shape) -> Preset:
         network=_network(options.network, preset.network),
         **{name: budget for name, budget in budgets.items() if budget is not None},
     )
+
+
+def under_study(blueprint: Blueprint, options: Options, *, finite: bool) -> Blueprint:
+    """skrl's PPO trains the agent under study, unless a learner was named.
+
+    regret's update stands in on a finite table, where it is several times faster, and where skrl 2
+    cannot serve: for an auxiliary loss, and for minibatches in skrl 1's fixed order.
+    """
+    settings, named = blueprint.learner, not isinstance(options.learner, Mapping | None)
+    suits = isinstance(settings, PPO) and settings.shuffle and not blueprint.objective.has_loss
+    if named or finite or not suits:
+        return blueprint
+    return replace(blueprint, learner=_for_skrl(settings))
+
+
+def _for_skrl(settings: PPO | SAC) -> SkrlPPO:
+    shuffled: Json = asdict(settings) | {"shuffle": True}
+    return SkrlPPO(**shuffled)
 
 
 def _general(name: str, shape: Shape) -> Preset:

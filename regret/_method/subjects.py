@@ -21,7 +21,7 @@ from regret._method import supplied
 from regret._method.checks import filtered
 from regret._method.loading import list_cuts, load_agent
 from regret._method.options import Options
-from regret._method.presets import chosen_preset
+from regret._method.presets import chosen_preset, under_study
 from regret._method.probed import EnvCache, ProbedEnv
 from regret._spaces.actions import actions_of
 from regret.objectives._resolve import resolve as resolve_objective
@@ -57,7 +57,8 @@ def plain_blueprint(options: Options, probe: Probe) -> Blueprint:
 
 def _to_train(options: Options, train: ProbedEnv, envs: EnvCache) -> list[StudiedAgent]:
     prefilters = resolve_prefilters(options.prefilter)
-    probe = envs.behind(train, Recognition(nn.Identity(), prefilters)).probe
+    played = envs.behind(train, Recognition(nn.Identity(), prefilters))
+    probe = played.probe
     isolated = tuple(one_or_many(options.isolated))
     blueprint, preset = _blueprint(
         options,
@@ -67,12 +68,13 @@ def _to_train(options: Options, train: ProbedEnv, envs: EnvCache) -> list[Studie
         random_actions=options.random_actions or 0.0,
         isolated=isolated,
     )
+    blueprint = under_study(blueprint, options, finite=played.model is not None)
     if options.random_actions and blueprint.actions.count is None:
         raise InputError(f"--random-actions needs Discrete actions, not {probe.action_space}.")
     parts = [label_of(part) for part in one_or_many(options.prefilter)]
     if options.recognition not in (None, "none"):
         parts.append(label_of(options.recognition))
-    label = options.label or " + ".join(parts) or learner_of(preset.learner).title
+    label = options.label or " + ".join(parts) or learner_of(blueprint.learner).title
     return [
         StudiedAgent(
             f"{name} (isolated)" if name else label,

@@ -4,6 +4,7 @@ import copy
 import json
 from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
@@ -24,6 +25,7 @@ from regret._learning.blueprint import Blueprint
 from regret._learning.fit import Budget
 from regret._learning.heads import Head, HeadPlan
 from regret._learning.learners import LEARNERS, learner_of
+from regret._learning.ppo.learner import StockPPO
 from regret._learning.q_learning import lookahead, q_head, train_q_head
 from regret._learning.sac.agents import sac_head
 from regret._learning.train import can_fine_tune, fine_tune, train_agent, train_head
@@ -121,6 +123,26 @@ def test_a_new_head_keeps_exploring_until_it_meets_a_reward(name):
     with Judge(arena_of(unrewarded, greedy=False), badly_scaled()) as judge:
         train_head(head, SETTINGS[name], judge, Budget(256, checks=1), Progress())
     torch.testing.assert_close(weights_of(head.decision.head[1:]), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "agents", "heads"),
+    [
+        ({}, "skrl", "ppo"),
+        ({"learner": {"epochs": 2}}, "skrl", "ppo"),
+        ({"learner": "skrl"}, "skrl", "skrl"),
+        ({"learner": "ppo"}, "ppo", "ppo"),
+        ({"recognition": "mico"}, "ppo", "ppo"),
+        ({"preset": "paper"}, "ppo", "ppo"),
+        ({"train": "FrozenLake-v1", "optimal": None}, "ppo", "ppo"),
+    ],
+)
+def test_skrl_trains_the_agent_by_default_and_the_result_says_so(options, agents, heads):
+    given = {**TINY, "train": Match, "preset": "quick", "protocol": "paper", **options}
+    with patch.object(StockPPO, "_updater", autospec=True, side_effect=StockPPO._updater) as made:
+        settings = regret.decompose(**given).to_dict()["settings"]
+    assert (settings["learner"]["name"], settings["head_learner"]["name"]) == (agents, heads)
+    assert made.call_count == [agents, heads].count("skrl")
 
 
 def test_a_budget_doubles_while_it_is_asked_to_and_a_resumed_job_knows_that():
