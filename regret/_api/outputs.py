@@ -41,7 +41,8 @@ class Networks:
 
     def agent(self, kind: Change, seed: int) -> Agent:
         own = self._frozen(seed)
-        return private_copy(as_stored(own, self._record(kind, seed, own), "The result"))
+        agent = private_copy(as_stored(own, self._record(kind, seed, own), "The result"))
+        return self._plan.member(seed).entry.played_alike(agent)
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         for seed in self._winners:

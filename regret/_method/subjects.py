@@ -23,6 +23,7 @@ from regret._method.loading import list_cuts, load_agent
 from regret._method.options import Options
 from regret._method.presets import chosen_preset, under_study
 from regret._method.probed import EnvCache, ProbedEnv
+from regret._method.training_env import TrainingEnv
 from regret._spaces.actions import actions_of
 from regret.objectives._resolve import resolve as resolve_objective
 
@@ -36,6 +37,14 @@ class StudiedAgent:
     """With the defaults of a supplied agent's owner."""
     origin: dict[str, Any] = field(default_factory=dict)
     """Plain facts about a supplied agent."""
+    training_env: TrainingEnv | None = None
+
+    def played_alike(self, agent: Agent) -> Agent:
+        """Give an agent that was made from a supplied one the same defaults."""
+        if self.training_env is not None:
+            agent._origin = {"actions": self.options.actions, "masks": self.options.masks != "off"}
+            supplied.remember(agent, self.training_env, as_saved=False)
+        return agent
 
 
 def studied_agents(options: Options, envs: EnvCache) -> list[StudiedAgent]:
@@ -129,7 +138,7 @@ def _supplied(options: Options, cut: str | None, train: ProbedEnv, envs: EnvCach
     if options.cut == "all":
         label = cut if options.label is None else f"{label}: {cut}"
     preset = chosen_preset(options, train.probe.traits, shape)
-    return StudiedAgent(str(label), Subject(agent, options.masking), preset, options, origin)
+    return StudiedAgent(str(label), Subject(agent, options.masking), preset, options, origin, own)
 
 
 def _bare(agent: Agent) -> Agent:

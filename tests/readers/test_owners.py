@@ -13,7 +13,7 @@ from readers.helpers import Recorder, cartpole, pendulum
 from readers.test_skrl import generated, live_agent
 from readers.test_zoo import run_folder
 from sb3_contrib import MaskablePPO
-from stable_baselines3 import A2C, SAC
+from stable_baselines3 import A2C, DQN, SAC
 from stable_baselines3.common import atari_wrappers, vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from torch import nn
@@ -32,7 +32,7 @@ SKIP = "env_wrapper: [{rl_zoo3.wrappers.FrameSkip: {skip: 3}}]"
 
 def model_in(env, algorithm=A2C, **settings):
     model = algorithm("MlpPolicy", env, policy_kwargs={"net_arch": [4]}, seed=0, **settings)
-    if algorithm is not SAC:
+    if algorithm not in (DQN, SAC):
         nn.init.normal_(model.policy.action_net.weight)
     return model
 
@@ -97,6 +97,14 @@ def test_a_folders_wrappers_are_in_every_environment(config, tmp_path):
     assert earned(tmp_path, "Pendulum-v1", wrappers="skip") == own_loop(model)
     plan = planned(agent=tmp_path, test="Pendulum-v1")
     assert plan.train.probe.behaviour == plan.test.probe.behaviour
+
+
+def test_a_retrained_agent_is_played_as_it_was_measured(tmp_path):
+    run_folder(tmp_path, "Pendulum-v1", SKIP, pendulum(), "{max_episode_steps: 9}")
+    brief = {"seeds": 1, "head_steps": 8, "episodes": 2, "learner": "ppo:envs=2,rollout=4"}
+    result = regret.decompose(agent=tmp_path, optimal=0, protocol="paper", workers=1, **brief)
+    returns = regret.evaluate(result.retrained_agent(), "Pendulum-v1", episodes=2)
+    assert returns.mean() == pytest.approx(result.summary["V_retrained"]["mean"])
 
 
 def test_a_wrapper_that_may_be_there_under_another_name_is_the_users_choice(tmp_path):
@@ -254,12 +262,12 @@ def test_a_presets_arguments_are_for_agents_trained_here(tmp_path):
 def trained(algorithm, make_env, steps=50, **normalising):
     envs = DummyVecEnv([make_env])
     envs = VecNormalize(envs, **normalising) if normalising else envs
-    small = {"buffer_size": 9, "learning_starts": 999} if algorithm is SAC else {"n_steps": steps}
+    small = {"buffer_size": 9, "learning_starts": 999} if algorithm != A2C else {"n_steps": steps}
     return model_in(envs, algorithm, **small).learn(steps)
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "make_env"), [(A2C, cartpole), (A2C, pendulum), (SAC, pendulum)]
+    ("algorithm", "make_env"), [(A2C, cartpole), (SAC, pendulum), (DQN, cartpole)]
 )
 def test_missing_statistics_are_refused_and_only_those(algorithm, make_env, tmp_path):
     for steps, normalising in [(200, {}), (50, {}), (50, {"norm_obs": False})]:

@@ -8,21 +8,31 @@ VecNormalize it is the observation before the last. So the last one is held agai
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 from scipy.special import ndtr
 
 from regret._base.errors import InputError
-from regret._base.types import Array, Floats, Json
+from regret._base.types import Array, Flags, Floats, Json
+from regret._environments.stepping import Stepper
 from regret._readers import pickles
-from regret._readers.request import Request, Space, observe
+from regret._readers.request import Request, Space
 
 _KEPT = ("_last_obs", "_last_original_obs")
-_OBSERVATIONS = 256
+_STEPS, _STARTS = 768, 32
 _FAR = 3  # Widths of the range that random play covers.
+_JUMP = 4  # Times the largest change in one step of random play.
 _UNLIKELY = 0.1
 _MOST_ENTRIES = 12  # Beyond this there are more products of entries than observations can fix.
+
+
+class _Play(NamedTuple):
+    seen: Floats
+    starts: Floats
+    largest_change: Floats
+    """Of each entry, in one step."""
 
 
 def was_normalised(
@@ -45,9 +55,12 @@ def was_normalised(
         return False
     if original.dtype.kind != "f" or _leaves_bounds(last, original, seen):
         return True
-    real = _real_observations(request, seen)
-    if real is not None and (raw := _looks_raw(last, original, real)) is not None:
-        return not raw
+    play = _random_play(request, last.shape[1]) if last.shape[1] == original.shape[1] else None
+    if play is not None and _is_familiar(original, play.seen):
+        if replays and _jumps(last, original, play):
+            return True
+        if (raw := _looks_raw(last, original, play.seen)) is not None:
+            return not raw
     return None if replays else True
 
 
@@ -111,32 +124,52 @@ def _leaves_bounds(last: Array, original: Array, seen: Space) -> bool:
     return bool(left[0].any() and not left[1].any())
 
 
-def _real_observations(request: Request, seen: Space) -> Floats | None:
+def _random_play(request: Request, entries: int) -> _Play | None:
     shown = request.spaces[0]
-    if request.make_env is None or shown is None or spaces.flatdim(shown) != spaces.flatdim(seen):
+    if request.make_env is None or shown is None or spaces.flatdim(shown) != entries:
         return None
     with request.make_env() as env:
-        observations = observe(env, _OBSERVATIONS)
-    return observations.reshape(len(observations), -1).double().numpy()
+        stepper, rng = Stepper(env, "The environment"), np.random.default_rng(0)
+        starts = [stepper.reset(seed) for seed in range(_STARTS)]
+        seen, largest = [*starts], np.zeros(entries)
+        while len(seen) < _STEPS:
+            observation, _, *ends = stepper.step(stepper.actions.random(rng, stepper.mask))
+            largest = np.maximum(largest, abs(observation - seen[-1].astype(float)).ravel())
+            seen.append(stepper.reset(len(seen)) if any(ends) else observation)
+    return _Play(_rows(seen).astype(float), _rows(starts).astype(float), largest)
+
+
+def _near(observations: Array, real: Floats, widths: float) -> Flags:
+    """Which entries lie within so many widths of the range that real ones cover."""
+    margin = widths * np.ptp(real, axis=0)
+    return np.asarray(
+        (observations >= real.min(0) - margin) & (observations <= real.max(0) + margin)
+    )
+
+
+def _is_familiar(original: Array, real: Floats) -> bool:
+    """Else this is another environment, or a shifted one, and says nothing."""
+    return bool(_near(original, real, 1).mean() > 0.5)
+
+
+def _jumps(last: Array, original: Array, play: _Play) -> bool:
+    """Whether the last observation is neither a step on from the original nor a new start."""
+    moving = play.largest_change > 0
+    jumped = (abs(last - original) > _JUMP * play.largest_change)[:, moving]
+    restarted = _near(last, play.starts, 1)[:, moving].all(1)
+    return bool(moving.sum() > 1 and (jumped.mean(1) * ~restarted).mean() >= 0.5)
 
 
 def _looks_raw(last: Array, original: Array, real: Floats) -> bool | None:
     """None where normalised and raw observations would look alike."""
-    if not last.shape[1] == original.shape[1] == real.shape[1]:
-        return None
-    low, high = real.min(0), real.max(0)
-    width = high - low
-    familiar = (original >= low - width) & (original <= high + width)
-    if familiar.mean() <= 0.5:  # This is another environment, or a shifted one.
-        return None
-    far = (last < low - _FAR * width) | (last > high + _FAR * width)
-    if (far & familiar & (width > 0)).any():
+    width = np.ptp(real, axis=0)
+    if (~_near(last, real, _FAR) & _near(original, real, 1) & (width > 0)).any():
         return False
     if (obeys := _obeys_constraints(last, original, real)) is not None:
         return obeys
-    low, high = low - width / 4, high + width / 4
-    by_chance = np.prod(ndtr(high) - ndtr(low)) ** len(last)  # For standard normal entries.
-    return True if ((low <= last) & (last <= high)).all() and by_chance < _UNLIKELY else None
+    inside = ndtr(real.max(0) + width / 4) - ndtr(real.min(0) - width / 4)  # If standard normal.
+    by_chance = np.prod(inside) ** len(last)
+    return True if _near(last, real, 1 / 4).all() and by_chance < _UNLIKELY else None
 
 
 def _obeys_constraints(last: Array, original: Array, real: Floats) -> bool | None:
