@@ -1,10 +1,14 @@
 """Copies of a user's module that run on float32 on the CPU, and can be sent to workers."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
+from torch.nn.utils.prune import BasePruningMethod
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
 from torch.overrides import TorchFunctionMode
 
 from regret._base.modules import Module, move_the_rest, private_copy
@@ -26,6 +30,14 @@ class _Detaching(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
+def unwrapped(source: object) -> object:
+    """What torch.compile, DataParallel or DistributedDataParallel wrapped for training."""
+    if isinstance(source, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return unwrapped(source.module)
+    compiled = getattr(source, "_orig_mod", None)
+    return source if compiled is None else unwrapped(compiled)
+
+
 def own_copy(module: Module, fill: Callable[[nn.Module], None] | None = None) -> Module:
     """A copy in evaluation mode. `fill` gives it weights, while they still have their names."""
     with _Detaching():
@@ -38,6 +50,14 @@ def own_copy(module: Module, fill: Callable[[nn.Module], None] | None = None) ->
     for part in list(copied.modules()):
         if parametrize.is_parametrized(part):
             _bake(part)
+        for key, hook in _weight_hooks(part).items():
+            hook.remove(part)
+            del part._forward_pre_hooks[key]
+            part._load_state_dict_pre_hooks.clear()  # Spectral normalisation's, for the old names.
+            part._state_dict_hooks.clear()
+        for name, child in part.named_children():
+            if hasattr(child, "_orig_mod"):
+                setattr(part, name, unwrapped(child))
     for part in copied.modules():
         if _has_other_floats(part):
             part.register_forward_pre_hook(_as_float32)  # The code around it may cast its input.
@@ -46,7 +66,14 @@ def own_copy(module: Module, fill: Callable[[nn.Module], None] | None = None) ->
 
 def is_plain(module: nn.Module) -> bool:
     """Whether it runs and travels as it is."""
-    return not any(_has_other_floats(p) or parametrize.is_parametrized(p) for p in module.modules())
+    faults = _has_other_floats, parametrize.is_parametrized, _weight_hooks
+    return not any(fault(part) for part in module.modules() for fault in faults)
+
+
+def _weight_hooks(part: nn.Module) -> dict[int, Any]:
+    """Those by which torch's older weight normalisation, and pruning, compute a weight anew."""
+    kinds = WeightNorm | SpectralNorm | BasePruningMethod
+    return {key: hook for key, hook in part._forward_pre_hooks.items() if isinstance(hook, kinds)}
 
 
 def _has_other_floats(part: nn.Module) -> bool:

@@ -59,9 +59,9 @@ class Noise(TorchFunctionMode):
             return draw(concentration)
         from scipy.special import betaincinv  # Slow to import, and seldom needed.
 
-        shapes = (each.double().numpy(force=True) for each in concentration.unbind(-1))
+        alpha, beta = (each.double().numpy(force=True) for each in concentration.unbind(-1))
         quantile = torch.special.ndtr(noise.double()).numpy(force=True)
-        drawn = torch.as_tensor(betaincinv(*shapes, quantile)).to(concentration)
+        drawn = torch.as_tensor(betaincinv(alpha, beta, quantile)).to(concentration)
         limits = torch.finfo(drawn.dtype)
         drawn = drawn.clamp(limits.tiny, 1 - limits.eps)  # A Beta never gives its ends.
         return torch.stack([drawn, 1 - drawn], -1)
@@ -75,11 +75,22 @@ def _uniform(noise: Tensor, low: float = 0.0, high: float = 1.0, **_: object) ->
     return low + (high - low) * torch.special.ndtr(noise)
 
 
+def _standard(noise: Tensor, *_: object, **__: object) -> Tensor:
+    return noise
+
+
+def _unit(noise: Tensor, *_: object, **__: object) -> Any:
+    return _uniform(noise)
+
+
 _FROM_NOISE: dict[str, Callable[..., Tensor]] = {
-    **dict.fromkeys(["normal", "normal_"], _gaussian),
-    **dict.fromkeys(["randn", "randn_like"], lambda noise, *_, **__: noise),
-    **dict.fromkeys(["rand", "rand_like"], lambda noise, *_, **__: _uniform(noise)),
+    "normal": _gaussian,
+    "normal_": _gaussian,
+    "randn": _standard,
+    "randn_like": _standard,
     "uniform_": _uniform,
+    "rand": _unit,
+    "rand_like": _unit,
 }
 
 

@@ -16,6 +16,7 @@ from torch.torch_version import TorchVersion
 
 from regret._base.errors import InputError, describe, unknown
 from regret._base.types import PathLike
+from regret._readers.whole_modules import Classes, allowed, trusting
 
 MAX_BYTES = 2 * 2**30
 """The limit on a file, and on what an archive unpacks to."""
@@ -87,18 +88,26 @@ def archive(file: Path | bytes, name: object) -> Iterator[zipfile.ZipFile]:
         yield opened
 
 
-def read_checkpoint(given: PathLike, *, trust_pickle: bool) -> object:
+def read_checkpoint(
+    given: PathLike, *, trust_pickle: bool, classes: Classes | None = None
+) -> object:
     """What a safetensors or `torch.save` file holds."""
     path = existing_file(given)
     if is_safetensors(first_bytes(path)):
         with reading(path, "a safetensors file"):
             return safetensors.torch.load_file(path)
     with reading(path, "a PyTorch checkpoint"):
-        return load_torch(path.read_bytes(), path, trust_pickle=trust_pickle)
+        return load_torch(path.read_bytes(), path, trust_pickle=trust_pickle, classes=classes)
 
 
-def load_torch(content: bytes, name: object, *, trust_pickle: bool) -> object:
-    """What `torch.save` wrote: tensors and plain values only, unless the user trusts the file."""
+def load_torch(
+    content: bytes, name: object, *, trust_pickle: bool, classes: Classes | None = None
+) -> object:
+    """What `torch.save` wrote: tensors and plain values only, unless the user trusts the file.
+
+    Args:
+        classes: Those of the user's script. With them, the file may hold a whole module.
+    """
     if content.startswith(ZIP):
         with archive(content, name) as opened:
             members = [member.rpartition("/")[2] for member in opened.namelist()]
@@ -107,17 +116,17 @@ def load_torch(content: bytes, name: object, *, trust_pickle: bool) -> object:
             raise _not_a_checkpoint(name)
     elif not content.startswith(PICKLE):
         raise _not_a_checkpoint(name)
-    with (
-        reading(name, "a PyTorch checkpoint"),
-        warnings.catch_warnings(action="ignore"),
-        torch.serialization.safe_globals([*_plain_values(), *_older_names()]),
-    ):
-        try:
-            return torch.load(io.BytesIO(content), "cpu", weights_only=not trust_pickle)
-        except pickle.UnpicklingError as error:
-            if trust_pickle:
-                raise
-            raise untrusted(name, "objects other than tensors") from error
+    with reading(name, "a PyTorch checkpoint"), warnings.catch_warnings(action="ignore"):
+        if trust_pickle:
+            return torch.load(
+                io.BytesIO(content), "cpu", trusting(classes or {}), weights_only=False
+            )
+        layers = allowed(content, classes) if classes and content.startswith(ZIP) else ()
+        with torch.serialization.safe_globals([*_plain_values(), *_older_names(), *layers]):
+            try:
+                return torch.load(io.BytesIO(content), "cpu", weights_only=True)
+            except pickle.UnpicklingError as error:
+                raise untrusted(name, "objects other than tensors") from error
 
 
 def untrusted(name: object, holds: str) -> InputError:

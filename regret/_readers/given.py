@@ -7,6 +7,7 @@ from typing import Protocol, Self
 
 from regret._base.names import label_of
 from regret._readers import files
+from regret._readers.copies import unwrapped
 from regret._readers.policy import Policy
 from regret._readers.request import Request
 
@@ -27,7 +28,7 @@ class Given:
 
     @classmethod
     def of(cls, source: object, label: str | None = None) -> Self:
-        source = getattr(source, "_orig_mod", source)  # What torch.compile wrapped.
+        source = unwrapped(source)
         if not isinstance(source, str | os.PathLike):
             return cls(source, label or label_of(source))
         path = Path(source).expanduser()

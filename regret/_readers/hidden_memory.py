@@ -33,7 +33,9 @@ def refuse_hidden_memory(
         first = [each.clone() for each in output(0)]
         output(len(example) - 1)
         held = _held(model)
-        written = [place for place in held if not np.array_equal(held[place], before.get(place))]
+        written = [
+            place for place in held if not np.array_equal(held[place], before.get(place, ()))
+        ]
         if not any(isinstance(part, Function) for part in model.modules()):
             # A state that has settled would hide, and a mere record of the last call is rewritten.
             for place in written:

@@ -2,25 +2,33 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from torch import Tensor, nn
 
 
+@functools.lru_cache(maxsize=256)
+def _is_nest(kind: type) -> bool:
+    """regret's own dataclasses are leaves, since they stand in for tensors."""
+    if issubclass(kind, nn.Module) or kind.__module__.startswith("regret."):
+        return False
+    return issubclass(kind, Mapping | tuple | list | slice) or dataclasses.is_dataclass(kind)
+
+
 def parts(nest: Any) -> list[tuple[str, Any]] | None:
     """One level, each part with its key, or with "" where it has only a place. None for a leaf."""
-    if isinstance(nest, Mapping):
-        return [(str(key), part) for key, part in nest.items()]
+    kind: type = type(nest)
+    if not _is_nest(kind):
+        return None
     if isinstance(nest, tuple | list):
         return list(zip(getattr(nest, "_fields", [""] * len(nest)), nest, strict=True))
+    if isinstance(nest, Mapping):
+        return [(str(key), part) for key, part in nest.items()]
     if isinstance(nest, slice):
         return [("", nest.start), ("", nest.stop), ("", nest.step)]
-    if dataclasses.is_dataclass(nest) and not isinstance(nest, nn.Module | type):
-        ours = type(nest).__module__.startswith("regret.")
-        names = [field.name for field in dataclasses.fields(nest)]
-        return None if ours else [(name, getattr(nest, name)) for name in names]
-    return None
+    return [(field.name, getattr(nest, field.name)) for field in dataclasses.fields(nest)]
 
 
 def named_leaves(nest: object, key: str = "") -> Iterator[tuple[str, Any]]:
@@ -32,17 +40,18 @@ def named_leaves(nest: object, key: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def leaves(nest: object) -> list[Any]:
-    return [leaf for _, leaf in named_leaves(nest)]
+    inside = parts(nest)
+    return [nest] if inside is None else [leaf for _, part in inside for leaf in leaves(part)]
 
 
 def tensors(nest: object) -> list[Tensor]:
-    return (
-        [nest] if isinstance(nest, Tensor) else [x for x in leaves(nest) if isinstance(x, Tensor)]
-    )
+    return [leaf for leaf in leaves(nest) if isinstance(leaf, Tensor)]
 
 
 def mapped(function: Callable[[Any], object], nest: Any) -> Any:
     """A nest of the same kind, with the function applied to each leaf in order."""
+    if type(nest) is tuple:  # By far the commonest, and a cut network does this at every step.
+        return tuple([mapped(function, part) for part in nest])
     if (inside := parts(nest)) is None:
         return function(nest)
     values = [mapped(function, part) for _, part in inside]

@@ -4,13 +4,13 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 from gymnasium import spaces
-from torch import Tensor
+from torch import Tensor, nn
 
 from regret._agent import Agent, as_batch
 from regret._base.errors import InputError
@@ -58,6 +58,8 @@ class Request:
     """Take a module whose output is not an action for an encoder."""
     read_own: Callable[[Path], Agent] | None = None
     """Reads regret's own files, which hold networks that a higher layer builds."""
+    classes: dict[str, type[nn.Module]] = field(default_factory=dict)
+    """Those of the user's script, which a reader adds before it opens `weights`."""
 
     @functools.cached_property
     def built(self) -> Env | None:
@@ -86,7 +88,8 @@ class Request:
         """What `weights` holds."""
         if not isinstance(self.weights, str | os.PathLike):
             return self.weights
-        return files.read_checkpoint(self._file_and_part[0], trust_pickle=self.trust_pickle)
+        file = self._file_and_part[0]
+        return files.read_checkpoint(file, trust_pickle=self.trust_pickle, classes=self.classes)
 
     @property
     def part(self) -> str | None:

@@ -37,6 +37,12 @@ class Entry:
     def span(self) -> slice:
         return slice(self.start, self.stop)
 
+    def flat(self, value: Any) -> Array:
+        """Fractions stay as they arrive, even in a `Box` that declares whole numbers."""
+        whole = isinstance(self.space, spaces.Box) and np.dtype(self.space.dtype).kind != "f"
+        keeps = whole and np.asarray(value).dtype.kind == "f"
+        return np.asarray(value if keeps else spaces.flatten(self.space, value)).ravel()
+
     def read(self, packed: Tensor) -> Tensor:
         """From [B, N] to the entry's own shape; int64 where it is packed one-hot."""
         part, space = packed[:, self.span], self.space
@@ -113,7 +119,7 @@ class Layout:
     def pack(self, observation: object) -> Array:
         """[N], from one observation as the environment returns it."""
         return np.concatenate(
-            [spaces.flatten(entry.space, reach(observation, entry.path)) for entry in self.entries]
+            [entry.flat(reach(observation, entry.path)) for entry in self.entries]
         )
 
     def unpack(self, packed: Tensor) -> Batch:

@@ -131,13 +131,14 @@ def test_an_option_that_would_be_ignored_is_an_error(encoder, options):
         regret.recognition_regret(encoder, Signs, **options)
 
 
-def test_a_call_with_no_result_passes_on_the_loaders_warnings(tmp_path):
+def test_a_class_needs_weights_unless_its_constructor_sets_them(tmp_path):
     (tmp_path / "network.py").write_text(NETWORK)
+    with pytest.raises(regret.InputError, match="No --weights"):
+        regret.load_agent(f"{tmp_path}/network.py:Policy", env="CartPole-v1")
+    sets = "        for weight in self.parameters():\n            nn.init.ones_(weight)\n"
+    (tmp_path / "network.py").write_text(NETWORK + sets)
     source = f"{tmp_path}/network.py:Policy"
-    with pytest.warns(UserWarning, match="weights"):
-        regret.evaluate(source, "CartPole-v1", episodes=1, seed=np.int64(3))
-    with pytest.warns(UserWarning, match="weights"):
-        regret.load_agent(source, env="CartPole-v1")
+    assert len(regret.evaluate(source, "CartPole-v1", episodes=1, seed=np.int64(3))) == 1
 
 
 def test_evaluate_takes_a_shared_environment_only_one_copy_at_a_time():

@@ -9,8 +9,11 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from regret._base.names import load_attribute, parse_call
+from regret._base.seeding import seeded
 from regret._readers import load
-from regret._readers.request import observe
+from regret._readers.formats.scripts import _build
+from regret._readers.request import Request, observe
 
 cartpole = partial(gym.make, "CartPole-v1")
 pendulum = partial(gym.make, "Pendulum-v1")
@@ -65,10 +68,22 @@ class Payload:
         return os.mkdir, (self.folder,)
 
 
+def untrained(source, make_env):
+    """Weights for a class or its name, which is refused without any."""
+    name, arguments = parse_call(source) if isinstance(source, str) else ("", {})
+    kind = load_attribute(name) if ".py:" in name else source
+    if not isinstance(kind, type):
+        return None
+    with seeded(0):
+        return _build(kind, arguments, Request(make_env=make_env), kind.__name__).state_dict()
+
+
 def proved(source, make_env, **options):
     """The agent as a worker receives it: loaded, proved, copied and pickled."""
+    if "weights" not in options:
+        options["weights"] = untrained(source, make_env)
     agent = load(source, make_env=make_env, **options)
-    if agent is not source:
+    if agent is not source and agent._prove is not None:
         agent._prove(agent, make_env())
     agent._prove = None
     return cloudpickle.loads(cloudpickle.dumps(copy.deepcopy(agent)))

@@ -12,6 +12,10 @@ def mlp(*widths):
     return nn.Sequential(*[layer for pair in layers for layer in pair][:-1])
 
 
+def small():
+    return mlp(4, 8, 2)
+
+
 class PixelAgent(nn.Module):
     def __init__(self, envs):
         super().__init__()

@@ -15,6 +15,7 @@ from readers.helpers import (
     pendulum,
     proved,
     size,
+    untrained,
 )
 from stable_baselines3 import A2C
 from torch import nn
@@ -48,14 +49,14 @@ def test_a_class_and_its_weights_keep_their_preprocessing_at_any_cut(cut, tmp_pa
 
 
 def test_inspect_lists_cuts_and_preprocessing():
-    found = json.loads(json.dumps(inspect(named("PixelAgent"), make_env=Pictures)))
+    weights = untrained(named("PixelAgent"), Pictures)
+    found = json.loads(json.dumps(inspect(named("PixelAgent"), weights=weights, make_env=Pictures)))
     assert found["cuts"] == [
         {"name": "network.0", "width": 40, "default": False},
         {"name": "network.3", "width": 40, "default": False},
         {"name": "network", "width": 16, "default": True},
     ]
     assert "divides observations by 255" in found["preprocessing"][0]
-    assert "--weights" in found["warnings"][0]
 
 
 def test_loading_is_repeatable_and_leaves_module_and_generators_alone():
@@ -69,7 +70,7 @@ def test_loading_is_repeatable_and_leaves_module_and_generators_alone():
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     assert all(part.training for part in model.modules())
     assert not model[0].weight.requires_grad
-    one, two = (load(named("QNetwork"), make_env=cartpole) for _ in range(2))
+    one, two = (load(named("small"), make_env=cartpole) for _ in range(2))
     assert one.recognition.digests() == two.recognition.digests()
     assert global_state() == random_state
 
@@ -124,14 +125,20 @@ def test_only_layers_that_all_information_passes_through_are_cuts():
         ("Residual", {"cut": "stme"}, "Did you mean stem"),
         ("Residual:n_actions=5", {}, "gives .* numbers .* Discrete"),
         ("Residual:obs_dim=9", {}, r"shape \(4,\)"),
+        ("Residual", {"weights": None}, "No --weights .* random weights"),
+        ("Residual", {"outputs": "logits"}, r"1 names, but .* \[7, 1\], \[7, 2\]"),
+        ("Residual", {"outputs": "value,logit"}, "Did you mean logits"),
+        ("Residual", {"outputs": "value,mean"}, "names nothing from which"),
+        ("Residual", {"outputs": "state,logits"}, "recurrent state"),
         ("Residual", {"make_env": None}, "needs an environment"),
         ("Residual", {"weights": {"stem.weight": torch.zeros(1)}}, "do not fit Residual"),
         ("first_two", {"cut": "layer"}, "cannot be reached"),
     ],
 )
 def test_mistakes_get_a_message(source, options, message):
+    weights = untrained(named(source), cartpole)
     with pytest.raises(InputError, match=message):
-        load(named(source), **{"make_env": cartpole, **options})
+        load(named(source), **{"make_env": cartpole, "weights": weights, **options})
 
 
 def test_the_proof_catches_a_head_that_differs():

@@ -3,13 +3,14 @@
 import copy
 import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from torch import Tensor, nn
 
 from regret._base.modules import private_copy
-from regret._readers.cutting.tracing import Step, Trace, first_of
+from regret._readers import nests
+from regret._readers.cutting.graph import Value
+from regret._readers.cutting.tracing import Step, Trace, first_of, values_in
 from regret._readers.policy import Forward, Stepped
 
 
@@ -63,32 +64,31 @@ class Blank(nn.Module):
         return inputs.new_zeros(len(inputs), *self.shape, dtype=self.dtype)
 
 
-def watched(layer: nn.Module, run: Callable[[], Any]) -> tuple[Any, Any]:
-    """What a layer last gave while a function ran, and what the function gave."""
-    outputs: list[object] = []
-    with layer.register_forward_hook(lambda _, __, output: outputs.append(first_of(output))):
-        result = run()
-    return outputs[-1], result
-
-
-def encoders(trace: Trace, name: str, cut: int, start: Tensor | None) -> Iterator[nn.Module]:
-    if start is not None:
-        forward = functools.partial(_features_and_memory, trace.forward, name)
-        yield Stepped(private_copy(trace.model), forward, start)
-        return
+def encoders(trace: Trace, name: str, cut: int) -> Iterator[nn.Module]:
     before, driving = trace.used_by(cut), trace.behind(trace.outputs[:1]).weights
     beside = [step for end, step in _idle(trace, driving) if end < trace.steps[cut].start]
     for skipped in (beside, []):
         yield UpTo(_pruned(trace, skipped, before, before), trace.forward, name)
 
 
+def recurrent_encoders(trace: Trace, cut: Value, start: Tensor) -> Iterator[nn.Module]:
+    """The whole network, since only its end gives the memory. The features are a layer's input."""
+    for name, layer in trace.model.named_modules():
+        for step in trace.steps if trace.runs[layer] == 1 else ():
+            given = [trace.resolved(value) for value in values_in(step.arguments)]
+            if step.target is layer and given == [trace.resolved(cut)]:
+                forward = functools.partial(_features_and_memory, trace.forward, name)
+                yield Stepped(private_copy(trace.model), forward, start)
+
+
 def _features_and_memory(
-    forward: Forward, layer: str, model: nn.Module, observations: Tensor, memory: Tensor
+    forward: Forward, name: str, model: nn.Module, observations: Tensor, memory: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Only the end of the pass gives the memory."""
-    run = functools.partial(forward, model, observations, memory)
-    features, (_, after) = watched(model.get_submodule(layer), run)
-    return features.reshape(len(observations), -1), after
+    taken: list[Tensor] = []
+    layer = model.get_submodule(name)
+    with layer.register_forward_pre_hook(lambda _, inputs: taken.append(inputs[0].clone())):
+        _, after = nests.leaves(forward(model, observations, memory))
+    return taken[0].reshape(len(observations), -1), after
 
 
 def heads(trace: Trace, name: str, cut: int, trainable: set[int]) -> Iterator[nn.Module]:

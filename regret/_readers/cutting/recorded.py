@@ -56,7 +56,7 @@ class Recording:
 
     def layers(self) -> Layers | None:
         """The layers, if each only takes what the one before gave."""
-        plain = [((Value(step),), {}) for step in range(len(self.operations))]
+        plain: list[object] = [((Value(step),), {}) for step in range(len(self.operations))]
         names = [each.target.name for each in self.operations if isinstance(each.target, Held)]
         if len(names) < len(plain) or [each.arguments for each in self.operations] != plain:
             return None

@@ -149,7 +149,7 @@ class Split:
         trace = self.trace
         features = trace.steps[self.step_in(trace)].output
         if self.passes.start is not None:
-            features = self.encoder and _run(self.encoder, trace.inputs)[0]
+            features = None if self.encoder is None else _run(self.encoder, trace.inputs)[0]
         if features is None:
             return None
         flat = features.reshape(len(trace.inputs[0]), -1).float()
@@ -164,9 +164,10 @@ class Split:
             if start is not None:
                 graph._start = start
             yield _with_other_buffers(graph, recording.held, self.trace.model)
-        yield from hooked.encoders(
-            self.trace, self.name, self.step_in(self.trace), self.passes.start
-        )
+        if self.passes.start is None:
+            yield from hooked.encoders(self.trace, self.name, self.step_in(self.trace))
+        elif self.cut is not None:
+            yield from hooked.recurrent_encoders(self.trace, self.cut, self.passes.start)
 
     def _heads(self) -> Iterator[nn.Module]:
         assert self.cut is not None
@@ -197,7 +198,7 @@ class Split:
         if trace.escapes_from(half, -1, math.inf if remembers else cut.step):
             raise NotRecordable
         if _batch_axis(trace, cut):
-            flat = (cut, len(trace.inputs[0]), -1), {}
+            flat: object = (cut, len(trace.inputs[0]), -1), {}
             half.steps[len(trace.steps)] = Step("torch.Tensor.reshape", flat)
             half.outputs[0] = Value(len(trace.steps))
         return half, [Value(index) for index in range(len(trace.inputs))]

@@ -117,6 +117,8 @@ def _acting_by(
     read.entry, read.decide = meaning.reading, meaning.decide
     if meaning.decide is Decision and not (names or meaning.witness) and _is_greedy(read, example):
         read.decide = GREEDY
+    if "allowed" in Signature.of(policy.model, method).roles.values():
+        read.masks = True
     read.kind = "recurrent module" if call.slots else read.kind
     read.reference = partial(_owners_actions, read, meaning)
     read.preprocessing += _inner_preprocessing(read, inputs)

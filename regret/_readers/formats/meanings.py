@@ -204,7 +204,7 @@ class Outputs:
         if self.discrete:
             return None
         if named("alpha") and named("beta"):
-            convert = partial(readings.beta_draw, self.actions and self.actions.bounds)
+            convert = partial(readings.beta_draw, self.actions.bounds if self.actions else None)
             reading = at(self.call, *named("alpha"), *named("beta"), convert=convert)
             return self._sized(Meaning(reading, lambda body: Decision(Reparameterised(body))))
         if not (means := named("tanh-mean") or named("mean")):

@@ -11,7 +11,6 @@ from torch import Tensor, distributions, nn
 from regret._base.seeding import seeded
 from regret._base.types import Array
 from regret._readers import nests
-from regret._readers.cutting.hooked import watched
 from regret._readers.draws import Choices, Noise
 from regret._readers.formats.calls import Call
 from regret._readers.layers import log
@@ -74,7 +73,10 @@ def of_layer(call: Call, name: str) -> Reading:
 
 
 def _of_layer(name: str, model: nn.Module, run: Run, rows: int) -> Tensor:
-    return as_rows(rows, watched(model.get_submodule(name), run)[0])
+    outputs: list[object] = []
+    with model.get_submodule(name).register_forward_hook(lambda *call: outputs.append(call[-1])):
+        run()
+    return as_rows(rows, nests.leaves(outputs[-1])[0])
 
 
 def chosen(call: Call, place: int) -> Reading:
@@ -83,7 +85,7 @@ def chosen(call: Call, place: int) -> Reading:
 
 
 def _chosen(place: int, _: nn.Module, run: Run, rows: int) -> Tensor:
-    with Choices() as choices:
+    with (choices := Choices()):
         action = action_of(rows, run()[place])
     scores = choices.scores(action, rows)
     assert scores is not None

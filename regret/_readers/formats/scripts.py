@@ -2,18 +2,24 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
+import torch
 from gymnasium import spaces
 from torch import nn
+from torch.nn.parameter import is_lazy
 
 from regret._base.errors import InputError, describe
 from regret._base.names import load_attribute, parse_call
 from regret._base.written import as_declared
+from regret._readers.copies import unwrapped
 from regret._readers.formats import skrl_models
 from regret._readers.given import Given
 from regret._readers.request import Request, Space, head_width, needs_environment
+from regret._readers.whole_modules import classes_beside
 from regret._spaces.layout import Layout
 
 _OBSERVATION_SIZE = {
@@ -42,10 +48,26 @@ def read(given: Given, request: Request) -> Given:
     label = Path(location).name or given.label
     if not (callable(found) and _is_factory(found, arguments)):
         return Given.of(found, label)
-    built = Given.of(_build(found, arguments, request, label), label)
-    has_weights = isinstance(built.value, nn.Module) and any(True for _ in built.value.parameters())
-    if isinstance(found, type) and has_weights and request.weights is None:
-        built.warnings.append(f"No --weights were given, so {label} is as its constructor left it.")
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        return Given.of(_build(found, arguments, request, label), label)
+    request.classes.update(classes_beside(found))
+    if isinstance(saved := unwrapped(request.checkpoint), found):
+        return Given.of(saved, label)
+    build = partial(_build, found, arguments, request, label)
+    return Given.of(build() if request.weights is not None else _trained(build, label), label)
+
+
+def _trained(build: Callable[[], Any], label: str) -> object:
+    """A network whose constructor loads or sets its weights, and so builds the same one twice."""
+    seed, built, again = torch.initial_seed(), build(), build()
+    pairs = [*zip(built.parameters(), again.parameters(), strict=True)]
+    reseeded = bool(pairs) and torch.initial_seed() != seed
+    if reseeded or any(is_lazy(one) or not torch.equal(one, other) for one, other in pairs):
+        raise InputError(
+            f"No --weights were given, so {label} would be measured with the random weights of its "
+            "constructor. Give them, or to measure an untrained network, name a function that "
+            "builds it."
+        )
     return built
 
 

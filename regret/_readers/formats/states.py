@@ -86,7 +86,7 @@ class _Search:
     def _calls(self, base: Call) -> Iterator[Call]:
         return self.signature.calls(base, self.request.actions)
 
-    def run_somehow(self, seen: object) -> object:
+    def run_somehow(self, seen: Any) -> object:
         """For observations that may be a dictionary's entries."""
         errors = []
         for call, first in self.trials(Call(self.method)):
@@ -130,7 +130,7 @@ class _Search:
     def with_state(self, call: Call, first: Callable[[int], State]) -> Call:
         given = first(len(self.example))
         parameters = [*given] if nests.tensors(given) else self.signature.state or [*given]
-        parameters = parameters or self.signature.unknown[:1]
+        parameters = parameters or [*self.signature.unknown[:1]]
         outputs = [self._run_at_start(call, first, seen) for seen in (self.example, self.larger)]
         places = range(len(nests.leaves(outputs[0])))
         wanted = None
