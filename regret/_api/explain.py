@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from torch import nn
 
+from regret._api.finished_split import FinishedSplit
 from regret._api.inspection import _prepared
 from regret._base.errors import InputError, unknown
 from regret._base.names import label_of, load_attribute, one_or_many
@@ -17,12 +18,14 @@ from regret._base.seeding import seeded
 from regret._base.storage import to_json
 from regret._base.types import Array, Json, PathLike
 from regret._base.version import FORMAT
-from regret._explain import COPIES, FULL, collect, explain_sample
-from regret._method.keywords import Environment, ExplainOptions, keys
+from regret._explain import COPIES, FULL, Sample, collect, explain_sample
+from regret._learning.blueprint import Subject
+from regret._method.keywords import Environment, ExplainOptions, LoadOptions, keys
 from regret._method.options import check_names, parsed
 from regret._pairs.state import StateFunction
 from regret._report import FIGURE_FORMATS, figure_bytes
 from regret._report.explanation_documents import render
+from regret._runs.devices import check_device
 from regret._runs.ledger import write_requested
 from regret._spaces.actions import actions_of
 
@@ -31,6 +34,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STEPS = 8_000
+_FILES = (
+    *("explanation.html", "explanation.json", "probes.csv"),
+    *(
+        f"{name}.{kind}"
+        for name in ("probes", "drift", "map", "saliency", "confused")
+        for kind in FIGURE_FORMATS
+    ),
+)
 
 
 class Explanation:
@@ -96,6 +107,8 @@ class Explanation:
 def explain(
     train: Environment | PathLike | None = None,
     test: Environment | None = None,
+    *,
+    run: PathLike | None = None,
     **options: Unpack[ExplainOptions],
 ) -> Explanation:
     """Probe each layer of an encoder for the true state, in training and in the test.
@@ -106,6 +119,7 @@ def explain(
         train: An environment's name, a function with no arguments that builds one, or the folder
             of a finished split. An RL Zoo folder as `agent` names its own.
         test: The shifted environment. Or give `test_shift`, or neither to look at `train` alone.
+        run: The split's folder, where `train` is needed too because it names your own code.
         **options: `agent`, or an `encoder` with no head; `state`, a function from the environment
             to named numbers; `out`, a folder for the page and the figures; and the command line's
             other options, with underscores.
@@ -115,15 +129,45 @@ def explain(
     """
     check_names(options, keys(ExplainOptions))
     given = parsed({**options, "test": test})
-    out = None if (out := given.pop("out", None)) is None else _writable(Path(out).expanduser())
-    assert not isinstance(train, os.PathLike)
-    found = _explain_agent(train, given)
+    if run is None and isinstance(train, str | os.PathLike) and _is_a_folder(train):
+        run, train = train, None
+    folder = None if run is None else Path(run).expanduser()
+    if (out := given.pop("out", None)) is not None:
+        out = _writable(Path(out).expanduser())
+        write_requested({out / name: "" for name in _FILES}, of_run=folder, dry_run=True)
+    given |= {} if train is None else {"train": train}
+    found = _explain_agent(given) if folder is None else _explain_run(folder, given)
     if out is not None:
-        write_requested({out / name: content for name, content in found._files()})
+        write_requested({out / name: content for name, content in found._files()}, of_run=folder)
     return found
 
 
-def _explain_agent(train: Environment | None, given: Json) -> Explanation:
+def _is_a_folder(name: PathLike) -> bool:
+    """A folder that only shares an environment's name holds no result."""
+    return not isinstance(name, str) or Path(name, "result.json").expanduser().is_file()
+
+
+def _explain_run(folder: Path, given: Json) -> Explanation:
+    """From the run's own pairs, unless it has none or the user asks for other observations."""
+    loading = {name: given.pop(name) for name in ("agent", *keys(LoadOptions)) if name in given}
+    if encoders := one_or_many(given.pop("encoder", None)):
+        loading["agent"] = encoders[0]
+    loading |= {"env": given["train"]} if "train" in given else {}
+    split = FinishedSplit(folder, given.pop("seed", None), loading)
+    settings, device = split.settings, str(given.get("device", "cpu"))
+    if given.keys() - {"device", "train"} or not (pairs := split.pairs()):
+        return _explain_agent(split.options(given), settings.agent)
+    check_device(device)
+    agent, sample = (
+        Subject(split.agent).frozen(None, device),
+        Sample.of(pairs, FULL.moments, device),
+    )
+    with seeded(split.seed, "explain"):
+        facts, pictures = explain_sample(agent, split.actions, sample, FULL)
+    return _explanation(facts, pictures, settings.agent, settings.train, settings.test, split.seed)
+
+
+def _explain_agent(given: Json, label: str | None = None) -> Explanation:
     steps, state = given.pop("steps", None) or STEPS, _state_function(given.pop("state", None))
     agent, encoders = given.pop("agent", None), one_or_many(given.pop("encoder", None))
     if len(sources := [*encoders, *([] if agent is None else [agent])]) > 1:
@@ -131,20 +175,25 @@ def _explain_agent(train: Environment | None, given: Json) -> Explanation:
     if not sources and not given.get("prefilter"):
         raise InputError("Name what to explain: an --agent, an --encoder, or a run's folder.")
     source, only = (sources or [nn.Identity()])[0], agent is None
-    ready = _prepared(source, train, given, COPIES, encoder_only=only, may_lack_head=True)
+    ready = _prepared(source, None, given, COPIES, encoder_only=only, may_lack_head=True)
     task, other, probe = ready.task, ready.other, ready.probed.probe
     actions = actions_of(probe.action_space, task.source.label)
     with seeded(task.seed, "explain"):
         sample = collect(ready.agent, task, other, steps, FULL.moments, state)
         facts, pictures = explain_sample(ready.agent, actions, sample, FULL, probe.traits.draw)
-    settings = {
-        "agent": " + ".join(map(label_of, [*one_or_many(given.get("prefilter")), *sources])),
-        "train": task.source.label,
-        "test": other and other.source.label,
-        "seed": task.seed,
-    }
     facts |= {"notes": [*facts["notes"], *ready.notes], "warnings": ready.warnings}
-    return Explanation({"format": FORMAT, **facts, "settings": settings}, pictures)
+    label = label or " + ".join(map(label_of, [*one_or_many(given.get("prefilter")), *sources]))
+    return _explanation(
+        facts, pictures, label, task.source.label, other and other.source.label, task.seed
+    )
+
+
+def _explanation(
+    facts: Json, pictures: Mapping[str, Array], agent: str, train: str, test: str | None, seed: int
+) -> Explanation:
+    settings = {"agent": agent, "train": train, "test": test, "seed": seed}
+    whole = {"format": FORMAT, **facts, "warnings": facts.get("warnings", []), "settings": settings}
+    return Explanation(whole, pictures)
 
 
 def _state_function(given: object) -> StateFunction | None:

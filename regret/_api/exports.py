@@ -68,12 +68,12 @@ def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Pa
         raise InputError(f"The name of the file must end in .onnx or .pt2, but it is {out}.")
     repaired = parse_switch("repaired", given.pop("repaired", False))
     kind: Change = "repair" if repaired else "head"
-    file = _network_file(Path(run_folder).expanduser(), kind, given.pop("seed", None))
+    file = stored_network(Path(run_folder).expanduser(), kind, given.pop("seed", None))
     record = read_record(file)
     check_unchanged(file)
     run, samples = record.facts.get("recipe", {}), record.group("samples")
     with seeded(0, "export"), warnings.catch_warnings(action="ignore"):
-        agent, sources = restored(file, record, given)
+        agent, sources, *_ = restored(file, record, given)
         agent = private_copy(agent).cpu().eval().requires_grad_(False)
         policy = Greedy(agent, actions_from(record.facts[kind]["actions"]), samples.get("order"))
         seen = samples["seen"].float() if samples else _probed(agent, given.get("env"))
@@ -83,14 +83,14 @@ def write_export(run_folder: PathLike, out: PathLike, options: Json) -> tuple[Pa
     return path, list(_remarks(agent, record, seen))
 
 
-def _network_file(folder: Path, kind: Change, seed: int | None) -> Path:
+def stored_network(folder: Path, kind: Change, seed: int | None) -> Path:
     result = load_result(folder)
     folder = folder.parent if folder.is_file() else folder
     if isinstance(result, Results):
         rows = [folder / row.findings.folder for row in result]
         if len(rows) > 1:
             raise InputError(f"{folder} holds {len(rows)} splits. Name one, such as {rows[-1]}.")
-        return _network_file(rows[0], kind, seed)
+        return stored_network(rows[0], kind, seed)
     return folder / network_file(kind, result._seed_with(kind, seed))
 
 

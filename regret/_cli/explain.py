@@ -26,7 +26,7 @@ def explain(run: str | None, options: Json) -> None:
         if run is not None and not Path(run).expanduser().is_dir():
             raise InputError(f"There is no run folder {run}. An agent is named with --agent.")
         with console(stderr=True).status("Playing and probing"):
-            return explain(Path(run) if run else options.pop("train", None), **options)
+            return explain(options.pop("train", None), run=run, **options)
 
     def show(found: "Explanation") -> None:
         from regret._report.explanation_documents import layout

@@ -149,8 +149,6 @@ def _variables(sample: Sample) -> tuple[dict[str, Variable], list[str]]:
             why = "Left out, since it never varies"
         left_out.setdefault(why, []).append(name)
     notes = [f"{why}: {listed(names, 8)}." for why, names in left_out.items()]
-    if not variables:
-        notes.append("No variable of the true state could be probed. Name some with --state.")
     return variables, notes
 
 

@@ -143,10 +143,9 @@ def _same_numbers(first: Tensor, second: Tensor) -> bool:
 
 def _name(recognition: Recognition, path: str) -> str:
     """What its owner calls a module; where that is a number or our own word, its kind."""
-    parent, _, own = path.rpartition(".")
-    named_by_us = type(recognition.get_submodule(parent)).__module__.startswith("regret.")
-    if not (own.isdigit() or named_by_us) or own == "encoder":
-        return re.sub(r"^(encoder\.|model\.)+", "", path)
+    own = path.rpartition(".")[2]
+    if not (own.isdigit() or own in ("core", "embedding")):  # Those two are `Recurrent`'s.
+        return re.sub(r"^((encoder|embedding|model)\.)+", "", path)
     kind = type(recognition.get_submodule(path))
     if kind.__module__.startswith("torch."):
         return re.sub(r"\dd$|cell$", "", kind.__name__.lower())

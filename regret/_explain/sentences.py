@@ -31,7 +31,7 @@ def sentences(facts: Json) -> Json:
 
     lost, weakened, dropped = map(where, ("lost", "weakened", "dropped"))
     if not facts["variables"]:
-        sentence = "No variable could be probed."
+        sentence = "No variable of the true state could be probed. Give explain some with --state."
     elif facts["shifted"]:
         sentence = f"{lost}." if lost else "No probed variable is lost to the shift."
     else:

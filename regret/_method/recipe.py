@@ -4,8 +4,10 @@ A supplied agent is not copied into the run folder. Its files are named instead,
 observations of the test environment show whether what is loaded later still acts as it did.
 """
 
+import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +17,12 @@ import torch
 from regret._agent import Agent, as_batch
 from regret._base.errors import InputError, describe
 from regret._base.modules import private_copy
-from regret._base.names import label_of, one_or_many
+from regret._base.names import label_of, one_or_many, parse_call
 from regret._base.option import flag
 from regret._base.paths import without_paths
 from regret._base.record import Record, Tensors
 from regret._base.seeding import seeded
-from regret._base.storage import read_record
+from regret._base.storage import read_record, to_json
 from regret._base.types import Indices, Json
 from regret._environments.probe import Probe
 from regret._environments.source import Source, resolve
@@ -33,12 +35,21 @@ from regret._runs.folder import enclosing_run, input_key, logged_inputs
 
 _MOST_SAMPLES, _MOST_BYTES = 32, 250_000
 _SOURCES = ("agent", "weights", "obs_stats", "head")
+_ENVIRONMENTS = (
+    *("train", "train_arg", "train_shift", "test", "test_arg", "test_shift"),
+    *("obs_key", "rewards", "wrappers", "masks"),
+)
+"""The options that say what the two environments are."""
 
 
 class Restored(NamedTuple):
     agent: Agent
     inputs: list[Path]
     """The files that it was loaded from."""
+    original: Agent
+    """With its own head, as it was measured."""
+    loading: Json
+    """The options that load the original."""
 
 
 @torch.no_grad()
@@ -57,6 +68,7 @@ def recipe(plan: Plan, agent: Agent) -> Record:
         "entries": (probe if order is None else raw).facts["entries"],
         "outline": probe.layout.outline if probe.layout and order is None else None,
         "wrappers": [name for name in wrapping if name not in needless],
+        "environments": _environments(plan),
     }
     record = Record({"recipe": facts | ({} if plan.blueprint else _origin(plan))})
     with seeded(0, "recipe"):
@@ -81,19 +93,44 @@ def input_files(plans: Iterable[Plan]) -> list[Path]:
 
 def restored(file: Path, record: Record, given: Json) -> Restored:
     """The agent that this file stands for. `given` adds to what the file remembers."""
-    loading: Json = {}
     if "agent" in record.facts:
         if extra := [name for name in given if name not in ("prefilter", "env")]:
             raise InputError(f"{file} holds its own encoder, so leave out {flag(extra[0])}.")
-        agent = load_saved(file, given.get("prefilter"))
+        agent = load_saved(file, prefilter := given.get("prefilter"))
+        own = file.parent.with_name("agents") / file.name
+        original, loading = load_saved(own, prefilter), {"agent": own, "prefilter": prefilter}
     else:
         known = record.facts.get("recipe", {})
         loading = _loading(file, known, given)
-        agent = _reloaded(file, known, dict(loading))
+        original = _reloaded(known, dict(loading))
+        agent = as_stored(private_copy(original), read_record(file), file)
     if samples := record.group("samples"):
         _check_same(agent.eval(), samples)
     paths = (_split(loading.get(name))[0] for name in _SOURCES)
-    return Restored(agent, list(filter(None, paths)))
+    return Restored(agent, list(filter(None, paths)), original, loading)
+
+
+def environments_of(record: Record) -> Json:
+    """The options that build a run's environments, with None for each that needs a user's code."""
+
+    def is_code(name: str, value: object) -> bool:
+        names = one_or_many(value) if name in ("train", "test") or "shift" in name else []
+        return any(":" in (parse_call(each)[0] if "shift" in name else each) for each in names)
+
+    stored = record.facts.get("recipe", {}).get("environments", {"train": None})
+    return {k: None if is_code(k, stored[k]) else stored[k] for k in _ENVIRONMENTS if k in stored}
+
+
+def _environments(plan: Plan) -> Json:
+    def as_data(value: object) -> object:
+        with suppress(TypeError, ValueError):  # A live object.
+            if without_paths(data := json.loads(to_json(value))) == data:
+                return data
+        return None
+
+    return {
+        name: as_data(value) for name in _ENVIRONMENTS if (value := getattr(plan.options, name))
+    }
 
 
 def _order(raw: Probe, arranged: Probe) -> Indices | None:
@@ -187,13 +224,12 @@ def _loading(file: Path, known: Json, given: Json) -> Json:
     return {**files, **reading, "prefilter": prefilters, **given}
 
 
-def _reloaded(file: Path, known: Json, loading: Json) -> Agent:
+def _reloaded(known: Json, loading: Json) -> Agent:
     source, env = loading.pop("agent"), loading.pop("env", None)
     named = resolve(env) if env is not None else _training_env(source, known.get("env"))
     make_env = named and training_env_of(source).for_loading(named).make
     only = bool(known.get("encoder_only"))
-    agent = load_agent(source, make_env=make_env, encoder_only=only, **loading)
-    return as_stored(private_copy(agent), read_record(file), file)
+    return load_agent(source, make_env=make_env, encoder_only=only, **loading)
 
 
 def _training_env(source: object, named: tuple[str, Json] | None) -> Source | None:

@@ -81,12 +81,17 @@ def check_unchanged(file: Path) -> None:
 
 
 def write_requested(
-    files: Mapping[Path, bytes | str], inputs: Iterable[Path] = (), of_run: Path | None = None
+    files: Mapping[Path, bytes | str],
+    inputs: Iterable[Path] = (),
+    of_run: Path | None = None,
+    *,
+    dry_run: bool = False,
 ) -> None:
     """Write all the files, or refuse if one would replace an input or a file of the user's.
 
     Args:
         of_run: The run folder whose result they show, if they are to go to `earlier/` with it.
+        dry_run: Only refuse, before the work that makes the files.
     """
     sources = {each.resolve() for each in inputs}
     ledgers: dict[Path, Ledger] = {}
@@ -109,6 +114,8 @@ def write_requested(
                     "Choose another --out, or move it away."
                 )
             own[name] = digest(content)
+        if dry_run:
+            return
         for given, content in files.items():
             write_atomically(given.resolve(), content)
     except OSError as error:

@@ -199,3 +199,14 @@ def test_the_command_prints_what_it_saves(tmp_path, monkeypatch):
     assert facts == json.loads((folder / "explanation.json").read_text())
     assert [row["at_cut"] for row in facts["probes"]] == [False, True]
     assert {"explanation.html", "probes.csv", "probes.pdf"} <= {f.name for f in folder.iterdir()}
+
+
+def test_a_run_with_no_pairs_is_played_again_and_a_users_file_is_left_alone(tmp_path):
+    brief = {"preset": "quick", "steps": 64, "head_steps": 32, "learner": "ppo:envs=2,rollout=16"}
+    brief |= {"seeds": 1, "episodes": 2, "protocol": "paper", "workers": 1}
+    regret.decompose("CartPole-v1", test_shift="rewire", **brief, out=tmp_path / "run")
+    facts = explain(tmp_path / "run", steps=600).to_dict()
+    assert (facts["settings"]["test"], facts["paired"]) == ("CartPole-v1 + rewire", False)
+    (tmp_path / "probes.csv").write_text("mine")
+    with pytest.raises(regret.InputError, match="regret did not write it"):
+        explain(tmp_path / "run", out=tmp_path, state=lambda env: 1 / 0)

@@ -41,7 +41,7 @@ def test_every_keyword_may_be_left_out():
         ("sweep", regret.sweep, {"dry_run"}),
         ("export", regret.export, {"folder"}),
         ("recognition", regret.recognition_regret, set()),
-        ("explain", regret.explain, {"run"}),
+        ("explain", regret.explain, set()),
         ("inspect", regret.evaluate, {"source"}),
         ("denoising", regret.denoising_factor, {"encoder"}),
         ("study", regret.Study.run, {"name", "stored", "dry_run"}),

@@ -7,7 +7,6 @@ from regret._base.estimates import Returns, standard_error
 from regret._base.findings import Repair as Tried
 from regret._base.progress import Progress
 from regret._base.record import Record
-from regret._explain import explain_pairs
 from regret._method.work.outcomes import Repairs, Retrained, StoredPairs
 from regret._method.work.setting import Setting, excused
 from regret._repairs import REPAIRS, Repair, Repaired, RepairProblem
@@ -89,10 +88,14 @@ def repair(
 
 
 def explain(progress: Progress, setting: Setting, pairs: StoredPairs) -> Record:
+    from regret._explain import explain_pairs  # scikit-learn takes a second to import.
+
     assert setting.train is not None
     tasks = setting.train.task, setting.test.task
     found = excused(partial(explain_pairs, setting.agent(), pairs.unpacked(), *tasks))
-    return Record({"error" if isinstance(found, str) else "explained": found})
+    if isinstance(found, str):
+        return Record({"error": found})
+    return Record({"explained": found and found | {"pairs": pairs.regret_key()}})
 
 
 REPAIR = JobKind("repair", repair, Repairs, plays=2)
