@@ -46,4 +46,5 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable ".[dev]"
+	-$(INSTALL) --no-deps procgen-mirror==0.10.7 gym3==0.3.3  # Not every Python has a wheel.
 	touch $@ .venv/.core

@@ -12,7 +12,16 @@ _os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 from regret._environments.shift import Shift as _Shift
 from regret._environments.traits import Env as _Env
-from regret.envs import _atari, _atari_reload, _backgrounds, _balancing, _noise, _toy_text
+from regret.envs import (
+    _atari,
+    _atari_reload,
+    _backgrounds,
+    _balancing,
+    _control,
+    _noise,
+    _procgen,
+    _toy_text,
+)
 from regret.envs._control import Control
 from regret.envs._pong import OnePointPong
 from regret.envs._pong_full import FullPong
@@ -44,6 +53,12 @@ def _adapt(env: _Env) -> None:
     _atari_reload.adapt(env)
     if "minigrid" in _sys.modules:
         _importlib.import_module("regret.envs._minigrid").adapt(env)
+
+
+def _find(name: str) -> object:
+    """The factory for a name that is not in Gymnasium's registry, if it is one of ours."""
+    _procgen.refuse_old_id(name)
+    return _control.find(name)
 
 
 def _register_minigrid() -> None:
@@ -86,3 +101,7 @@ _register("PongNewDistractions", "OnePointPong", "With other distractions.", dis
 _register("PongFull", "FullPong", "A whole game of Pong.")
 _register("Crossing", "Crossing", "Minigrid's SimpleCrossingS11N5, with three actions.")
 _DESCRIPTIONS["dmc/DOMAIN-TASK"] = "DeepMind Control from state; add -pixels for pictures."
+_DESCRIPTIONS["procgen/NAME"] = "Procgen's games, such as starpilot, with its own arguments."
+for _game in _procgen.GAMES:
+    if f"procgen/{_game}" not in _gym.registry:
+        _gym.register(f"procgen/{_game}", "regret.envs._procgen:Procgen", kwargs={"game": _game})

@@ -19,9 +19,10 @@ from regret.envs._backgrounds_folder import Pictures, find_clips, read_bank, sta
 from regret.envs._backgrounds_waves import wave_bank
 from regret.envs._control import Control
 from regret.envs._noise import Noise
+from regret.envs._procgen import Procgen
 from regret.shifts._screen import is_rgb
 
-_SAMPLE_STEPS, _SAMPLES = 64, 8  # Many games open with other colours than they are played in.
+_EPISODES, _STEPS = 8, 8  # Levels differ, and many games open in colours that they do not keep.
 
 
 class Background(Noise):
@@ -96,10 +97,20 @@ class Background(Noise):
         return {"opacity": severity}
 
     def _backdrop(self, color: Colour | None, tolerance: int) -> Backdrop:
-        if color is None and isinstance(self.unwrapped, Control):
+        if not self.changes:
+            return Backdrop()
+        core = self.unwrapped
+        if color is None and isinstance(core, Control):
             color = BLUE  # Its sky and its floor, as the benchmarks have it.
-        played = self._seen(1 if color == BLUE else _SAMPLE_STEPS)
-        scenes = self._as_pixels(played[:: -max(len(played) // _SAMPLES, 1)])
+        if color is None and isinstance(core, Procgen):
+            if core.use_backgrounds:
+                raise InputError(
+                    "Procgen's backgrounds are pictures, with no one colour to replace. Switch "
+                    "them off beneath the shift, with --test-arg use_backgrounds=false."
+                )
+            color = "black"
+        played = self._seen(1 if color == BLUE else _EPISODES * _STEPS, longest=_STEPS)
+        scenes = self._as_pixels(played[:: -max(len(played) // _EPISODES, 1)])
         if color is None:
             return found_backdrop(tolerance, scenes)
         return named_backdrop(color, tolerance, scenes)

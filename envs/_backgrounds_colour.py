@@ -13,8 +13,7 @@ from regret.envs._backgrounds_folder import Pictures
 
 Colour = str | Sequence[int]
 BLUE = "blue"
-_LEAST_SHARE = 0.2  # Of the pixels, for a colour that is found.
-_FLAT = 0.75  # A blue scene with this much of one shade keeps its other blues, which are sprites.
+_LEAST_FLAT, _LEAST_SKY = 0.2, 0.5  # Shares of the pixels, for a background that is found.
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,11 @@ class Backdrop:
         ]
         return np.asarray(near[0] & near[1] & near[2])
 
+    def usual_share(self, scenes: Pictures) -> float:
+        """What it covers in all of the scenes [N, ..., 3] but one, which may be a title screen."""
+        shares = np.sort(self.covers(scenes).reshape(len(scenes), -1).mean(1))
+        return float(shares[1])
+
 
 def named_backdrop(color: Colour, tolerance: int, scenes: Pictures) -> Backdrop:
     backdrop = Backdrop(None if color == BLUE else _rgb(color), tolerance)
@@ -51,14 +55,15 @@ def named_backdrop(color: Colour, tolerance: int, scenes: Pictures) -> Backdrop:
 def found_backdrop(tolerance: int, scenes: Pictures) -> Backdrop:
     """The commonest colour, or else the many blues of a sky."""
     flat, sky = Backdrop(_commonest(scenes), tolerance), Backdrop()
-    flat_share, sky_share = (each.covers(scenes).mean() for each in (flat, sky))
-    if max(flat_share, sky_share) < _LEAST_SHARE:
-        raise InputError(
-            f"Found no background to replace: the commonest colour, {list(flat.rgb or ())}, covers "
-            f"only {flat_share:.0%} of the picture. Name one with color=[R,G,B] and a tolerance=N, "
-            "or switch off the game's own pictures, as with Procgen's use_backgrounds=false."
-        )
-    return flat if flat_share >= max(_FLAT * sky_share, _LEAST_SHARE) else sky
+    if (share := flat.usual_share(scenes)) >= _LEAST_FLAT:
+        return flat
+    if sky.usual_share(scenes) >= _LEAST_SKY:
+        return sky
+    raise InputError(
+        f"Found no background to replace: the commonest colour, {list(flat.rgb or ())}, often "
+        f"covers only {share:.0%} of the picture. Name one with color=[R,G,B] and tolerance=N, or "
+        "switch off the game's own pictures."
+    )
 
 
 def _commonest(scenes: Pictures) -> tuple[int, ...]:

@@ -176,7 +176,7 @@ def _ready(env: Env, run_seed: int) -> Env:
 
 
 def _find(name: str) -> object:
-    if factory := plug_in("envs")._control.find(name):
+    if factory := plug_in("envs")._find(name):
         return factory
     if name in gym.registry:  # Most commands are spared the import of Minigrid.
         return _Registered(portable(gym.registry[name]))

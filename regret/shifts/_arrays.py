@@ -73,7 +73,7 @@ class ArrayShift(CheckedShift, ObservationShift):
     def _shifted(self, clean: Array) -> Array:
         raise NotImplementedError
 
-    def _seen(self, steps: int, *, until_varied: bool = False) -> Array:
+    def _seen(self, steps: int, *, until_varied: bool = False, **how: int) -> Array:
         """What arrives at this shift in random play, [N, ...]."""
         seen = list[Array]()
 
@@ -82,7 +82,7 @@ class ArrayShift(CheckedShift, ObservationShift):
             return values
 
         with undisturbed(self.env), self._screen.showing(note) if self._screen else nullcontext():
-            for shown, *_ in random_play(self.env, steps):
+            for shown, *_ in random_play(self.env, steps, **how):
                 if self._screen is None:
                     note(self._part.get(shown))
                 if until_varied and seen[-1].min() != seen[-1].max():

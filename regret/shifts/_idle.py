@@ -20,6 +20,7 @@ _IDLE = {
     "MiniGridEnv": 6,
     "MountainCarEnv": 1,
     "OnePointPong": 0,
+    "Procgen": 4,
 }
 
 

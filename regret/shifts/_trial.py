@@ -32,11 +32,14 @@ def undisturbed(env: Env) -> Iterator[None]:
             setattr(layer, name, value)
 
 
-def random_play(env: Env, steps: int, hold: float = 0) -> Iterator[tuple[Array, float, bool]]:
+def random_play(
+    env: Env, steps: int, hold: float = 0, longest: int = _LONGEST_EPISODE
+) -> Iterator[tuple[Array, float, bool]]:
     """Each observation, with its reward and whether the episode ended.
 
     Args:
         hold: The chance of repeating an action, which reaches states further from the start.
+        longest: The steps after which a new episode starts anyway.
     """
     space, rng = copy.deepcopy(env.action_space), np.random.default_rng(0)
     space.seed(0)
@@ -44,7 +47,7 @@ def random_play(env: Env, steps: int, hold: float = 0) -> Iterator[tuple[Array, 
     for _ in range(steps):
         if not left:
             observation, info = env.reset(seed=episodes)
-            episodes, left = episodes + 1, _LONGEST_EPISODE
+            episodes, left = episodes + 1, longest
             yield observation, 0.0, False
         if choices is not None and (mask := mask_of(env, info)) is not None:
             action = choices.action(choices.random(rng, choices.flags(mask)))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,8 @@ def test_every_command_has_those_options(line):
 def test_a_split_that_needs_no_file_runs(command, request, line):
     if "dmc/" in line:
         request.getfixturevalue("renderer" if "-pixels" in line else "dm_control")
+    if "procgen/" in line and not find_spec("procgen"):
+        pytest.skip("It needs Procgen.")
     short = "" if "dmc/" in line else "--learner ppo:envs=2,rollout=16"
     outcome = command(f"{line} {TINY} {short}")
     assert outcome.exit_code == 0, outcome.stderr
