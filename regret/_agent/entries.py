@@ -49,7 +49,7 @@ def takes_entries(
             failures[entries] = describe(error)
         if failures[entries] is not None:
             continue
-        if entries or layout.flat:
+        if entries or layout.flat or len(layout.entries) == 1:
             return entries, []
         return False, [
             "The network does not take a dictionary, so it receives one vector, in the order "

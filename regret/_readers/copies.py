@@ -43,8 +43,7 @@ def own_copy(module: Module, fill: Callable[[nn.Module], None] | None = None) ->
     with _Detaching():
         copied = private_copy(module).cpu()
     move_the_rest(copied, Tensor.cpu)
-    for part in copied.modules():
-        part.training = False  # Some classes override `eval` and `train` to mean other things.
+    evaluating(copied)
     if fill is not None:
         fill(copied)
     for part in list(copied.modules()):
@@ -62,6 +61,12 @@ def own_copy(module: Module, fill: Callable[[nn.Module], None] | None = None) ->
         if _has_other_floats(part):
             part.register_forward_pre_hook(_as_float32)  # The code around it may cast its input.
     return copied.float() if any(map(_has_other_floats, copied.modules())) else copied
+
+
+def evaluating(module: nn.Module) -> None:
+    """Some classes override `eval` and `train` to mean other things."""
+    for part in module.modules():
+        part.training = False
 
 
 def is_plain(module: nn.Module) -> bool:

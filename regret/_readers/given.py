@@ -1,7 +1,7 @@
 """A source as the user gave it, and the marks by which a reader knows its own."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -24,7 +24,6 @@ class Given:
     """A file's first bytes."""
     members: frozenset[str] = frozenset()
     """The names of the files in an archive, without their folders."""
-    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, source: object, label: str | None = None) -> Self:

@@ -1,5 +1,7 @@
 """Telling what kind of source the user gave."""
 
+from torch import nn
+
 from regret._base.errors import InputError
 from regret._readers import files
 from regret._readers.formats import (
@@ -37,11 +39,15 @@ _KINDS = (
 def read(source: object, request: Request) -> Policy:
     """The policy in a path, a name or a live object."""
     found: Policy | Given = Given.of(source)
-    warnings: list[str] = []
     while isinstance(found, Given):
-        warnings += found.warnings
-        found = reader_of(found).read(found, request)
-    found.warnings += warnings
+        reader = reader_of(found)
+        names_outputs = reader is modules and isinstance(found.value, nn.Module)
+        found = reader.read(found, request)
+    if request.outputs and not names_outputs:
+        raise InputError(
+            f"--outputs says what a torch module's forward returns, but {found.label} is of the "
+            f"kind {found.kind!r}. Leave it out."
+        )
     return found
 
 

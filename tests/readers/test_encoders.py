@@ -1,3 +1,5 @@
+import zipfile
+
 import onnx
 import pytest
 import torch
@@ -144,3 +146,11 @@ def test_dinov2_sees_what_its_own_processor_shows_it():
     seen = observations(Pictures, 1)
     expected = model(**processor(list(seen.byte().numpy()), return_tensors="pt")).pooler_output
     assert_close(proved(f"hf:{name}", Pictures, encoder_only=True)(seen), expected)
+
+
+def test_an_export_with_a_part_that_is_not_known_is_not_trusted(tmp_path):
+    save_export(nn.Linear(4, 6), path := tmp_path / "encoder.pt2")
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("encoder/data/weights/renamed", b"")
+    with pytest.raises(InputError, match=r"weights/renamed.*--trust-pickle"):
+        load(path)

@@ -52,6 +52,11 @@ def one_at_a_time(choose):
     ("methods", "greedy"),
     [
         ({}, False),
+        ({"act": nn.ReLU()}, False),
+        (
+            {"act": lambda net, x, epsilon: 0 if random.random() < epsilon else net(x).argmax()},
+            True,
+        ),
         ({"act": lambda net, x: net(x).argmax(1).cpu().numpy()}, True),
         ({"get_action": lambda net, x: torch.multinomial(net(x).softmax(1), 1)}, False),
         ({"select_action": one_at_a_time(lambda q: q.argmax().item())}, True),
@@ -63,6 +68,18 @@ def test_a_method_that_draws_nothing_is_greedy(methods, greedy):
     agent = proved(net, cartpole)
     assert agent.decision.q_values == greedy
     assert_close(agent(SEEN), net(SEEN))
+
+
+def test_an_action_that_leaves_as_an_array_can_still_be_trained():
+    net = Custom(plain, 3, 1, act=lambda net, x: net(x).detach().numpy().clip(-2, 2))
+    agent, seen = proved(net, pendulum), observations(pendulum)
+    assert_close(agent(seen), net(seen))
+    assert agent(seen).requires_grad
+
+
+def test_outputs_are_not_ignored():
+    with pytest.raises(regret.InputError, match="--outputs says"):
+        proved(regret.Agent(nn.Identity(), scripts.small()), cartpole, outputs="q-values")
 
 
 def test_a_q_network_is_known_inside_any_wrapper_but_not_as_a_backbone():
@@ -112,6 +129,38 @@ def test_switches_that_end_in_a_sigmoid_are_probabilities():
 def test_a_network_that_mixes_its_batch_is_refused():
     with pytest.raises(regret.InputError, match="otherwise on a batch"):
         proved(Custom(lambda _, __, scores: scores.softmax(0)), cartpole)
+
+
+class Remembers(nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        self.body, self.last, self.step = nn.Linear(4, 5), nn.Linear(5, 2), step
+
+    def forward(self, x, state=None):
+        features, state = self.step(self.body(x), state)
+        return self.last(features), state
+
+
+def grows(new, state):
+    state = new[:, None] if state is None else torch.cat([state, new[:, None]], 1)
+    return state.mean(1), state
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (grows, "changes its size"),
+        (lambda new, state: (new + (0 if state is None else state), new.numpy()), "passed back"),
+        (lambda new, state: (new + (1 if state is None else state),) * 2, "not zero"),
+    ],
+)
+def test_a_state_that_cannot_be_carried_is_refused(step, message):
+    with pytest.raises(regret.InputError, match=f"{message}.*initial_state"):
+        proved(Remembers(step), cartpole)
+
+
+def test_a_state_that_is_only_handed_back_is_no_memory():
+    assert not proved(Remembers(lambda new, state: (new, state)), cartpole).recognition.recurrent
 
 
 def test_a_spread_alone_is_no_head():

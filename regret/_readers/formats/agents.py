@@ -15,6 +15,7 @@ from regret._readers import weights
 from regret._readers.copies import is_plain, own_copy
 from regret._readers.formats import conventions
 from regret._readers.given import Given
+from regret._readers.hidden_memory import refuse_hidden_memory
 from regret._readers.layers import Gaussian, Log, are_probabilities
 from regret._readers.policy import Policy
 from regret._readers.request import Request
@@ -44,9 +45,11 @@ def read(given: Given, request: Request) -> Policy:
 
 def _is_the_users(agent: Agent) -> bool:
     """Rather than one that regret trained, or has read before."""
-    encoder = agent.recognition.encoder
-    ours = type(encoder).__module__.startswith("regret.")
-    return not agent._origin and (not ours or isinstance(encoder, Function | Recurrent))
+    parts = (part for part in agent.recognition.encoder.modules() if type(part) is not Function)
+    ours = (
+        type(part).__module__.startswith("regret.") for part in parts if type(part) is not Recurrent
+    )
+    return not (agent._origin or any(ours))
 
 
 def _mended(agent: Agent, policy: Policy, request: Request) -> bool:
@@ -55,6 +58,9 @@ def _mended(agent: Agent, policy: Policy, request: Request) -> bool:
     encoder = recognition.encoder
     alone = conventions.as_encoder(replace(policy, model=encoder), request)
     recognition.encoder = alone.recognition(alone.model).encoder
+    if decision is not None and (example := policy.example(request)) is not None:
+        act = nn.Sequential(Recognition(recognition.encoder), decision)
+        refuse_hidden_memory(decision.head, act, example, policy.label)
     if decision is None or request.encoder_only or not _gives_probabilities(agent, policy, request):
         return recognition.encoder is not encoder
     decision.head = nn.Sequential(decision.head, Log())

@@ -1,5 +1,7 @@
 """Finding the policy in a user's module: the method by which it acts, and what that gives."""
 
+import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,8 +16,10 @@ from regret._agent import Decision
 from regret._base.errors import InputError
 from regret._base.seeding import draws_globally, seeded
 from regret._readers import entries
+from regret._readers.copies import evaluating
 from regret._readers.cutting.proof import intent, same_actions, wrong_width
 from regret._readers.cutting.tracing import first_of
+from regret._readers.draws import Choices
 from regret._readers.formats.calls import Signature
 from regret._readers.formats.meanings import GREEDY, Meaning, NoActions, Outputs
 from regret._readers.formats.outputs import output_names
@@ -33,7 +37,7 @@ def complete(policy: Policy, request: Request) -> Policy:
     """Work out how the policy's model is run, and what its output means."""
     model, names = policy.model, output_names(request.outputs)
     forward = ["forward"] if type(model).forward is not nn.Module.forward else []
-    acting = [name for name in _METHODS if callable(getattr(model, name, None))]
+    acting = [name for name in _METHODS if inspect.ismethod(getattr(model, name, None))]
     if not forward and not acting:
         raise InputError(
             f"{policy.label} has none of the methods forward, {', '.join(_METHODS)}. Give it a "
@@ -46,10 +50,20 @@ def complete(policy: Policy, request: Request) -> Policy:
         raise needs_environment(f"Finding the head of {policy.label}")
     *methods, last = forward if forward and names else acting + forward
     for method in methods:
-        with suppress(CannotCall):  # It takes other arguments, or one observation at a time.
+        # It may take other arguments, or one observation at a time.
+        with suppress(CannotCall, NoActions):
             if not _draws_outside_torch(policy, request, method, example):
                 return _acting_by(policy, request, method, example, names)
-    return _acting_by(policy, request, last, example, names)
+    try:
+        return _acting_by(policy, request, last, example, names)
+    except NoActions as found:
+        if names or last != "forward" or not request.may_lack_head:
+            raise wrong_width(policy.label, found.width, request.spaces[1]) from None
+        policy.notes.append(
+            f"Its {found.width} outputs are not actions in {request.spaces[1]}, so it is read as "
+            "an encoder. If it is an agent, say what it returns with --outputs."
+        )
+    return as_encoder(policy, request)
 
 
 def as_encoder(policy: Policy, request: Request) -> Policy:
@@ -59,7 +73,9 @@ def as_encoder(policy: Policy, request: Request) -> Policy:
     if declared:
         policy.kind, policy.opaque = "recurrent module", True
     example = None if _is_plainly_recurrent(model, signature) else policy.example(request)
-    if example is None or not (declared or signature.roles or signature.required):
+    if example is None or not (
+        declared or any([signature.roles, signature.unknown, signature.required])
+    ):
         policy = entries.as_encoder(policy, request)
         if example is not None:
             refuse_hidden_memory(model, policy.model, example, policy.label)
@@ -97,26 +113,22 @@ def _draws_outside_torch(policy: Policy, request: Request, method: str, example:
 def _acting_by(
     policy: Policy, request: Request, method: str, example: Tensor, names: Sequence[str]
 ) -> Policy:
+    evaluating(policy.model)  # A method that was tried before may have ended with `train()`.
     call, start = find_call(policy, request, method, example, names)
     read = replace(policy, start=start, takes_feedback=call.takes_feedback)
-    inputs, space = read.inputs(example), request.spaces[1]
+    inputs = read.inputs(example)
     try:
         meaning = Outputs(
             policy.model, call, inputs, request.actions, names, policy.label
         ).meaning()
-    except NoActions as found:
-        if names or method != "forward" or not request.may_lack_head:
-            raise wrong_width(policy.label, found.width, space) from None
-        policy.notes.append(
-            f"Its {found.width} outputs are not actions in {space}, so it is read as an encoder. "
-            "If it is an agent, say what it returns with --outputs."
-        )
-        return as_encoder(policy, request)
+    except NoActions:
+        raise
     except Exception as error:
         raise policy.cannot_run(example, error) from error
     read.entry, read.decide = meaning.reading, meaning.decide
     if meaning.decide is Decision and not (names or meaning.witness) and _is_greedy(read, example):
         read.decide = GREEDY
+    evaluating(policy.model)
     if "allowed" in Signature.of(policy.model, method).roles.values():
         read.masks = True
     read.kind = "recurrent module" if call.slots else read.kind
@@ -169,23 +181,29 @@ def _refuse_mixed_rows(
 
 
 def _is_greedy(policy: Policy, example: Tensor) -> bool:
-    """Whether a method for one observation draws nothing, and takes the best of `forward`."""
+    """Whether a method for one observation takes the best of `forward`, exploration aside."""
     model = policy.model
     if policy.start is not None:
         return False
     best = torch.as_tensor(policy.entry(model, example.clone())).argmax(-1).tolist()
+    methods = filter(inspect.ismethod, (getattr(model, name, None) for name in _METHODS))
     forms: list[Callable[[Tensor], object]] = [Tensor.numpy, Tensor.clone, lambda x: x[None]]
-    for method in filter(callable, (getattr(model, name, None) for name in _METHODS)):
-        for form in forms:
-            with suppress(Exception), seeded(0, "proof"):  # It takes another form.
-
-                def taken(
-                    act: Callable[..., object] = method, form: Callable[..., object] = form
-                ) -> list[int]:
-                    return [np.asarray(first_of(act(form(x.clone())))).item() for x in example]
-
-                return taken() == best and not draws_globally(taken)
+    for method, form in itertools.product(methods, forms):
+        act = partial(_one_by_one, method, form, example)
+        with suppress(Exception), seeded(0, "proof"):  # It takes another form.
+            with (choices := Choices()):
+                taken = act()
+            if choices.sampled or not draws_globally(act):
+                return taken == best and not choices.sampled
+            return bool(choices.maximised) or "argmax" in method.__func__.__code__.co_names
     return False
+
+
+def _one_by_one(
+    method: Callable[..., object], form: Callable[[Tensor], object], example: Tensor
+) -> list[int]:
+    epsilon = dict.fromkeys({"eps", "epsilon"} & inspect.signature(method).parameters.keys(), 0.0)
+    return [np.asarray(first_of(method(form(x.clone()), **epsilon))).item() for x in example]
 
 
 def _inner_preprocessing(policy: Policy, inputs: Sequence[Tensor]) -> list[str]:

@@ -3,6 +3,7 @@
 import importlib
 import io
 import json
+import re
 import warnings
 import zipfile
 from collections.abc import Callable
@@ -23,6 +24,11 @@ EXPORT, TORCHSCRIPT, ONNX = "torch.export", "TorchScript", "ONNX"
 
 _Runner = tuple[Callable[[Tensor], object], int | None]
 """A function of a batch, and the one batch size that it accepts, if it is so limited."""
+_HARMLESS = re.compile(
+    r"([^/]+/)?(archive_format|archive_version|byteorder|version|\.data/(version|serialization_id)"
+    r"|serialized_exported_program\.json|models/[^/]+\.json|data/\w+/[^/]+_config\.json"
+    r"|extra(_files)?/.+)"
+)
 _ONNX_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 
 
@@ -123,15 +129,18 @@ def _policy(kind: str, content: bytes, label: str) -> Policy:
 
 def _refuse_pickled_code(archive: zipfile.ZipFile, path: Path) -> None:
     """torch.export.load unpickles freely, so every pickle in it must first pass a strict load."""
-    pickled = {name for name in archive.namelist() if name.endswith(".pt")}
+    pickled, raw = {name for name in archive.namelist() if name.endswith(".pt")}, set()
     for name in archive.namelist():
         folder, _, file = name.rpartition("/")
         if "aotinductor" in folder or "_obj_" in file:
             raise files.untrusted(path, "compiled code or custom objects")
         if file.endswith("_config.json"):
             for entry in json.loads(archive.read(name))["config"].values():
-                if entry["use_pickle"]:
-                    pickled.add(f"{folder}/{entry['path_name']}")
+                (pickled if entry["use_pickle"] else raw).add(f"{folder}/{entry['path_name']}")
+    # The layout is torch's own affair, so what is not known to be harmless is not trusted.
+    for name in set(archive.namelist()) - pickled - raw:
+        if not _HARMLESS.fullmatch(name):
+            raise files.untrusted(path, f"{name}, which is not a part that regret knows")
     for name in pickled:
         if content := archive.read(name):
             files.load_torch(content, path, trust_pickle=False)
@@ -143,7 +152,7 @@ def _open_export(content: bytes) -> _Runner:
     names = program.graph_signature.user_inputs
     _check_one_input(len(names))
     for node in program.graph.nodes:
-        arguments = getattr(getattr(node.target, "_schema", None), "arguments", ())
+        arguments = node.target._schema.arguments if str(node.target).startswith("aten.") else ()
         given = dict(zip((argument.name for argument in arguments), node.args, strict=False))
         if given.get("training") is True or given.get("train") is True:
             raise InputError(

@@ -39,6 +39,10 @@ _BY_PARAMETERS = (
 GREEDY: Decide = partial(Decision, q_values=True)
 
 
+def _reparameterised(body: nn.Module) -> Decision:
+    return Decision(Reparameterised(body))
+
+
 class NoActions(Exception):
     """No output has the size of an action."""
 
@@ -132,15 +136,22 @@ class Outputs:
                 f"{self.label} draws its actions from a distribution whose greedy action is not "
                 "known. Give the halves to regret.Agent, with a head that has `sample`."
             )
-        if close(*tried):
+        drawn = not close(*tried)
+        if not drawn and isinstance(self.leaves[place], Tensor):
             return Meaning(witness, Decision, witness)
-        for reading, decide in self._gaussians():
+        for reading, decide in self._gaussians() if drawn else self._before_numpy():
             with suppress(Exception):  # It is not this layer.
                 head, value = decide(nn.Identity()), self._value(reading)
                 found = (head.sample(value, torch.full_like(tried[0], z)) for z in (0.0, 1.0))
                 if all(map(partial(same_actions, space=self._space), found, tried)):
                     return Meaning(reading, decide, witness)
-        return Meaning(witness, lambda body: Decision(Reparameterised(body)), witness)
+        return Meaning(witness, _reparameterised if drawn else Decision, witness)
+
+    def _before_numpy(self) -> Iterator[tuple[Reading, Decide]]:
+        """The action as a tensor, which can be trained through."""
+        if len(self.inputs) == 1:
+            yield at(Call("forward", self.call.layout), 0), Decision
+        yield from ((layer, Decision) for layer in self._last_layers())
 
     def _gaussians(self) -> Iterator[tuple[Reading, Decide]]:
         """The two usual ones, whose heads are simpler than the code that draws from them."""
@@ -206,7 +217,7 @@ class Outputs:
         if named("alpha") and named("beta"):
             convert = partial(readings.beta_draw, self.actions.bounds if self.actions else None)
             reading = at(self.call, *named("alpha"), *named("beta"), convert=convert)
-            return self._sized(Meaning(reading, lambda body: Decision(Reparameterised(body))))
+            return self._sized(Meaning(reading, _reparameterised))
         if not (means := named("tanh-mean") or named("mean")):
             return None
         squash = self._space if named("tanh-mean") and isinstance(self._space, spaces.Box) else None

@@ -149,10 +149,10 @@ class _Search:
             return self._one_of(found, first, outputs[0])
         if found:
             raise self._unclear(f"whether {parameters[0]} is a recurrent state")
-        if failure is not None and is_sure:
+        if failure is not None:
             raise InputError(f"The recurrent state of {self.label} {failure}. {_ADVICE}")
-        carried = nests.tensors(given) or wanted or (self.cores and self.signature.state)
-        if carried:
+        hints = self.cores or any(map(_is_opaque, nests.leaves(outputs[0])))
+        if nests.tensors(given) or wanted or (hints and self.signature.state):
             raise InputError(
                 f"{self.label} has a recurrent state, but nothing that {self.method} returns can "
                 f"be passed back to it, and without memory it would be another agent. {_ADVICE}"
@@ -170,7 +170,10 @@ class _Search:
             again, other = (self._run(call, self.example, each) for each in (values, shaken))
         except Exception:
             return False
-        if _same(again, other) and not self.declared:
+        # A network without memory may hand back whatever it is given, in place of None.
+        made = [place for place, leaf in enumerate(leaves) if isinstance(leaf, Tensor)]
+        both = [[nests.leaves(each)[place] for place in made] for each in (again, other)]
+        if _same(*both) and not self.declared:
             return False
         if _shapes(again) != _shapes(output):
             raise _Unpackable("changes its size from step to step")
@@ -338,6 +341,11 @@ def _shapes(nest: object) -> list[torch.Size]:
 
 def _same(one: object, other: object) -> bool:
     return _shapes(one) == _shapes(other) and all(map(close, *map(nests.tensors, (one, other))))
+
+
+def _is_opaque(leaf: object) -> bool:
+    """Such as an array or an object of the owner's, which may hold a state."""
+    return not (isinstance(leaf, Tensor | int | float | str | None) or hasattr(leaf, "sample"))
 
 
 def _is_real(leaf: object) -> bool:

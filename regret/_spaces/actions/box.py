@@ -10,7 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from regret._base.types import Array, Flags, Floats, Json
-from regret._spaces.actions.kind import Actions, Policy, finite
+from regret._spaces.actions.kind import Actions, DecisionPolicy, finite
 
 _WIDEST = 1e6
 """A range this wide is how some environments write that there is no bound."""
@@ -58,13 +58,13 @@ class BoxActions(Actions):
         return [clipped[row, ...] for row in range(len(clipped))]
 
     def explore(
-        self, policy: Policy, features: Tensor, rng: Generator, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, rng: Generator, mask: Flags | None = None
     ) -> Array:
         return _sample(policy, features, rng.standard_normal((len(features), self.outputs)))
 
     def choose(
         self,
-        policy: Policy,
+        policy: DecisionPolicy,
         features: Tensor,
         noise: Sequence[Generator],
         mask: Flags | None = None,
@@ -76,7 +76,7 @@ class BoxActions(Actions):
         return _sample(policy, features, [rng.standard_normal(self.outputs) for rng in noise])
 
     def likelihood(
-        self, policy: Policy, features: Tensor, taken: Tensor, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, taken: Tensor, mask: Flags | None = None
     ) -> tuple[Tensor, Tensor]:
         log_std, normaliser = policy.log_std, self.outputs * math.log(2 * math.pi) / 2
         assert log_std is not None
@@ -85,7 +85,9 @@ class BoxActions(Actions):
         distance = ((taken - policy.forward(features)) / log_std.exp()).square()
         return -distance.sum(-1) / 2 - constant, entropy
 
-    def parameters(self, policy: Policy, features: Tensor, mask: Flags | None = None) -> Tensor:
+    def parameters(
+        self, policy: DecisionPolicy, features: Tensor, mask: Flags | None = None
+    ) -> Tensor:
         return policy.forward(features)
 
     def as_vectors(self, actions: Array) -> Floats:
@@ -100,6 +102,6 @@ class BoxActions(Actions):
         return spaces.Box(np.array(facts["low"], np.float32), np.array(facts["high"], np.float32))
 
 
-def _sample(policy: Policy, features: Tensor, normal: Floats | list[Floats]) -> Floats:
+def _sample(policy: DecisionPolicy, features: Tensor, normal: Floats | list[Floats]) -> Floats:
     noise = torch.from_numpy(np.array(normal, np.float32)).to(features.device)
     return finite(policy.sample(features, noise).cpu().numpy())

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from regret._base.types import Array, Flags, Floats, Indices, Json
-from regret._spaces.actions.kind import Actions, Policy, finite
+from regret._spaces.actions.kind import Actions, DecisionPolicy, finite
 
 
 class DiscreteActions(Actions):
@@ -37,13 +37,13 @@ class DiscreteActions(Actions):
         return members
 
     def explore(
-        self, policy: Policy, features: Tensor, rng: Generator, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, rng: Generator, mask: Flags | None = None
     ) -> Array:
         return by_gumbel(policy.log_probabilities(features, mask), rng)
 
     def choose(
         self,
-        policy: Policy,
+        policy: DecisionPolicy,
         features: Tensor,
         noise: Sequence[Generator],
         mask: Flags | None = None,
@@ -53,11 +53,13 @@ class DiscreteActions(Actions):
         return by_inversion(policy.probabilities(features, greedy=greedy, mask=mask), noise)
 
     def likelihood(
-        self, policy: Policy, features: Tensor, taken: Tensor, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, taken: Tensor, mask: Flags | None = None
     ) -> tuple[Tensor, Tensor]:
         return categorical_likelihood(policy.log_probabilities(features, mask), taken)
 
-    def parameters(self, policy: Policy, features: Tensor, mask: Flags | None = None) -> Tensor:
+    def parameters(
+        self, policy: DecisionPolicy, features: Tensor, mask: Flags | None = None
+    ) -> Tensor:
         return policy.log_probabilities(features, mask)
 
     def as_vectors(self, actions: Array) -> Floats:

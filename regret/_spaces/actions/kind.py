@@ -17,7 +17,7 @@ from torch import Tensor
 from regret._base.types import Array, Flags, Floats, Json
 
 
-class Policy(Protocol):
+class DecisionPolicy(Protocol):
     """A `Decision`, as seen from this layer."""
 
     @property
@@ -90,14 +90,14 @@ class Actions(ABC):
 
     @abstractmethod
     def explore(
-        self, policy: Policy, features: Tensor, rng: Generator, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, rng: Generator, mask: Flags | None = None
     ) -> Array:
         """Training's way to draw: the whole batch from one generator."""
 
     @abstractmethod
     def choose(
         self,
-        policy: Policy,
+        policy: DecisionPolicy,
         features: Tensor,
         noise: Sequence[Generator],
         mask: Flags | None = None,
@@ -108,12 +108,14 @@ class Actions(ABC):
 
     @abstractmethod
     def likelihood(
-        self, policy: Policy, features: Tensor, taken: Tensor, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, taken: Tensor, mask: Flags | None = None
     ) -> tuple[Tensor, Tensor]:
         """log π(taken | features) [B] and the policy's mean entropy, both with gradients."""
 
     @abstractmethod
-    def parameters(self, policy: Policy, features: Tensor, mask: Flags | None = None) -> Tensor:
+    def parameters(
+        self, policy: DecisionPolicy, features: Tensor, mask: Flags | None = None
+    ) -> Tensor:
         """The means of real actions, or else the logits of all choices, [B, sum(choices)]."""
 
     @abstractmethod

@@ -15,7 +15,7 @@ from regret._spaces.actions.discrete import (
     by_inversion,
     categorical_likelihood,
 )
-from regret._spaces.actions.kind import Actions, Policy, finite
+from regret._spaces.actions.kind import Actions, DecisionPolicy, finite
 
 
 class Parts(Actions):
@@ -30,13 +30,13 @@ class Parts(Actions):
         return np.array([any_allowed(part, rng) for part in parts])
 
     def explore(
-        self, policy: Policy, features: Tensor, rng: Generator, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, rng: Generator, mask: Flags | None = None
     ) -> Array:
         return np.stack([by_gumbel(part, rng) for part in self._parts(policy, features, mask)], -1)
 
     def choose(
         self,
-        policy: Policy,
+        policy: DecisionPolicy,
         features: Tensor,
         noise: Sequence[Generator],
         mask: Flags | None = None,
@@ -49,16 +49,18 @@ class Parts(Actions):
         return np.stack([by_inversion(part.exp(), noise) for part in parts], -1)
 
     def likelihood(
-        self, policy: Policy, features: Tensor, taken: Tensor, mask: Flags | None = None
+        self, policy: DecisionPolicy, features: Tensor, taken: Tensor, mask: Flags | None = None
     ) -> tuple[Tensor, Tensor]:
         each = map(categorical_likelihood, self._parts(policy, features, mask), taken.unbind(-1))
         log_prob, entropy = (torch.stack(terms).sum(0) for terms in zip(*each, strict=True))
         return log_prob, entropy
 
-    def parameters(self, policy: Policy, features: Tensor, mask: Flags | None = None) -> Tensor:
+    def parameters(
+        self, policy: DecisionPolicy, features: Tensor, mask: Flags | None = None
+    ) -> Tensor:
         return torch.cat(self._parts(policy, features, mask), -1)
 
-    def _parts(self, policy: Policy, features: Tensor, mask: Flags | None) -> list[Tensor]:
+    def _parts(self, policy: DecisionPolicy, features: Tensor, mask: Flags | None) -> list[Tensor]:
         """log π of each part. It is kept finite, or a forbidden choice's entropy would be NaN."""
         logits = self.logits(policy.forward(features))
         if mask is not None:
