@@ -13,11 +13,13 @@ if TYPE_CHECKING:
 
 def explain(run: str | None, options: Json) -> None:
     as_json = options.pop("json", False)
-    if run is None:
-        named_after = ["explain", *map(options.get, ("train", "test", "agent", "encoder"))]
-        options.setdefault("out", default_folder(named_after, options))
-    else:
-        options.setdefault("out", Path(run, "explanation"))
+    # Other options, or another seed, give another explanation, which must not replace this one.
+    deciding = {f"--{name}": value for name, value in options.items()}
+    named_after = map(options.get, ("train", "test", "agent", "encoder"))
+    own = Path(default_folder(["explanation", *named_after], deciding))
+    options.setdefault(
+        "out", own if run is None else Path(run, own.name if options else "explanation")
+    )
 
     def work() -> "Explanation":
         import_library()

@@ -95,6 +95,7 @@ def explain_sample(
 
     facts = _probes(variables, layers, train, test, paired=sample.paired) | {
         "layers": [layer.name for layer in layers],
+        "modules": {layer.name: layer.module for layer in layers},
         "drift": drifts,
         "agreement": agreement,
         "confused": [],

@@ -83,8 +83,8 @@ def activations(
         parts[layers[0]].append(folded(_pooled(shown), width))
         features.append(_forward(recognition, seen, moments.memory[start : start + size], note))
         parts[layers[-1]].append(folded(features[-1], width))
-    outputs = [torch.cat(each).nan_to_num(0, 0, 0) for each in (*parts.values(), features)]
-    return outputs[:-1], outputs[-1]
+    outputs = [torch.cat(parts.pop(layer)).nan_to_num_(0, 0, 0) for layer in layers]
+    return outputs, torch.cat(features).nan_to_num_(0, 0, 0)
 
 
 def folded(rows: Tensor, width: int) -> Tensor:

@@ -14,11 +14,10 @@ from regret._base.types import Array, Indices
 from regret._environments.stepping import Stepper
 from regret._environments.task import Task
 from regret._pairs import Lockstep, Pairs, Side
-from regret._pairs.lockstep import EXPLORATION
+from regret._pairs.lockstep import EXPLORATION, OBSERVATION_BYTES
 from regret._pairs.state import StateFunction, Witness
 
 COPIES = 24  # Intervals are over episodes, so many short stretches beat a few long ones.
-_ROOM = 640 * 2**20  # Bytes, for the observations of both environments.
 _TRIAL_STEPS = 64
 
 
@@ -80,7 +79,9 @@ def collect(
         with Lockstep(
             agent, sees, task, beside, COPIES, rng, with_state=True, read_state=read_state
         ) as both:
-            pairs = both.play(None, steps, EXPLORATION, room=min(_ROOM, most * both.row_bytes))
+            pairs = both.play(
+                None, steps, EXPLORATION, room=min(OBSERVATION_BYTES, most * both.row_bytes)
+            )
         return None if both.apart else pairs
 
     def alone(task: Task) -> Moments:

@@ -109,8 +109,12 @@ def first_lost(runs: Sequence[Findings]) -> Table:
 
 def probed(run: Findings) -> list[tuple[str, str]]:
     """The line on probes in a split's report."""
-    facts = run.explained
-    return [("Probes", " ".join([facts["sentence"], *facts["details"]]))] if facts else []
+    if not (facts := run.explained):
+        return []
+    words = [facts["sentence"], *facts["details"]]
+    if run.verdict == "over-specific" and any(v["status"] == "lost" for v in facts["variables"]):
+        words.insert(1, "Even so, a new head won back the larger share.")
+    return [("Probes", " ".join(words))]
 
 
 def remarks(facts: Json) -> list[tuple[str, str]]:
