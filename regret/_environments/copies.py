@@ -149,7 +149,7 @@ def _simulators(env: Env) -> set[int]:
 
 def seed_warnings(env: Env, label: str) -> Iterator[str]:
     """For an environment that has been played: whether `reset` puts in a seed of its own."""
-    drawn = {place for place, generator in _generators(env).items() if _was_drawn_from(generator)}
+    drawn = {key for key, generator in _generators(env).items() if _was_drawn_from(generator)}
     first = _restarted(env, 1, drawn)
     if first and first & _restarted(env, 2, drawn):
         yield (
@@ -165,7 +165,7 @@ def _restarted(env: Env, seed: int, drawn: set[tuple[int, str]]) -> set[bytes]:
         old, old_global = _generators(env), _global_states()
         env.reset(seed=seed)
         new = _generators(env)
-        replaced = [new[place] for place in drawn & new.keys() if new[place] is not old[place]]
+        replaced = [new[key] for key in drawn & new.keys() if new[key] is not old[key]]
         states = {pickle.dumps(generator.bit_generator.state) for generator in replaced}
         return states | (_global_states() - old_global)
 

@@ -34,8 +34,8 @@ class MaskReader:
         self._env, self._label, self._choices = env, label, actions.choices
         self._starts = np.cumsum((0, *self._choices[:-1]))
         self.by_method = bool(self._choices) and env.has_wrapper_attr(MASK_METHOD)
-        homes = (kind.__module__ for kind in type(env.unwrapped).__mro__)
-        advises = any(home.startswith("gymnasium.envs.") for home in homes)
+        modules = (kind.__module__ for kind in type(env.unwrapped).__mro__)
+        advises = any(name.startswith("gymnasium.envs.") for name in modules)
         self.by_info = bool(self._choices) and not advises
 
     def read(self, info: Mapping[str, object], *, ended: bool = False) -> Flags | None:

@@ -1,4 +1,4 @@
-"""A short look at an environment, so that mistakes surface before training."""
+"""A few random steps in an environment, so that mistakes surface before training."""
 
 import inspect
 from collections.abc import Iterator

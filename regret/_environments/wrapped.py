@@ -23,7 +23,7 @@ from regret._environments.returns import (
     inside_out,
 )
 from regret._environments.stepping import Stepper
-from regret._environments.traits import Env, is_standard
+from regret._environments.traits import Env, is_standard, layers
 
 _FEWEST_STEPS, _LONGEST_LIFE = 32, 2_000
 _TRIALS = 8
@@ -155,7 +155,7 @@ def _examine(
             return shown, float(wrapper.step(action)[1])
 
     shown, repeated = map(np.array, zip(*(trial(1.0) for _ in range(_TRIALS)), strict=True))
-    if _drifts(shown):
+    if _drifts(shown) and _learns(wrapper, staged, action):
         effects.drifting[index] = "observations"
     paid = np.array([trial(reward)[1] for reward in _REWARDS])
     given = dict(zip(_REWARDS, paid, strict=True))
@@ -169,6 +169,24 @@ def _examine(
     elif not np.array_equal(paid, _REWARDS):
         keeps_signs = follows and given[0] == 0 and (paid * _REWARDS >= 0).all()
         (effects.rescaling if keeps_signs else effects.shaping).append(index)
+
+
+def _learns(wrapper: Wrapper, staged: "_Staged", action: object) -> bool:
+    """Whether what it shows depends on earlier episodes' observations. A video's frames do not."""
+    shown = []
+    for sign in (1, -1):
+        beneath = copy.copy(staged)
+        beneath.sign = sign
+        shared = {id(layer): layer for layer in layers(staged)} | {id(staged): beneath}
+        try:
+            trial = copy.deepcopy(wrapper, shared)
+        except Exception:  # It holds a file or the like, as no normaliser does.
+            return False
+        with seeded(0, "trial"):
+            trial.unwrapped.np_random = np.random.default_rng(0)
+            trial.step(action)
+            shown.append(_numbers(trial.reset(seed=0)[0]))
+    return not np.array_equal(shown[0], shown[1])
 
 
 def _is_rising_function(points: Array) -> bool:
@@ -191,11 +209,14 @@ def _numbers(observation: object) -> Array:
     return np.zeros(0) if isinstance(observation, str) else np.array(observation).ravel()
 
 
-def _moved(observation: object) -> object:
+def _moved(observation: object, sign: int) -> object:
+    """Another observation for each sign."""
     if isinstance(observation, dict):
-        return {key: _moved(part) for key, part in observation.items()}
+        return {key: _moved(part, sign) for key, part in observation.items()}
     if isinstance(observation, np.ndarray) and observation.dtype.kind == "f":
-        return observation + np.abs(observation) + 1
+        return observation + sign * (np.abs(observation) + 1)
+    if isinstance(observation, np.ndarray) and sign < 0:
+        return np.logical_not(observation).astype(observation.dtype)
     return copy.deepcopy(observation)
 
 
@@ -214,7 +235,7 @@ class _Staged(Inserted):
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         self._start, self._calls = copy.deepcopy(env.reset(seed=0)), 0
-        self.next_reward = 0.0
+        self.next_reward, self.sign = 0.0, 1
 
     def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[object, Json]:
         return copy.deepcopy(self._start)
@@ -224,4 +245,4 @@ class _Staged(Inserted):
         if self._calls > _MOST_CALLS:
             raise RuntimeError("The wrapper waits for an end that never comes.")
         paid, self.next_reward = self.next_reward, 0.0
-        return _moved(self._start[0]), paid, False, False, dict(self._start[1])
+        return _moved(self._start[0], self.sign), paid, False, False, dict(self._start[1])

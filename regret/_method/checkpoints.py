@@ -52,8 +52,8 @@ def files_of_runs(given: Given) -> list[dict[str, object]]:
         listed = " but ".join(f"{flag(name)} names {count}" for name, count in counts.items())
         raise InputError(f"{listed}. Give one for each checkpoint, or one for all.")
     return [
-        {name: sources[place % len(sources)] for name, sources in found.items()}
-        for place in range(max(counts.values(), default=1))
+        {name: sources[index % len(sources)] for name, sources in found.items()}
+        for index in range(max(counts.values(), default=1))
     ]
 
 
@@ -73,8 +73,8 @@ def _names(runs: Sequence[Given]) -> list[str]:
     differing = next((key for key in runs[0] if runs[0][key] is not runs[1][key]), "agent")
     sources = [run.get(differing) for run in runs]
     names = [
-        os.fspath(source) if isinstance(source, str | os.PathLike) else f"number {place + 1}"
-        for place, source in enumerate(sources)
+        os.fspath(source) if isinstance(source, str | os.PathLike) else f"number {index + 1}"
+        for index, source in enumerate(sources)
     ]
     return without_shared_folder(names)
 

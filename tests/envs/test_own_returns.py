@@ -63,6 +63,16 @@ class Running(gym.ObservationWrapper):
         return observation - self.mean
 
 
+class Film(gym.ObservationWrapper):
+    """A background that runs on from one episode into the next."""
+
+    frame = 0
+
+    def observation(self, observation):
+        self.frame += 1
+        return observation + self.frame
+
+
 def value(env, agent=SIGN, **options):
     (found,) = set(regret.evaluate(agent, env, episodes=3, num_envs=2, **options))
     return found
@@ -149,6 +159,10 @@ def test_gymnasiums_normaliser_keeps_the_statistics_that_it_was_given():
 def test_statistics_that_are_missing_or_cannot_be_frozen_are_refused(env, options, cause):
     with pytest.raises(regret.InputError, match=cause):
         value(env, **options)
+
+
+def test_a_background_that_moves_on_is_no_normaliser():
+    assert value(lambda: Film(Game())) == 60
 
 
 def test_the_test_environment_needs_the_statistics_too():

@@ -97,11 +97,11 @@ def statistics_of(model: Path, config: Config) -> tuple[Path | None, list[str]]:
             return own, []
     if config.path is None or not config.normalize:
         return None, []
-    places = [config.path.with_name(name) for name in _STATISTICS]
-    saved = next((place for place in places if place.is_file()), None)
+    paths = [config.path.with_name(name) for name in _STATISTICS]
+    saved = next((path for path in paths if path.is_file()), None)
     if saved is None:
         raise InputError(
-            f"{config.path} says normalize, but {places[0]} is missing, so the agent "
+            f"{config.path} says normalize, but {paths[0]} is missing, so the agent "
             "would see other numbers than in training. Put it back or pass it as --obs-stats."
         )
     if is_final(model):
@@ -113,9 +113,9 @@ def statistics_of(model: Path, config: Config) -> tuple[Path | None, list[str]]:
 
 
 def _config_file(model: Path) -> Path | None:
-    for place in (model.with_suffix("") / "config.yml", model.with_name("config.yml")):
-        if place.is_file():
-            return place
+    for path in (model.with_suffix("") / "config.yml", model.with_name("config.yml")):
+        if path.is_file():
+            return path
     found = sorted(model.parent.glob("*/config.yml"))
     if not re.fullmatch(r"best_model|rl_model_\d+_steps", model.stem):
         # It or its folder was renamed, unless that folder is another zip's, or not the Zoo's.
