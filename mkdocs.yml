@@ -38,6 +38,8 @@ nav:
   - tutorial.md
   - How to:
       - Load your agent: agents.md
+      - Your own network: networks.md
+      - Stable-Baselines3 and the Zoo: stable-baselines3.md
       - Use your environment: environments.md
       - Shift it: shifts.md
       - Run the usual benchmarks: benchmarks.md

@@ -142,6 +142,11 @@ def _remarks(agent: Agent, record: Record, seen: Tensor) -> Iterator[str]:
         yield f"The file takes only the entry {entries} of each observation."
     if agent.recognition.recurrent:
         yield "Its second input and output is the memory, which starts each episode as zeros."
+    if agent.recognition.takes_feedback:
+        yield (
+            "Before each call, write the previous action, one-hot if it is discrete, and then the "
+            "previous reward into the last entries of the memory."
+        )
     if run.get("masked"):
         yield "Its last input is the action mask: a batch of booleans, true where allowed."
     if run.get("greedy") is False:

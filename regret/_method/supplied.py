@@ -18,7 +18,7 @@ from regret._method.checks import acts_greedily
 from regret._method.options import Options
 from regret._method.probed import ProbedEnv
 from regret._method.training_env import TrainingEnv
-from regret._readers.layers import Standardize
+from regret._readers.layers import FixedScaler
 from regret._readers.mismatches import shortfall
 from regret._runs.devices import or_cpu
 from regret._values.evaluation import episode_returns
@@ -61,7 +61,7 @@ def check_statistics(agent: Agent, probe: Probe, options: Options, own: Training
     """Observations must be normalised once, by the environment or by the agent."""
     if (normaliser := probe.normaliser) is None:
         return
-    has_own = any(isinstance(part, Standardize) for part in agent.recognition.scaler.modules())
+    has_own = any(isinstance(part, FixedScaler) for part in agent.recognition.scaler.modules())
     if normaliser.has_statistics and has_own:
         raise InputError(
             f"NormalizeObservation in {probe.label} holds statistics, and so does the agent, so "

@@ -10,7 +10,7 @@ from torch import nn
 from regret._base.errors import InputError
 from regret._environments.normalisers import normaliser_of
 from regret._readers import statistics
-from regret._readers.layers import Standardize
+from regret._readers.layers import FixedScaler
 from regret._readers.policy import Policy
 from regret._readers.request import Request
 
@@ -62,7 +62,7 @@ def find_statistics(
 
 
 def _apply(policy: Policy, found: statistics.Statistics, request: Request) -> None:
-    if isinstance(found, Standardize):
+    if isinstance(found, FixedScaler):
         if not _fits(found, request):
             raise InputError(
                 f"The statistics have the shape {tuple(found.mean.shape)} but the observations "
@@ -80,7 +80,7 @@ def _apply(policy: Policy, found: statistics.Statistics, request: Request) -> No
     policy.preprocessing.insert(0, statistics.sentence(found))
 
 
-def _fits(scaler: Standardize, request: Request) -> bool:
+def _fits(scaler: FixedScaler, request: Request) -> bool:
     shape, seen = tuple(scaler.mean.shape), request.spaces[0]
     return seen is None or shape in ((), seen.shape, (1, *(seen.shape or ())))
 

@@ -12,7 +12,7 @@ from regret._base.types import Array
 from regret._spaces.layout import Layout
 
 
-class Standardize(nn.Module):
+class FixedScaler(nn.Module):
     """(x − mean) / std, clipped, with statistics that never move."""
 
     mean: Tensor

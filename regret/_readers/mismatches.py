@@ -9,7 +9,7 @@ from regret._agent import Agent, Recognition
 from regret._base.seeding import seeded
 from regret._base.types import Json
 from regret._environments.traits import Env
-from regret._readers.layers import Standardize
+from regret._readers.layers import FixedScaler
 from regret._readers.policy import Fit
 from regret._readers.request import observe
 
@@ -32,7 +32,7 @@ class Check:
 
 @torch.no_grad()
 def mismatches(recognition: Recognition, fit: Fit | None, env: Env) -> list[str]:
-    scalers = [part for part in recognition.scaler.modules() if isinstance(part, Standardize)]
+    scalers = [part for part in recognition.scaler.modules() if isinstance(part, FixedScaler)]
     if fit is None and not scalers:
         return []
     env = recognition.wrap(env)
@@ -52,10 +52,10 @@ def mismatches(recognition: Recognition, fit: Fit | None, env: Env) -> list[str]
     ]
 
 
-def _always_far(recognition: Recognition, scalers: list[Standardize], seen: Tensor) -> Tensor:
+def _always_far(recognition: Recognition, scalers: list[FixedScaler], seen: Tensor) -> Tensor:
     far: list[Tensor] = []
 
-    def record(scaler: Standardize, inputs: tuple[Tensor, ...]) -> None:
+    def record(scaler: FixedScaler, inputs: tuple[Tensor, ...]) -> None:
         far.append((((inputs[0] - scaler.mean) / scaler.std).abs() > _FAR).all(0).flatten())
 
     hooks = [scaler.register_forward_pre_hook(record) for scaler in scalers]

@@ -49,10 +49,10 @@ class Policy:
     kind: str
     model: nn.Module
     """Cuts are named as its submodules are."""
-    entry: Forward = call
+    forward: Forward = call
     """Runs the model, or a pruned copy of it, on preprocessed observations."""
     start: Tensor | None = None
-    """The memory at the start of an episode, [1, M], where `entry` takes one."""
+    """The memory at the start of an episode, [1, M], where `forward` takes one."""
     takes_feedback: bool = False
     """That memory ends with the previous action and reward."""
     decide: Decide | None = None
@@ -125,7 +125,7 @@ class Policy:
             raise self.cannot_run(observations, error) from error
 
     def inputs(self, example: Tensor) -> list[Tensor]:
-        """What `entry` takes at the start of an episode."""
+        """What `forward` takes at the start of an episode."""
         memory = [] if self.start is None else [self.start.repeat(len(example), 1)]
         return [example, *memory]
 

@@ -10,10 +10,10 @@ from torch import Tensor
 from regret._base.errors import InputError
 from regret._base.types import Array, Json
 from regret._readers import files, frames, pickles
-from regret._readers.layers import PerEntry, Standardize
+from regret._readers.layers import FixedScaler, PerEntry
 from regret._spaces.layout import Layout
 
-Statistics = Standardize | dict[str, Standardize]
+Statistics = FixedScaler | dict[str, FixedScaler]
 """For the whole observation, or for each of some entries."""
 
 Numbers = Tensor | Array | float
@@ -51,7 +51,7 @@ def read_statistics(given: object, *, trust_pickle: bool) -> Statistics | None:
         return _from_vec_normalize(getattr(saved, "fields", {}), path)
 
 
-def beside_weights(checkpoint: object, used: Mapping[str, object]) -> dict[str, Standardize]:
+def beside_weights(checkpoint: object, used: Mapping[str, object]) -> dict[str, FixedScaler]:
     """The actor's observation statistics in a checkpoint, by name.
 
     Those in `used`, the network's own state, are left out, as are their copies in other networks.
@@ -85,7 +85,7 @@ def beside_weights(checkpoint: object, used: Mapping[str, object]) -> dict[str, 
     return actors or found
 
 
-def per_entry(statistics: Mapping[str, Standardize], layout: Layout, count: int = 1) -> PerEntry:
+def per_entry(statistics: Mapping[str, FixedScaler], layout: Layout, count: int = 1) -> PerEntry:
     """The scaler for packed observations, in which an entry may be a stack of `count` frames."""
     scalers = {}
     for entry in layout.entries:
@@ -100,7 +100,7 @@ def per_entry(statistics: Mapping[str, Standardize], layout: Layout, count: int 
             )
         both = ([part.numpy()] * repeats for part in (scaler.mean, scaler.std))
         mean, std = (frames.joined(parts, axis, shape).ravel() for parts in both)
-        scalers[entry.name] = Standardize(mean, std, scaler.clip)
+        scalers[entry.name] = FixedScaler(mean, std, scaler.clip)
     if statistics.keys() - scalers.keys():
         raise InputError(
             f"The statistics are of the entries {', '.join(statistics)}, but the observations have "
@@ -110,7 +110,7 @@ def per_entry(statistics: Mapping[str, Standardize], layout: Layout, count: int 
 
 
 def sentence(statistics: Statistics) -> str:
-    if isinstance(statistics, Standardize):
+    if isinstance(statistics, FixedScaler):
         what, clip = "Observations", statistics.clip
     else:
         what = f"The entries {', '.join(statistics)}"
@@ -139,7 +139,7 @@ def _from_vec_normalize(fields: Json, name: object) -> Statistics | None:
     if not fields["norm_obs"]:
         return None
 
-    def scaler(running: object) -> Standardize:
+    def scaler(running: object) -> FixedScaler:
         kept = running.fields if isinstance(running, pickles.Inert) else vars(running)
         return _scaler(kept["mean"], kept["var"], fields["epsilon"], fields["clip_obs"], name)
 
@@ -148,7 +148,7 @@ def _from_vec_normalize(fields: Json, name: object) -> Statistics | None:
     return scaler(moments)
 
 
-def _scaler(mean: Array, variance: Array, epsilon: float, clip: float, name: object) -> Standardize:
+def _scaler(mean: Array, variance: Array, epsilon: float, clip: float, name: object) -> FixedScaler:
     if mean.shape != variance.shape or not (
         np.isfinite([mean, variance]).all() and variance.min() >= 0
     ):
@@ -156,7 +156,7 @@ def _scaler(mean: Array, variance: Array, epsilon: float, clip: float, name: obj
             f"{name} needs a finite mean and a variance of 0 or more, in the same shape. "
             "Save the statistics again."
         )
-    return Standardize(np.array(mean), np.sqrt(variance + epsilon), clip)
+    return FixedScaler(np.array(mean), np.sqrt(variance + epsilon), clip)
 
 
 def _not_statistics(name: object) -> InputError:

@@ -86,7 +86,7 @@ def _one_step_in(policy: Policy, example: Tensor) -> list[Tensor]:
     """The inputs, with a memory that is no longer blank, so that paths through it show."""
     if policy.start is None:
         return [example]
-    _, memory = nests.leaves(policy.entry(policy.model, *policy.inputs(example.roll(1, 0))))
+    _, memory = nests.leaves(policy.forward(policy.model, *policy.inputs(example.roll(1, 0))))
     return [example, memory]
 
 
@@ -96,7 +96,7 @@ class _Layers:
     def __init__(self, policy: Policy, example: Tensor) -> None:
         self.policy = policy
         try:
-            self.trace = Trace(policy.model, policy.entry, _one_step_in(policy, example))
+            self.trace = Trace(policy.model, policy.forward, _one_step_in(policy, example))
         except Exception as error:
             raise policy.cannot_run(example, error) from error
         self.modules = dict(policy.model.named_modules(remove_duplicate=False))

@@ -27,6 +27,8 @@ NOISE = 0.5
 _TO_ARRAYS = {"numpy", "tolist", "__array__", "__dlpack__"}
 _TO_PYTHON = _TO_ARRAYS | {"item", "equal", "allclose", "is_nonzero", "__contains__"}
 _TO_PYTHON |= {"__bool__", "__int__", "__float__", "__index__"}
+# What these hand back as it is stays what it was: a mean does not depend on the spread beside it.
+_MAY_HAND_BACK = {"torch.functional.broadcast_tensors", "torch.nn.functional.dropout"}
 # These change no number, and would keep a head from training or from moving to a GPU.
 _SKIPPED = {f"torch.Tensor.{name}" for name in ("detach", "cpu", "data.__get__")} | {"torch.detach"}
 
@@ -144,9 +146,8 @@ class Trace(TorchFunctionMode):
         if self._varies(step.arguments):
             self._varying.add(index)
         for place, each in enumerate(results):
-            known = self._values.get(each)
-            # A distribution broadcasts its mean with its spread, and gets the same mean back.
-            if step.target != "torch.functional.broadcast_tensors" or known is None:
+            unchanged = each in self._values and self._values[each][1] == _changes(each)
+            if not (unchanged and step.target in _MAY_HAND_BACK):
                 self._values[each] = Value(index, place), _changes(each)
 
     def _value(self, leaf: object) -> object:

@@ -95,7 +95,7 @@ def _policy(copied: Agent, label: str) -> Policy:
     if decision is not None:
         head = decision.head.body if isinstance(decision.head, Gaussian) else decision.head
         policy.model = nn.ModuleDict({"encoder": recognition.encoder, "head": head})
-        policy.entry, policy.decide = _both_halves, partial(_with_head, decision)
+        policy.forward, policy.decide = _both_halves, partial(_with_head, decision)
         policy.reference = copied
     return policy
 

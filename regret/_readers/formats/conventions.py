@@ -125,7 +125,7 @@ def _acting_by(
         raise
     except Exception as error:
         raise policy.cannot_run(example, error) from error
-    read.entry, read.decide = meaning.reading, meaning.decide
+    read.forward, read.decide = meaning.reading, meaning.decide
     if meaning.decide is Decision and not (names or meaning.witness) and _is_greedy(read, example):
         read.decide = GREEDY
     evaluating(policy.model)
@@ -185,7 +185,7 @@ def _is_greedy(policy: Policy, example: Tensor) -> bool:
     model = policy.model
     if policy.start is not None:
         return False
-    best = torch.as_tensor(policy.entry(model, example.clone())).argmax(-1).tolist()
+    best = torch.as_tensor(policy.forward(model, example.clone())).argmax(-1).tolist()
     methods = filter(inspect.ismethod, (getattr(model, name, None) for name in _METHODS))
     forms: list[Callable[[Tensor], object]] = [Tensor.numpy, Tensor.clone, lambda x: x[None]]
     for method, form in itertools.product(methods, forms):
@@ -216,7 +216,7 @@ def _inner_preprocessing(policy: Policy, inputs: Sequence[Tensor]) -> list[str]:
         if [*layer.parameters(recurse=False)] and not [*layer.children()]
         if not isinstance(layer, torch.jit.ScriptModule)
     ]
-    policy.entry(policy.model, *(each.clone() for each in inputs))
+    policy.forward(policy.model, *(each.clone() for each in inputs))
     for hook in hooks:
         hook.remove()
     if not received or not torch.is_tensor(received[0]) or received[0].numel() != example.numel():

@@ -22,7 +22,7 @@ from regret._readers import files, statistics, weights
 from regret._readers.copies import own_copy
 from regret._readers.frames import Arranged
 from regret._readers.given import Given
-from regret._readers.layers import Standardize, gaussian, log
+from regret._readers.layers import FixedScaler, gaussian, log
 from regret._readers.policy import Policy
 from regret._readers.request import Request
 from regret._spaces.layout import Layout
@@ -116,7 +116,7 @@ def _scaler(model: nn.Module, live: Any, request: Request) -> nn.Module | None:
         )
     epsilon, clip = (_EPSILON, _CLIP) if live is None else (live.epsilon, live.clip_threshold)
     mean, variance = (saved[key].cpu().float() for key in ("running_mean", "running_variance"))
-    return Standardize(mean, variance.sqrt() + epsilon, clip)
+    return FixedScaler(mean, variance.sqrt() + epsilon, clip)
 
 
 def _saved_statistics(model: nn.Module, request: Request) -> Any:
@@ -166,10 +166,10 @@ def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Pol
         steps.append(scaler)
         policy.preprocessing.append(
             statistics.sentence(scaler)
-            if isinstance(scaler, Standardize)
+            if isinstance(scaler, FixedScaler)
             else f"Observations pass through {type(scaler).__name__}."
         )
-    policy.kind, policy.entry = "skrl", _output
+    policy.kind, policy.forward = "skrl", _output
     policy.scaler = nn.Sequential(*steps)
     policy.reference = lambda observations: _own_actions(model, policy.prepare(observations))
     if isinstance(seen, spaces.Box):
@@ -179,7 +179,7 @@ def _complete(policy: Policy, scaler: nn.Module | None, request: Request) -> Pol
     policy.masks = False
     if _is_gaussian(model):
         policy.actions = "greedy"  # skrl evaluates a Gaussian's mean, but samples a categorical.
-        policy.entry, policy.decide = _mean_and_spread, gaussian()
+        policy.forward, policy.decide = _mean_and_spread, gaussian()
         _share_constant_spread(policy, request)
     else:
         discrete = isinstance(model.action_space, spaces.Discrete)
@@ -282,4 +282,4 @@ def _share_constant_spread(policy: Policy, request: Request) -> None:
     except Exception as error:
         raise policy.cannot_run(example, error) from error
     if (log_std == log_std[0]).all():
-        policy.entry, policy.decide = _output, partial(Decision, log_std=log_std[0])
+        policy.forward, policy.decide = _output, partial(Decision, log_std=log_std[0])

@@ -14,7 +14,7 @@ from regret._base.errors import InputError
 from regret._readers import atari, frames, statistics
 from regret._readers.formats.sb3.archive import library
 from regret._readers.formats.sb3.wrappers import ATARI, AsTrained, Wrapper, divided
-from regret._readers.layers import ChannelsFirst, OneHot, PerEntry, Standardize, UnitPixels
+from regret._readers.layers import ChannelsFirst, FixedScaler, OneHot, PerEntry, UnitPixels
 from regret._readers.policy import Policy
 from regret._readers.request import Space
 from regret._spaces.layout import Layout
@@ -78,7 +78,7 @@ def _restore_entries(
     policy: Policy, layout: Layout, training: Training, *, scales: bool
 ) -> nn.Module:
     scalers, outer = training.scaler or {}, nn.Sequential()
-    if isinstance(scalers, Standardize):
+    if isinstance(scalers, FixedScaler):
         raise _other_statistics(policy, "are of one array", layout.outline)
     if isinstance(layout.space, spaces.Dict):
         # Where frames were standardised and then stacked, SB3's zero padding is a mean frame.
@@ -108,7 +108,7 @@ def _other_statistics(policy: Policy, are: str, seen: object) -> InputError:
 
 
 def _stack_and_scale(
-    policy: Policy, seen: Space, scaler: Standardize | None, *, stacked: bool
+    policy: Policy, seen: Space, scaler: FixedScaler | None, *, stacked: bool
 ) -> nn.Module:
     """Add frame stacking to the policy, and return the scaler for stacked observations."""
     blank, shape = None, seen.shape or ()
@@ -120,7 +120,7 @@ def _stack_and_scale(
             # Frames were standardised and then stacked, so SB3's zero padding is a mean frame.
             blank = scaler.mean.numpy().copy()
             mean, std = (torch.cat([part] * count, axis) for part in (scaler.mean, scaler.std))
-            scaler = Standardize(mean, std, scaler.clip)
+            scaler = FixedScaler(mean, std, scaler.clip)
         policy.preprocessing.append(statistics.sentence(scaler))
     if stacked:
         policy.prefilters.append(frames.StackFrames(shape, blank))
