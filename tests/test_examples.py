@@ -44,7 +44,9 @@ def test_a_memory_of_four_cards_holds_popgyms_answer():
     assert returns == pytest.approx([1, 1])
 
 
-@pytest.mark.parametrize("name", ["ale_modes", "highway_traffic"])
+@pytest.mark.parametrize(
+    "name", ["ale_modes", "distracting_cartpole", "hackatari_pong", "highway_traffic"]
+)
 def test_a_slow_benchmarks_study_is_declared_without_running(name):
     assert isinstance(benchmark(name)["STUDY"], regret.Study)
 
