@@ -1,5 +1,6 @@
 """Run plans: resume what the folder has, train the rest, and write the results."""
 
+import multiprocessing
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -35,6 +36,7 @@ from regret._runs.folder import Folder, check_folder, claimed
 from regret._runs.job import AnyJob
 from regret._runs.pools import LocalPool, Pool, SerialPool
 from regret._runs.schedule import Outcomes, Schedule
+from regret._runs.stalls import user_has_other_threads
 
 Outcome = TypeVar("Outcome")
 
@@ -139,11 +141,11 @@ def _for_devices(how: Execution, plans: Sequence[Plan]) -> Execution:
 def _pool(how: Execution, ahead: Callable[[], list[AnyJob]], display: Display) -> Pool:
     if how.scheduler is not None:
         return DaskPool(how.scheduler, display.say)
-    if how.processes == 1:
-        return SerialPool()
     jobs = ahead()
-    if how.workers is None and sum(job.steps for job in jobs) < _WORTH_A_PROCESS:
-        return SerialPool()
+    short = how.workers is None and sum(job.steps for job in jobs) < _WORTH_A_PROCESS
+    if how.processes == 1 or short:
+        may_spawn = not multiprocessing.current_process().daemon
+        return LocalPool(1) if may_spawn and user_has_other_threads() else SerialPool()
     return LocalPool(min(how.processes, len(jobs)))
 
 

@@ -16,6 +16,7 @@ from regret._base.types import Json
 
 _SEEDS = 2**31  # Some simulators take a signed 32-bit seed.
 _STRIDE = 1_000_003
+_TURN = threading.RLock()
 _ROUNDS = 8
 
 
@@ -88,8 +89,16 @@ def draws_globally(
 
 @contextmanager
 def seeded(seed: int, *purpose: object) -> Iterator[None]:
-    """Seed the global generators and use one thread; put the caller's state back afterwards."""
-    state, threads, stream = global_state(), torch.get_num_threads(), derive(seed, *purpose)
+    """Seed the global generators and use one thread; put the caller's state back afterwards.
+
+    The generators belong to the whole process, so calls from several threads take turns.
+    """
+    with _TURN:
+        yield from _seeded(derive(seed, *purpose))
+
+
+def _seeded(stream: int) -> Iterator[None]:
+    state, threads = global_state(), torch.get_num_threads()
     random.seed(stream)
     np.random.seed(stream)
     torch.default_generator.manual_seed(stream)

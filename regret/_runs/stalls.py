@@ -33,6 +33,13 @@ def naming_stalls(say: Callable[[str], None] = _print) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
+def user_has_other_threads() -> bool:
+    """Whether another thread is in the user's code, which may draw from the global generators."""
+    others = {thread.ident or 0 for thread in threading.enumerate()} - {threading.get_ident()}
+    modules = (frame.f_globals.get("__name__") for other in others for frame in _stack(other))
+    return any(name in sys.modules and is_users(sys.modules[name]) for name in modules)
+
+
 def _watch(thread: int, ended: threading.Event, say: Callable[[str], None]) -> None:
     since: dict[FrameType, float] = {}
     named = None

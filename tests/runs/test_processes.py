@@ -4,12 +4,15 @@ import gc
 import os
 import signal
 import sys
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 
 import numpy as np
 import psutil
 import pytest
+import torch
 from runs.helpers import (
     DECOMPOSE,
     TOYS,
@@ -24,6 +27,7 @@ from runs.toys import TINY
 
 import regret
 from regret._base.record import Record
+from regret._base.seeding import seeded
 from regret._runs.display import Display
 from regret._runs.folder import Folder
 from regret._runs.job import Job, JobKind
@@ -96,12 +100,31 @@ def test_a_job_that_cannot_travel_runs_in_this_process():
     assert outcomes.records[job.identity].facts == {"pid": os.getpid(), "first": 7}
 
 
-def test_a_script_with_no_main_guard_gets_the_serial_numbers(tmp_path, undisturbed):
-    games = f"{TOYS}:Signs", f"{TOYS}:flipped"
-    call = f"regret.decompose(*{games}, workers=2, out='run', **{TINY})"
-    (tmp_path / "script.py").write_text(f"import regret\n{call}")
+BESIDE_A_THREAD = f"""
+import random, threading, time, numpy, torch, regret
+
+def draw():
+    while threading.main_thread().is_alive():
+        torch.rand(1), numpy.random.random(), random.random(), time.sleep(0.002)
+
+threading.Thread(target=draw).start()
+regret.decompose({f"{TOYS}:Signs"!r}, {f"{TOYS}:flipped"!r}, workers=1, out="run", **{TINY})
+"""
+
+
+def test_an_unguarded_script_whose_thread_draws_gets_the_serial_numbers(tmp_path, undisturbed):
+    (tmp_path / "script.py").write_text(BESIDE_A_THREAD)
     assert python("script.py", cwd=tmp_path).wait() == 0
     assert numbers(regret.load_result(tmp_path / "run")) == numbers(undisturbed)
+
+
+def test_calls_from_several_threads_keep_their_own_streams():
+    def drawn(seed):
+        with seeded(seed):
+            return [time.sleep(0.001) or torch.rand(1).item() for _ in range(9)]
+
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(drawn, (0, 1))) == [drawn(0), drawn(1)]
 
 
 def test_a_finished_job_gives_its_memory_back():
