@@ -105,7 +105,8 @@ class QTrainer:
         self._adam = Group([self._weights.flat], _RATE)
         self._held, self._left = np.zeros((2, _ENVS), np.intp)  # Random actions, and for how long.
         self._replay: Transitions = {}
-        self._capacity = min(_CAPACITY, _MOST_BYTES // (8 * len(self._scaler.mean)) + _WARM_UP)
+        fitting = _MOST_BYTES // (8 * len(self._scaler.mean))  # Two rows of features each.
+        self._capacity = min(_CAPACITY, max(fitting, _ENVS * _STRETCH))
         self._largest_reward = 0.0
 
     def advance(self, budget: int) -> None:

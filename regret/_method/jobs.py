@@ -27,7 +27,6 @@ from regret._searches.search import HeadSearch, Stage
 from regret._searches.state import SearchState
 
 _FEWEST_PAIRS, _FEWEST_PICTURES = 2000, 8000
-_MOST_FEATURES = 2**25  # On each side of the pairs.
 _SUPERVISED = 8  # Work that borrows from the agent seldom needs more than this part of a budget.
 
 
@@ -71,7 +70,7 @@ def collect_pairs(seed: SeedResults) -> Job[StoredPairs]:
     plan, seen = seed.plan, seed.examined or Examined()
     fewest = _FEWEST_PICTURES if seen.pictures else _FEWEST_PAIRS
     wanted = max(round(4 * seen.episode_length), 8 * plan.heads.width, fewest)
-    steps = min(wanted, plan.head_steps // _SUPERVISED, _MOST_FEATURES // plan.heads.width)
+    steps = min(wanted, plan.head_steps // _SUPERVISED)
     return _job(
         seed,
         searching.COLLECT,

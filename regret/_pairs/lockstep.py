@@ -24,6 +24,7 @@ from regret._values.rollouts import Rollouts
 
 OBSERVATION_BYTES = 2**29
 """For the observations that are kept, of both sides together."""
+_MOST_FEATURES = 2**25  # On each side, in one play.
 EXPLORATION = 0.1
 """The share of random actions, which vary what a good agent meets."""
 COPIES = 8
@@ -92,6 +93,8 @@ class Lockstep(ExitStack):
     ) -> Pairs:
         """Go on for about this many transitions. With no student the teacher acts, if any.
 
+        With very wide features it stops sooner, so that they fit in memory.
+
         Args:
             room: Bytes for observations. Those that are kept are spread over the whole play.
         """
@@ -110,7 +113,7 @@ class Lockstep(ExitStack):
                 states += map(Witness.read, self._witnesses)
                 played.append(self._choose(student, at_random))
                 episodes.append(self._episode.copy())
-                if not self._step(played[-1]):
+                if not self._step(played[-1]) or shown.is_full:
                     break
         episode = np.unique(np.concatenate(episodes), return_inverse=True)[1]
         sides = [recorder.side() for recorder in recorders]
@@ -197,6 +200,10 @@ class _Recorder:
         self._memory.append(self.of.memory[slots].cpu())  # Before `features` advances it.
         self._features.append(self.of.features().cpu())
         self._rows, self._filled = end, filled
+
+    @property
+    def is_full(self) -> bool:
+        return self._rows * self._features[0].shape[1] >= _MOST_FEATURES
 
     def side(self) -> Side:
         observations = self._observations[: self._filled]

@@ -42,3 +42,10 @@ def test_kept_observations_fit_their_room_and_give_their_features_from_their_mem
     for side in (pairs.clean, pairs.shown):
         again, _ = agent.recognition.step(torch.from_numpy(side.observations), side.memory)
         assert torch.allclose(again, side.features[pairs.kept], atol=1e-6)
+
+
+def test_a_play_stops_before_wide_features_fill_the_memory(monkeypatch):
+    monkeypatch.setattr("regret._pairs.lockstep._MOST_FEATURES", 6 * 80)
+    pairs = collect_pairs(best_agent(), TRAIN, SHOWN, 400)
+    assert pairs.shown.features.shape == pairs.clean.features.shape == (80, 6)
+    assert len(pairs) == len(pairs.kept) == len(pairs.shown.observations)
