@@ -46,12 +46,11 @@ class Learnable:
         return self.select or on_rollout(self.body, rollout.inputs)
 
     def features(self, rollout: Rollout, rows: Indices, by_hand: Select | None) -> Tensor:
-        """`body` at these rows, with gradients. It runs once on each distinct input."""
-        distinct, places = np.unique(rows, return_inverse=True)
+        """`body` at these rows, with gradients."""
         if by_hand is not None:
-            return by_hand(distinct).differentiable()[places]
-        features: Tensor = self.body(rollout.inputs_at(distinct))
-        return features[places]
+            return by_hand(rows).differentiable()
+        features: Tensor = self.body(rollout.inputs_at(rows))
+        return features
 
 
 class OnPolicy(ABC):

@@ -4,7 +4,7 @@ regret plays each rollout, and then shows it to the agent step by step. The weig
 during a rollout, so the agent records just what it would have if it had played itself.
 
 As an observation, skrl is given its number in the rollout, and the networks look it up. So its
-memory holds no pictures, and the encoder runs once on each distinct input.
+memory holds no pictures, and the networks run once on each distinct input.
 """
 
 import logging
@@ -23,6 +23,7 @@ from torch import Tensor, nn
 from regret._agent import as_batch
 from regret._base.record import Record
 from regret._base.settings import PPO
+from regret._base.types import Flags, Indices
 from regret._learning.ppo.on_policy import Learnable, OnPolicy
 from regret._learning.ppo.rollout import Collector, Rollout
 from regret._spaces.actions import Actions
@@ -43,28 +44,38 @@ class _Networks(Model):  # type: ignore[misc]
         self.played = torch.empty(0)
         """The actions of the step that is being shown to the agent."""
 
+    @torch.no_grad()
     def look_up_in(self, rollout: Rollout) -> None:
         """Its T × N observations are numbered first, and then those that followed them."""
         self._rollout, self._by_hand = rollout, self.network.by_hand(rollout)
         self._rows = np.concatenate([rollout.rows, rollout.next_rows], axis=None)
+        self._played_policy = self._policy(rollout.features, rollout.rows.ravel(), rollout.masks)
+        self._played_values = self.network.critic(rollout.features)[self._rows, None]
 
     def train(self, mode: bool = True) -> Self:
         """skrl asks for training mode, in which dropout would change the policy that played."""
         return self
 
     def compute(self, inputs: Inputs, role: str = "") -> Outputs:
-        rollout, network = self._rollout, self.network
-        numbers = inputs["observations"][:, 0].long().cpu().numpy()
+        rollout, network, numbers = self._rollout, self.network, inputs["observations"][:, 0].long()
+        others: dict[str, Tensor | None] = {"log_std": network.decision.log_std}
         if not torch.is_grad_enabled():  # No weight has moved since the rollout.
-            self._features = rollout.features[self._rows[numbers]]
-        elif role == "policy":  # In an update, skrl next asks for the value of the same.
-            self._features = network.features(rollout, self._rows[numbers], self._by_hand)
-        if role == "value":
-            return network.critic(self._features)[:, None], {}
-        masks = None if rollout.masks is None else rollout.masks[numbers]
-        given = self._features.clone()  # A user's head may work in place.
-        parameters = self.actions.parameters(network.decision, given, masks)
-        return parameters, {"log_std": network.decision.log_std}
+            return (self._played_values if role == "value" else self._played_policy)[
+                numbers
+            ], others
+        if role == "value":  # In an update, skrl asks for the policy and then for its value.
+            return network.critic(self._features)[self._places, None], {}
+        chosen = numbers.cpu().numpy()
+        rows, self._places = np.unique(self._rows[chosen], return_inverse=True)
+        self._features = network.features(rollout, rows, self._by_hand)
+        masks = None if rollout.masks is None else rollout.masks[chosen]
+        return self._policy(self._features, self._places, masks), others
+
+    def _policy(self, features: Tensor, places: Indices, masks: Flags | None) -> Tensor:
+        """Logits, or means of real actions. The head gets a copy, since it may work in place."""
+        if masks is None:
+            return self.actions.parameters(self.network.decision, features.clone())[places]
+        return self.actions.parameters(self.network.decision, features[places], masks)
 
     def act(self, inputs: Inputs, *, role: str = "") -> Outputs:
         if role == "value":

@@ -105,13 +105,14 @@ class PPOTrainer(OnPolicy):
         self, rollout: Rollout, samples: Samples, body: Select | None, chosen: Indices
     ) -> Minibatch:
         network, masks = self.network, None if samples.masks is None else samples.masks[chosen]
+        rows, places = np.unique(samples.rows[chosen], return_inverse=True)
         taken, old_log_prob, estimates, returns = (
             as_batch(each[chosen], self.device)
             for each in (samples.actions, samples.log_prob, samples.advantages, samples.returns)
         )
 
         def backward() -> float:
-            features = network.features(rollout, samples.rows[chosen], body)
+            features = network.features(rollout, rows, body)[places]
             given = features.clone(), taken, masks  # A user's head may work in place.
             log_prob, entropy = self.collector.actions.likelihood(network.decision, *given)
             log_ratio, values = log_prob - old_log_prob, network.critic(features)
