@@ -80,6 +80,9 @@ class Sweep(Study):
         shared = {"seeds": 1, **(_LEAN if lean else {}), **shared}
         for point in points(self._chosen(shared, envs), self._argument, self._values):
             plans = plans_for(shared | point.options, envs)
+            for plan in plans:
+                for each in (plan, *plan.members.values()):
+                    each.drop_only = lean
             rows += (Row(plan, point.title, point.labels, [_ABOUT_LEAN] * lean) for plan in plans)
         return rows, how
 

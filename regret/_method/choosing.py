@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from regret._base.estimates import Returns
+from regret._base.estimates import Returns, standard_error
 from regret._method import jobs
-from regret._method.results import Chosen, SeedResults, best_of
+from regret._method.results import Chosen, Finds, SeedResults, best_of
 from regret._method.work.outcomes import ORIGINAL, Retrained
 from regret._runs.awaiting import together
 
 
 async def best_head(seeds: Sequence[SeedResults]) -> Chosen:
-    chosen = await _choose(seeds, [best_of(seed.candidates) for seed in seeds])
+    chosen = await _choose(seeds, [_leader(seed, seed.candidates) for seed in seeds])
     assert chosen is not None
     return chosen
 
@@ -19,12 +19,22 @@ async def best_own_shape(seeds: Sequence[SeedResults], head: Chosen) -> Chosen |
     """None for an encoder that came with no head."""
     if head.found.own_shape:
         return head
-    return await _choose(seeds, [best_of(seed.own_shaped) for seed in seeds])
+    return await _choose(seeds, [_leader(seed, seed.own_shaped) for seed in seeds])
 
 
 async def best_other_encoder(seeds: Sequence[SeedResults]) -> Chosen | None:
     """A repair, the fine-tuned agent or a new one. None if none was needed."""
     return await _choose(seeds, [best_of(seed.other_encoders) for seed in seeds])
+
+
+def _leader(seed: SeedResults, heads: Finds) -> Retrained | None:
+    """The best of many heads that are no better than the original would still lead it by luck."""
+    best, original = best_of(heads), heads.get(ORIGINAL)
+    if not (seed.plan.tight and best and best.scores and original and original.scores):
+        return best
+    shared = min(len(best.scores.select), len(original.scores.select))
+    noise = standard_error(best.scores.select[:shared] - original.scores.select[:shared])
+    return best if best.selected - original.selected > noise else original
 
 
 async def _choose(seeds: Sequence[SeedResults], bests: Sequence[Retrained | None]) -> Chosen | None:

@@ -55,7 +55,7 @@ class Repair:
         if not (seed.repairs and seed.repairs.best.scores and seed.examined):
             return None
         found, evidence = seed.repairs.best, False
-        taught = [head.agreement for head in seed.heads.values() if head.agreement]
+        taught = [head.agreement for head in seed.heads.values() if len(head.agreement) > 1]
         if (no_gain := _why_no_gain(found, seed)) is not None:
             meaning = no_gain
         elif seed.examined.merges:

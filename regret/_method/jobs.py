@@ -11,6 +11,7 @@ from regret._method.probed import ProbedEnv
 from regret._method.results import Chosen, SeedResults, best_of
 from regret._method.work import evaluating, repairing, searching
 from regret._method.work.outcomes import (
+    ORIGINAL,
     Assessed,
     Denoised,
     Played,
@@ -126,9 +127,10 @@ def unconditional(seeds: Sequence[SeedResults]) -> Iterator[AnyJob]:
     for seed in seeds:
         yield from unconditional_searches(seed)
         plan = seed.plan
+        may_be_spared = math.isfinite(plan.bounds.ceiling) or seed.is_slow or plan.drop_only
         if plan.optimum is None and not plan.tight:
             yield _papers_reference(seed)
-        elif plan.optimum is None and math.isinf(plan.bounds.ceiling) and not seed.is_slow:
+        elif plan.optimum is None and not may_be_spared:
             yield train_whole_agent(seed, plan.whole_agents[-1])
 
 
@@ -160,6 +162,7 @@ def repair(seed: SeedResults) -> Job[Repairs]:
         supervised=True,
         pairs=seed.pairs,
         state=seed.state,
+        unrepaired=seed.candidates[ORIGINAL].selected,
         layout=plan.test.probe.layout,
         steps=plan.head_steps,
     )

@@ -157,7 +157,15 @@ class SeedResults:
 
     def wants(self, search: HeadSearch) -> bool:
         only_hope = not (self.candidates or search.optional)  # An encoder that came with no head.
+        if self.is_settled and search.stage(self.plan.case) is Stage.LEARNING:
+            return False
         return only_hope or search.wanted(self.state, self.examined or Examined())
+
+    @property
+    def is_settled(self) -> bool:
+        """Only the drop is asked for, and a head has won all of it back."""
+        state = self.state
+        return self.plan.drop_only and state.compares and state.is_restored
 
     def references(self) -> list[WholeAgent]:
         """Fine-tuning an agent that was trained here adds nothing to training one anew."""
@@ -166,7 +174,7 @@ class SeedResults:
 
     @property
     def wants_reference(self) -> bool:
-        return not self.state.best_is_known and self.affords_whole_agents
+        return not (self.state.best_is_known or self.is_settled) and self.affords_whole_agents
 
     @property
     def affords_whole_agents(self) -> bool:

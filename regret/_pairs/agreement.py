@@ -27,3 +27,14 @@ def agreement(student: Tensor, teacher: Tensor, actions: Actions) -> float:
     distance = float((student - teacher).abs().mean())
     of_constant = float((teacher.median(0).values - teacher).abs().mean())
     return max(1 - distance / max(of_constant, 1e-6), -1) if math.isfinite(distance) else -1.0
+
+
+def information_share(student: Tensor, teacher: Tensor) -> float:
+    """1 − KL(teacher ‖ student) / KL(teacher ‖ its mean), between log-probabilities of choices.
+
+    It has the ends of `agreement`, and shows sooner that a student of a random teacher is learning.
+    """
+    policy = teacher.exp()
+    divergence = float((policy * (teacher - student)).sum(-1).mean())
+    of_mean = float((policy * (teacher - policy.mean(0).clamp(min=1e-30).log())).sum(-1).mean())
+    return max(1 - divergence / max(of_mean, 1e-6), -1) if math.isfinite(divergence) else -1.0

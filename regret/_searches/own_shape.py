@@ -33,7 +33,7 @@ class OwnShape:
 
     def wanted(self, state: SearchState, examined: Examined) -> bool:
         teachable = examined.paired and not (examined.constant or state.is_restored or state.slow)
-        return teachable or state.is_clearly_above(state.leading, state.own_shape)
+        return teachable or state.is_clearly_above(state.leading, max(state.own_shape, state.worst))
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         assert agent.decision is not None

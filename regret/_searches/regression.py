@@ -53,11 +53,18 @@ class Regression(nn.Module):
 
     @torch.no_grad()
     def fit(
-        self, inputs: Tensor, targets: Tensor, updates: int, choices: Sequence[int] = ()
+        self,
+        inputs: Tensor,
+        targets: Tensor,
+        updates: int,
+        choices: Sequence[int] = (),
+        noise: float = 0.0,
     ) -> None:
         """Ridge regression, and then this many updates of the network on the squared error.
 
         With `choices`, the targets are a teacher's logits, and the loss is the cross-entropy.
+        `noise` is added to the standardised inputs, against overfitting. For the linear part that
+        is a ridge penalty of its variance.
         """
         inputs, targets = inputs.flatten(1), targets.flatten(1)
         if choices:
@@ -66,20 +73,21 @@ class Regression(nn.Module):
         self.centre.copy_(inputs.mean(0))
         self.spread.copy_(spread_of(inputs))
         self.linear.bias.copy_(targets.mean(0))
-        self.linear.weight.copy_(self._ridge(inputs, targets - self.linear.bias).T)
+        self.linear.weight.copy_(self._ridge(inputs, targets - self.linear.bias, noise**2).T)
         if not updates:
             return
         scaled = self._scaled(inputs)
         if choices:
-            self._descend(scaled, updates, imitation_loss, teacher, choices)
+            self._descend(scaled, updates, noise, imitation_loss, teacher, choices)
         else:
             self.reach.copy_((targets - self.linear(scaled)).std(0))
-            self._descend(scaled, updates, squared_error, targets, spread_of(targets))
+            self._descend(scaled, updates, noise, squared_error, targets, spread_of(targets))
 
     def _descend(
         self,
         scaled: Tensor,
         updates: int,
+        noise: float,
         loss: Callable[..., Tensor],
         targets: Tensor,
         setting: object,
@@ -91,6 +99,8 @@ class Regression(nn.Module):
             given, offset, wanted = (
                 each.index_select(0, rows) for each in (scaled, linear, targets)
             )
+            if noise:
+                given.add_(torch.randn_like(given), alpha=noise)
             weights.clear_gradient()
             rest.backward(loss, given, wanted, setting, offset=offset)
             adam.rate = _RATE * (1 - update / updates)
@@ -99,10 +109,11 @@ class Regression(nn.Module):
     def _scaled(self, inputs: Tensor) -> Tensor:
         return (inputs - self.centre).div_(self.spread)
 
-    def _ridge(self, inputs: Tensor, targets: Tensor) -> Tensor:
+    def _ridge(self, inputs: Tensor, targets: Tensor, least: float) -> Tensor:
         """W [X, Y]. Wide inputs could fit noise, so held-out rows choose their penalty."""
+        penalties = sorted({max(penalty, least) for penalty in _PENALTIES})
         if inputs.shape[1] <= _NARROW:
-            return next(ridge(self._scaled(inputs), targets, _PENALTIES[:1]))
+            return next(ridge(self._scaled(inputs), targets, penalties[:1]))
         rows = torch.arange(len(inputs), device=inputs.device)
         held_out = rows // max(len(rows) // 64, 1) % 8 == 7  # In runs, as neighbours are alike.
         scaled = inputs[~held_out].sub_(self.centre).div_(self.spread)
@@ -112,7 +123,7 @@ class Regression(nn.Module):
             spread_of(targets),
         )
         return min(
-            ridge(scaled, targets[~held_out], _PENALTIES),
+            ridge(scaled, targets[~held_out], penalties),
             key=lambda weights: float(squared_error(checked @ weights, wanted, spread)),
         )
 

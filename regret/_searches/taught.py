@@ -6,7 +6,10 @@ copy of the whole old agent.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +21,7 @@ from regret._base.seeding import generator
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
 from regret._pairs import COPIES, EXPLORATION, LARGEST_VECTOR, Lockstep
-from regret._pairs.agreement import agreement, policy_outputs
+from regret._pairs.agreement import agreement, information_share, policy_outputs
 from regret._searches.adapted import adapted
 from regret._searches.examination import Examined
 from regret._searches.examples import Examples, taught_policy
@@ -32,15 +35,25 @@ _LARGEST_INVERTED = 64
 _ROUNDS, _PATIENCE = 6, 2
 _STEPS_PER_UPDATE, _EXAMPLES_PER_UPDATE = 160, 12
 _MOST_NUMBERS = 2**27  # In the features of all examples.
-_RISING = 0.1
+_NOISES = (0.0, 0.3)
+_WORTH_MORE_DATA, _RISING = 0.04, 0.1  # Shares of the gap to the teacher, closed by a doubling.
+_WORTH_PLAYING = 0.3
+_MOST_OF_THE_DROP = 0.7
 
 
-def is_rising(agreements: tuple[float, ...]) -> bool:
-    """Whether the last doubling of the data closed a good share of the gap to the teacher."""
+def is_rising(agreements: Sequence[float], by: float = _RISING) -> bool:
+    """Whether the last doubling of the data closed this share of the gap to the teacher."""
     if len(agreements) < 2:
         return False
     before, after = (max(each, 0.0) for each in agreements[-2:])
-    return after - before > max(_RISING * (1 - before), 0.02)
+    return after - before > max(by * (1 - before), 0.02)
+
+
+class Fit(NamedTuple):
+    """How a regression's network is trained. With no updates it is ridge regression alone."""
+
+    updates: int = 0
+    noise: float = 0.0
 
 
 class Taught(ABC):
@@ -48,6 +61,8 @@ class Taught(ABC):
 
     name: str
     repeats, optional = False, True
+    hungry = False
+    """On pictures it gains from more examples than the stored pairs."""
 
     def stage(self, case: Case) -> Stage | None:
         return Stage.BORROWING if case.beyond_ppo and case.shifted else None
@@ -59,7 +74,7 @@ class Taught(ABC):
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision: ...
 
     @abstractmethod
-    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None: ...
+    def learn(self, head: Decision, examples: Examples, problem: Problem, fit: Fit) -> None: ...
 
     def promising(self, examples: Examples) -> bool:
         return True
@@ -68,59 +83,66 @@ class Taught(ABC):
         assert problem.pairs is not None
         task, judge, state = problem.task, problem.judge, problem.state
         examples = Examples.of(problem.pairs(), task.device)
-        if not self.promising(examples):
+        too_few = problem.examined.pictures and not 0 < examples.held_out.sum() < len(examples)
+        if too_few or not self.promising(examples):
             return None
         steps, rng, curve = len(examples), generator(task.seed, self.name), Curve()
         with Lockstep(
             problem.agent, judge.recognition, task, problem.training, COPIES, rng
         ) as both:
             if problem.examined.pictures:
-                first, examples, agreements = self._offline(problem, examples, both)
+                first, examples, noise, agreements = self._offline(problem, examples, both)
+                if state.slow and not self.hungry and agreements[-1] < _WORTH_PLAYING:
+                    return None
             else:  # Ridge regression alone is instant, and often enough.
-                first, agreements = self._fitted(problem, examples, 0), ()
+                first, noise, agreements = self._fitted(problem, examples, None), 0.0, ()
             heads = [first]
             while True:
                 curve.add(steps + both.steps, judge.returns(heads[-1], "validate"))
                 progress.report(both.steps)
                 if curve.values[-1] >= state.restored and judge.confirms(heads[-1], state.restored):
                     return problem.finish(heads[-1], curve)
-                hopeless = state.slow and state.is_behind(curve.values[-1], curve.errors[-1])
-                if hopeless or _has_stalled(curve.values):
+                lowest = curve.values[-1] - 2 * curve.errors[-1]
+                hopeless = state.slow and lowest <= max(state.leading, state.worst)
+                if hopeless or _has_stalled(curve.values, 1 if state.slow else _PATIENCE):
                     break
                 examples += Examples.played(both, heads[-1], steps, task.device)
-                heads.append(self._fitted(problem, examples, _updates(problem, examples)))
+                heads.append(self._fitted(problem, examples, noise))
         best = max(reversed(range(len(heads))), key=curve.values.__getitem__)
         return replace(problem.finish(heads[best], curve), agreement=agreements)
 
     def _offline(
         self, problem: Problem, stored: Examples, both: Lockstep
-    ) -> tuple[Decision, Examples, tuple[float, ...]]:
-        """Heads on pictures are hungry, so the teacher's examples double while agreement rises."""
-        actions, teacher = problem.heads.actions, problem.agent.decision
-        assert teacher is not None
+    ) -> tuple[Decision, Examples, float, tuple[float, ...]]:
+        """Fit with no play, and double the teacher's examples while agreement with it rises."""
         examples, held_out = stored[~stored.held_out], stored[stored.held_out]
 
-        def fitted(examples: Examples) -> Decision:
-            head = self._fitted(problem, examples, _updates(problem, examples))
-            with torch.no_grad():
-                own = policy_outputs(head, actions, held_out.features)
-                wanted = policy_outputs(teacher, actions, held_out.clean_features)
-            if problem.task.greedy:
-                own, wanted = (taught_policy(each, actions, greedy=True) for each in (own, wanted))
-            agreements.append(agreement(own, wanted, actions))
-            return head
+        def scored(examples: Examples, noise: float) -> tuple[float, float, Decision]:
+            head = self._fitted(problem, examples, noise)
+            return _agreement(head, held_out, problem), noise, head
 
-        agreements, most = list[float](), min(problem.steps, _MOST_NUMBERS // problem.heads.width)
-        fitted(examples[examples.half])
-        head = fitted(examples)
-        while is_rising(tuple(agreements)) and 2 * len(examples) <= most:
+        score, noise, head = max((scored(examples, each) for each in _NOISES), key=itemgetter(0))
+        agreements = [scored(examples[examples.half], noise)[0], score] if self.hungry else [score]
+        most = min(max(problem.limit // 2, problem.steps), _MOST_NUMBERS // problem.heads.width)
+        # A slow start looks level, so they double at least once.
+        while self.hungry and 2 * len(examples) <= most and agreements[-1] < 1 - _WORTH_MORE_DATA:
             more = Examples.played(both, None, len(examples), problem.task.device, EXPLORATION)
-            head = fitted(examples := examples + more)
-        return head, examples + held_out, tuple(agreements)
+            score, _, head = scored(examples := examples + more, noise)
+            agreements.append(score)
+            past_budget = 2 * len(examples) > problem.steps
+            if not is_rising(agreements, _RISING if past_budget else _WORTH_MORE_DATA):
+                break
+            if past_budget and _wins_most(head, problem):
+                break
+        return head, examples + held_out, noise, tuple(agreements)
 
-    def _fitted(self, problem: Problem, examples: Examples, updates: int) -> Decision:
+    def _fitted(self, problem: Problem, examples: Examples, noise: float | None) -> Decision:
+        """With no noise given, by ridge regression alone."""
+        updates = min(max(problem.steps // _STEPS_PER_UPDATE, 100), 2000)
+        if problem.examined.pictures:
+            updates = max(updates, len(examples) // _EXAMPLES_PER_UPDATE)
         head = self.blank(problem.agent, problem.heads).to(problem.task.device)
-        self.learn(head, examples, problem, updates)
+        self.learn(head, examples, problem, Fit() if noise is None else Fit(updates, noise))
         return head
 
 
@@ -133,8 +155,10 @@ class Realign(Taught):
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return adapted(agent.decision, heads.actions, before=Regression(heads.width, heads.width))
 
-    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
-        _regressions(head)[0].fit(examples.features, examples.clean_features, updates)
+    def learn(self, head: Decision, examples: Examples, problem: Problem, fit: Fit) -> None:
+        _regressions(head)[0].fit(
+            examples.features, examples.clean_features, fit.updates, (), fit.noise
+        )
 
 
 class Decode(Taught):
@@ -152,8 +176,8 @@ class Decode(Taught):
         before = nn.Sequential(decoder, _on_flat(agent, heads))
         return adapted(agent.decision, heads.actions, before=before)
 
-    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
-        _regressions(head)[0].fit(examples.features, examples.clean, updates)
+    def learn(self, head: Decision, examples: Examples, problem: Problem, fit: Fit) -> None:
+        _regressions(head)[0].fit(examples.features, examples.clean, fit.updates, (), fit.noise)
 
 
 class Invert(Decode):
@@ -174,36 +198,52 @@ class Invert(Decode):
         from_features = _error(examples.features, examples.clean)
         return 2 * _error(examples.shown, examples.clean) < from_features
 
-    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
+    def learn(self, head: Decision, examples: Examples, problem: Problem, fit: Fit) -> None:
         guess, undo = _regressions(head)
-        guess.fit(examples.features, examples.shown, updates)
-        undo.fit(examples.shown, examples.clean, updates)
+        guess.fit(examples.features, examples.shown, fit.updates, (), fit.noise)
+        undo.fit(examples.shown, examples.clean, fit.updates)
         head.get_buffer("head.before.0.spread").copy_(spread_of(examples.shown))
 
 
 class Imitate(Taught):
     name, title = "imitate", "a new head that imitates what the agent does on clean observations"
+    hungry = True
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         """Real actions are the teacher's greedy ones, in either action mode."""
         return adapted(Decision(Regression(heads.width, heads.actions.outputs)), heads.actions)
 
     @torch.no_grad()
-    def learn(self, head: Decision, examples: Examples, problem: Problem, updates: int) -> None:
+    def learn(self, head: Decision, examples: Examples, problem: Problem, fit: Fit) -> None:
         teacher, actions = problem.agent.decision, problem.heads.actions
         assert teacher is not None
         outputs = policy_outputs(teacher, actions, examples.clean_features)
         wanted = taught_policy(outputs, actions, greedy=problem.task.greedy)
-        _regressions(head)[0].fit(examples.features, wanted, updates, actions.choices)
+        _regressions(head)[0].fit(
+            examples.features, wanted, fit.updates, actions.choices, fit.noise
+        )
 
 
-def _updates(problem: Problem, examples: Examples) -> int:
-    by_data = len(examples) // _EXAMPLES_PER_UPDATE if problem.examined.pictures else 0
-    return max(min(max(problem.steps // _STEPS_PER_UPDATE, 100), 2000), by_data)
+@torch.no_grad()
+def _agreement(head: Decision, held_out: Examples, problem: Problem) -> float:
+    actions, teacher = problem.heads.actions, problem.agent.decision
+    assert teacher is not None
+    own = policy_outputs(head, actions, held_out.features)
+    wanted = policy_outputs(teacher, actions, held_out.clean_features)
+    if actions.choices and not problem.task.greedy:
+        return information_share(own, wanted)
+    own, wanted = (taught_policy(each, actions, greedy=True) for each in (own, wanted))
+    return agreement(own, wanted, actions)
 
 
-def _has_stalled(values: list[float]) -> bool:
-    level = len(values) > _PATIENCE and max(values[-_PATIENCE:]) <= max(values[:-_PATIENCE])
+def _wins_most(head: Decision, problem: Problem) -> bool:
+    """Then more data could not change the verdict."""
+    state, value = problem.state, problem.judge.returns(head, "validate").mean()
+    return bool(value - state.worst > _MOST_OF_THE_DROP * (state.restored - state.worst))
+
+
+def _has_stalled(values: list[float], patience: int) -> bool:
+    level = len(values) > patience and max(values[-patience:]) <= max(values[:-patience])
     return level or len(values) == _ROUNDS
 
 

@@ -26,6 +26,7 @@ def repair(
     setting: Setting,
     pairs: StoredPairs,
     state: SearchState,
+    unrepaired: float,
     layout: Layout | None,
     steps: int,
 ) -> Repairs:
@@ -75,6 +76,9 @@ def repair(
                 break
 
     tried = {name: _tried(each, task.seed, played.get(name)) for name, each in fitted.items()}
+    played = {
+        n: each for n, each in played.items() if each.mean() - standard_error(each) > unrepaired
+    }
     if not played:
         return Repairs(Retrained(name="", seed=task.seed), list(tried.values()), errors)
     goal = min(max(each.mean() for each in played.values()), state.restored)

@@ -1,0 +1,79 @@
+"""A whole split of an agent that sees pictures, with no V* given."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from searches.toys import linear
+from torch import nn
+
+import regret
+
+SIDE = 40  # Large enough for RL to count as slow.
+BRIEF = {"seeds": 1, "workers": 1, "episodes": 32, "head_steps": 3200, "steps": 512}
+
+
+class Lamps(gym.Env):
+    """A red lamp lights in one of four columns, and the button below it pays."""
+
+    observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
+    action_space = gym.spaces.Discrete(4)
+
+    def __init__(self, colour=(255, 0, 0), moved=0):
+        self.colour, self.moved = colour, moved
+
+    def shown(self):
+        self.lit, picture = self.np_random.integers(4), np.zeros((SIDE, SIDE, 3), np.uint8)
+        picture[10:30, 10 * ((self.lit + self.moved) % 4) :][:, :10] = self.colour
+        return picture
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.shown(), {}
+
+    def step(self, action):
+        reward, self.time = float(action == self.lit), self.time + 1
+        return self.shown(), reward, self.time == 8, False, {}
+
+
+class RedColumns(nn.Module):
+    def forward(self, pictures):
+        return pictures[..., 0].mean(1).view(-1, 4, 10).mean(-1) / 255
+
+
+def split(**test):
+    agent = regret.Agent(RedColumns(), linear(40 * np.eye(4)))
+    return regret.decompose(Lamps, test_arg=test, agent=agent, **BRIEF)
+
+
+@pytest.mark.parametrize(
+    ("test", "verdict", "share"),
+    [
+        ({"moved": 1}, "over-specific", "drop_head"),
+        ({"colour": (0, 255, 0)}, "under-specific", "drop_encoder"),
+        ({"colour": (0, 0, 0)}, "unrecovered", "drop_unrecovered"),
+    ],
+)
+def test_the_share_that_is_known_to_be_lost_leads(test, verdict, share):
+    data = split(**test).to_dict()
+    assert (data["verdict"], data["at_least"]) == (verdict, True)
+    assert data["summary"][share]["mean"] == pytest.approx(data["summary"]["drop"]["mean"], abs=0.1)
+    assert data["summary"]["drop"]["mean"] > 0.9
+    assert not {"paper", "fresh"} & {head["candidate"] for head in data["candidates"]}
+
+
+def test_heads_that_level_off_below_a_repair_are_evidence_against_the_encoder():
+    def noisy_agent():  # Its features vary, and say nothing of a green lamp.
+        def encoder(pictures):
+            return RedColumns()(pictures) + 0.01 * torch.randn(len(pictures), 4)
+
+        return regret.Agent(encoder, linear(40 * np.eye(4)))
+
+    test = {"colour": (0, 255, 0)}
+    data = regret.decompose(Lamps, test_arg=test, agent=noisy_agent(), **BRIEF).to_dict()
+    [imitated] = [head for head in data["candidates"] if head["candidate"] == "imitate"]
+    assert len(imitated["agreement"]) >= 3
+    assert max(imitated["agreement"]) < 0.05
+    assert (data["verdict"], data["evidence"]) == ("under-specific", ["input-adapter"])
+    assert data["reference"]["value"] == pytest.approx(8)
