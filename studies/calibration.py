@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BUDGETS: dict[str, dict[str, object]] = {
-    "sweep": {"seeds": 1, "steps": 24_000, "head_steps": 24_000, "episodes": 24},
+    "sweep": {"seeds": 1, "steps": 24_000, "head_steps": 24_000, "episodes": 24, "drop_only": True},
     "decompose": {},
 }
 """The defaults of each command."""

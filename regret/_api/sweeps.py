@@ -19,7 +19,7 @@ from regret._method.options import Execution, Options, check_names, split_option
 from regret._method.probed import EnvCache
 
 _ASK_FOR_TRAINING = ("learner", "network", "recognition", "prefilter", "preset", "steps")
-_LEAN = {"steps": 24_000, "head_steps": 24_000, "episodes": 24}
+_LEAN = {"steps": 24_000, "head_steps": 24_000, "episodes": 24, "drop_only": True}
 _ABOUT_LEAN = (
     "A sweep's default budgets are lean, so its heads and references may be weak. Confirm the rows "
     "that matter with --preset standard."
@@ -80,9 +80,6 @@ class Sweep(Study):
         shared = {"seeds": 1, **(_LEAN if lean else {}), **shared}
         for point in points(self._chosen(shared, envs), self._argument, self._values):
             plans = plans_for(shared | point.options, envs)
-            for plan in plans:
-                for each in (plan, *plan.members.values()):
-                    each.drop_only = lean
             rows += (Row(plan, point.title, point.labels, [_ABOUT_LEAN] * lean) for plan in plans)
         return rows, how
 

@@ -32,7 +32,7 @@ MISTAKE, FAILURE, INTERRUPT = 2, 1, 130
 _NOT_IN_NAME = {
     *("seeds", "seed", "workers", "scheduler", "tensorboard", "dry_run", "label", "threshold"),
     *("optimal", "train_optimal", "worst", "head_steps", "max_head_steps"),
-    *("protocol", "search", "control", "video"),
+    *("protocol", "search", "control", "drop_only", "video"),
 }
 
 

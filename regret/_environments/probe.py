@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import ObservationWrapper, spaces
+from gymnasium import ActionWrapper, ObservationWrapper, spaces
 from gymnasium.envs.registration import EnvSpec
 
 from regret._base.errors import InputError, RunError, describe
@@ -26,13 +26,13 @@ from regret._environments.copies import (
 from regret._environments.entries import Packed, SelectKey, layout_of
 from regret._environments.normalisers import Normaliser, normaliser_of
 from regret._environments.returns import TrainingAids
+from regret._environments.shift import Shift
 from regret._environments.source import Source, portable
 from regret._environments.stepping import MAX_STEPS, endless
 from regret._environments.traits import (
     Env,
     Traits,
     Wrap,
-    changes_nothing,
     layers,
     step_limit,
     traits_of,
@@ -64,7 +64,7 @@ class Probe:
     step_limit: int | None
 
     rules: tuple[type, ...]
-    """Those of `classes` that may change what can be earned."""
+    """Those of `classes` that may change what is paid for."""
     repeats: bool
     """Whether the same seeds and actions give the same episodes in a new copy."""
     masked: bool
@@ -80,7 +80,7 @@ class Probe:
         return Packed in self.classes or SelectKey in self.classes
 
     def pays_like(self, other: "Probe") -> bool:
-        """Whether both are one kind of task with one step limit, however it is shown."""
+        """Whether both are one kind of task with one step limit, however it is shown or steered."""
         return self.rules == other.rules and self.step_limit == other.step_limit
 
 
@@ -137,7 +137,7 @@ def probe(
             rules=tuple(
                 type(layer)
                 for layer in layers(env)
-                if not isinstance(layer, ObservationWrapper) and not changes_nothing(layer)
+                if not isinstance(layer, ObservationWrapper | ActionWrapper | Shift)
             ),
             repeats=agreement is not Agreement.UNREPEATABLE,
             masked=play.masked,

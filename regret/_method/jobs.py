@@ -127,7 +127,7 @@ def unconditional(seeds: Sequence[SeedResults]) -> Iterator[AnyJob]:
     for seed in seeds:
         yield from unconditional_searches(seed)
         plan = seed.plan
-        may_be_spared = math.isfinite(plan.bounds.ceiling) or seed.is_slow or plan.drop_only
+        may_be_spared = math.isfinite(plan.bounds.ceiling) or seed.is_slow or plan.options.drop_only
         if plan.optimum is None and not plan.tight:
             yield _papers_reference(seed)
         elif plan.optimum is None and not may_be_spared:

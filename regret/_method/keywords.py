@@ -233,6 +233,10 @@ class Budgets(Episodes, total=False):
         Count | None,
         _training("N", "The most for a search on which the verdict depends.", read.count()),
     ]
+    drop_only: Annotated[
+        bool | None,
+        _training(None, "Stop once a head has won the drop back.", parse_switch, default=False),
+    ]
     seeds: Annotated[
         SupportsIndex | Iterable[SupportsIndex] | None,
         _training("N", "The number of runs.", read.count_or_seeds, default=5),

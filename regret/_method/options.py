@@ -61,6 +61,7 @@ class Options:
     steps: int | None
     head_steps: int | None
     max_head_steps: int | None
+    drop_only: bool
     search: tuple[str, ...]
     control: tuple[str, ...]
     episodes: int | None

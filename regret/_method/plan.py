@@ -21,8 +21,6 @@ class Plan(Measurement):
         self.members: dict[int, Plan] = {}
         """By seed, where each has a checkpoint of its own."""
         self.checkpoints: dict[int, str] = {}
-        self.drop_only = False
-        """Nothing is trained only to raise V*. A sweep at its default budgets draws the drop."""
 
     @property
     def label(self) -> str:

@@ -165,7 +165,7 @@ class SeedResults:
     def is_settled(self) -> bool:
         """Only the drop is asked for, and a head has won all of it back."""
         state = self.state
-        return self.plan.drop_only and state.compares and state.is_restored
+        return self.plan.options.drop_only and state.compares and state.is_restored
 
     def references(self) -> list[WholeAgent]:
         """Fine-tuning an agent that was trained here adds nothing to training one anew."""

@@ -238,4 +238,4 @@ def test_a_shift_keeps_what_it_cannot_make_untrue():
     assert idle.traits.optimal == plain.traits.optimal
     assert idle.pays_like(plain)
     assert (rewired.traits.optimal, rewired.traits.worst) == (None, 0)
-    assert not rewired.pays_like(plain)
+    assert rewired.pays_like(plain)

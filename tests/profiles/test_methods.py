@@ -28,7 +28,8 @@ def test_each_checkpoint_is_a_run_and_the_interval_covers_them():
     result = split([namer(3), namer(2), namer(1)])
     rows = result.to_dict()["seeds"]
     alone = split(namer(2), seed=1, seeds=1).to_dict()["seeds"][0]
-    assert rows[1] == alone | {"checkpoint": "number 2"}
+    shared_scale = {key: rows[1][key] for key in alone if key.startswith("drop")}
+    assert rows[1] == alone | shared_scale | {"checkpoint": "number 2"}
     expected = stats.ttest_1samp([row["GR"] for row in rows], 0).confidence_interval()
     assert [result.summary["GR"][end] for end in ("low", "high")] == pytest.approx(expected)
     assert "the agent's training" in result.to_dict()["interval"]
@@ -77,7 +78,7 @@ def test_two_methods_are_compared_run_by_run_and_other_tasks_not_at_all(tmp_path
 
 
 def test_two_profiles_are_overlaid(tmp_path):
-    for name, knows in {"a": 3, "b": 1}.items():
+    for name, knows in {"a": 3, "b": 2}.items():
         scale = {"shift": "noise", "severities": [0, 1]}
         regret.sweep(Naming, agent=namer(knows), out=tmp_path / name, **scale, **FAST)
     page = command("report", tmp_path / "a", tmp_path / "b", "--format=html").stdout

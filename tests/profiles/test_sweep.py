@@ -28,7 +28,8 @@ def test_rewired_actions_are_the_heads_fault_and_blindness_the_encoders(swept):
     assert frame.loc["rewire", 1][["GR_rec", "GR_dec"]].tolist() == [0, 1]
     assert frame.loc["mask", 1]["GR_rec"] == pytest.approx(2 / 3, abs=0.15)
     assert (
-        "\nmask,1,1,,encoder\nrewire,1,,1,head\n" in (swept[1] / "breaking-points.csv").read_text()
+        "\nmask,1,,,1,unrecovered\nrewire,1,,1,,head\n"
+        in (swept[1] / "breaking-points.csv").read_text()
     )
 
 

@@ -83,4 +83,6 @@ def test_the_budgets_are_those_of_a_sweep():
     sweep = Sweep(given["train"], {"agent": given["agent"], "shift": "noise", "severities": 1})
     [row], _ = sweep._rows({})
     [ours], _ = study([KNOWN["vectors, narrow: tint"]], ["sweep"])._rows({})
-    assert (ours.plan.preset, ours.plan.options.seeds) == (row.plan.preset, row.plan.options.seeds)
+    assert ours.plan.preset == row.plan.preset
+    for name in ("seeds", "drop_only", "max_head_steps"):
+        assert getattr(ours.plan.options, name) == getattr(row.plan.options, name)
