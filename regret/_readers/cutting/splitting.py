@@ -119,7 +119,7 @@ class Split:
         trace, before = self.trace, self.trace.used_by(self.step_in(self.trace))
         behind = trace.behind(trace.outputs[:1])
         # Where the output went through NumPy, all that is known is the order.
-        return (behind.weights if behind.inputs else trace.used_by(math.inf)) - before
+        return (behind.weights or trace.used_by(math.inf)) - before
 
     @property
     def leaves_a_layer(self) -> bool:
