@@ -141,12 +141,11 @@ def test_a_class_needs_weights_unless_its_constructor_sets_them(tmp_path):
     assert len(regret.evaluate(source, "CartPole-v1", episodes=1, seed=np.int64(3))) == 1
 
 
-def test_evaluate_takes_a_shared_environment_only_one_copy_at_a_time():
+def test_evaluate_plays_a_shared_environment_one_copy_at_a_time():
     shared, agent = (
         Signs(),
         regret.Agent(nn.Identity(), lambda seen: seen[:, :1] * torch.tensor([-1, 1])),
     )
-    returns = regret.evaluate(agent, lambda: shared, episodes=2, num_envs=1, actions="greedy")
-    assert list(returns) == [5, 5]
-    with pytest.raises(regret.InputError, match="same"):
-        regret.evaluate(agent, lambda: shared, episodes=2)
+    for copies in (1, 2):
+        options = {"episodes": 2, "num_envs": copies, "actions": "greedy"}
+        assert list(regret.evaluate(agent, lambda: shared, **options)) == [5, 5]
