@@ -1,7 +1,6 @@
 """What Stable-Baselines3's AtariWrapper shows an agent, with the game's own rewards and end."""
 
 import importlib
-from typing import SupportsFloat
 
 import ale_py
 import gymnasium as gym
@@ -10,8 +9,8 @@ from gymnasium import spaces
 from torch import nn
 
 from regret._base.errors import InputError
-from regret._base.types import Array, Floats, Json
-from regret._environments.returns import NEW_LIFE
+from regret._base.types import Array, Floats
+from regret._environments.returns import Tap, WholeGame
 from regret._environments.traits import Env
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
@@ -52,34 +51,13 @@ class AtariFrames(nn.Identity):
         env = atari.StickyActionEnv(env, self.sticky) if self.sticky else env
         env = atari.NoopResetEnv(env, self.noops) if self.noops else env
         env = atari.MaxAndSkipEnv(env, self.skip) if self.skip > 1 else env
-        fires = "FIRE" in game.get_action_meanings()
-        env = atari.FireResetEnv(env) if fires else env
-        if self.by_life:
-            env = _NextLife(env, game, (0, 1, 2) if fires else (0,))
-        return _Shrunk(env, self.side)
+        env = one_life = atari.EpisodicLifeEnv(Tap(env)) if self.by_life else env
+        env = atari.FireResetEnv(env) if "FIRE" in game.get_action_meanings() else env
+        return _Shrunk(WholeGame(env, one_life) if self.by_life else env, self.side)
 
 
 def is_raw(space: spaces.Space[object]) -> bool:
     return (space.shape or ())[1:] == (160, 3)
-
-
-class _NextLife(gym.Wrapper[Array, int, Array, int]):
-    """After a lost life, presses what training's reset did. So an agent need never learn FIRE."""
-
-    def __init__(self, env: Env, game: ale_py.AtariEnv, presses: tuple[int, ...]) -> None:
-        super().__init__(env)
-        self.game, self.presses = game, presses
-
-    def step(self, action: int) -> tuple[Array, SupportsFloat, bool, bool, Json]:
-        lives = self.game.ale.lives()
-        screen, total, terminated, truncated, info = self.env.step(action)
-        if 0 < self.game.ale.lives() < lives:
-            for press in self.presses:
-                if not (terminated or truncated):
-                    screen, reward, terminated, truncated, info = self.env.step(press)
-                    total = float(total) + float(reward)
-            info = {**info, NEW_LIFE: True}
-        return screen, total, terminated, truncated, info
 
 
 class _Shrunk(gym.ObservationWrapper[Array, object, Array]):

@@ -3,7 +3,6 @@ import gc
 import os
 import subprocess
 import sys
-import warnings
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -183,15 +182,10 @@ Control("cartpole", "balance", pixels=True).reset(seed=0)
 
 
 @pytest.mark.usefixtures("dm_control")
-def test_an_outside_agent_is_told_of_the_action_repeat_that_it_did_not_choose():
+def test_an_outside_agent_gets_no_action_repeat_that_it_did_not_choose():
     agent = regret.Agent(torch.nn.Identity(), lambda features: features[:, :1])
     name, brief = "dmc/cartpole-balance", {"max_episode_steps": 2}
-    with pytest.warns(UserWarning, match="action_repeat=8.*env_arg"):
-        assumed = regret.evaluate(agent, name, episodes=1, env_arg=brief)
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        chosen = regret.evaluate(agent, name, episodes=1, env_arg=brief | {"action_repeat": 1})
-    assert (assumed.round(), chosen.round()) == (16, 2)
-
-    result = regret.decompose(name, agent=agent, optimal=32, preset="quick", seeds=1).to_dict()
-    assert result["settings"]["train_arg"] == {"action_repeat": "8", "max_episode_steps": "4"}
-    assert any("action_repeat=8" in warning for warning in result["warnings"])
+    assert regret.evaluate(agent, name, episodes=1, env_arg=brief).round() == 2
+    assert (
+        regret.evaluate(agent, name, episodes=1, env_arg=brief | {"action_repeat": 8}).round() == 16
+    )

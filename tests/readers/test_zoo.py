@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import regret
 from regret._base.errors import InputError
+from regret._environments.probe import probe
 from regret._environments.source import resolve
 from regret._method.loading import environment_of, load_agent
 from regret._readers.formats.sb3.wrappers import Wrapper
@@ -202,6 +203,9 @@ def test_the_ball_is_served_after_each_lost_life(tmp_path):
     env = load_agent(tmp_path).recognition.wrap(game)
     env.reset(seed=0)
     assert any(env.step(0)[2] for _ in range(250))
+    assert game.unwrapped.ale.lives() == 0
+    found = probe(resolve("ale_py:BreakoutNoFrameskip-v4"), load_agent(tmp_path).recognition.wrap)
+    assert (found.warnings, found.notes) == ((), ())
 
 
 @pytest.mark.skipif(not ZOO.is_dir(), reason="The third-party agents are not part of the project.")

@@ -4,7 +4,6 @@ import io
 import pickle
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import cloudpickle
 import gymnasium as gym
@@ -46,20 +45,11 @@ class Copied(Wrapper):
 
     state: bytes | None = field(default=None, repr=False)
     """None where it cannot be copied."""
-    base: type[Env] = gym.Wrapper
     may_be_a_shift: bool = True
-
-    @property
-    def name(self) -> str:
-        return self.path
 
     @property
     def known(self) -> bool:
         return self.state is not None
-
-    @property
-    def kind(self) -> type[Env]:
-        return self.base
 
     def matches(self, layer: Env) -> bool:
         return type(layer).__name__ == self.path
@@ -102,7 +92,8 @@ def _copied(env: Env) -> list[Wrapper]:
         if not type(layer).__module__.startswith("regret.")
     ]
     limits = [layer for layer in chain if isinstance(layer, wrappers.TimeLimit)]
-    chain = [layer for layer in chain if layer not in limits or _is_shortest(layer, limits)]
+    longer = sorted(limits, key=lambda limit: step_limit(limit) or 0)[1:]
+    chain = [layer for layer in chain if layer not in longer]
     if not (chain and type(chain[-1]).__name__ == ATARI):
         return [_copy_of(layer, env) for layer in chain]
     parts = [layer for layer in chain if type(layer).__module__ == type(chain[-1]).__module__]
@@ -122,16 +113,12 @@ def _atari(parts: dict[str, Json]) -> Wrapper:
     return Wrapper(ATARI, settings)
 
 
-def _is_shortest(limit: Env, limits: list[Any]) -> bool:
-    return limit is min(limits, key=lambda each: step_limit(each) or 0)
-
-
 def _copy_of(layer: Env, whole: Env) -> Copied:
     kinds = (gym.ObservationWrapper, gym.ActionWrapper, gym.RewardWrapper, gym.Wrapper)
     base = next(kind for kind in kinds if isinstance(layer, kind))
     name = type(layer).__name__
     may_be_a_shift = not _PREPROCESSING.fullmatch(f"{type(layer).__module__}.{name}")
-    copied = Copied(name, base=base, may_be_a_shift=may_be_a_shift)
+    copied = Copied(name, kind=base, may_be_a_shift=may_be_a_shift)
     try:
         _Detaching(file := io.BytesIO(), layer, whole).dump(layer)
     except Exception:  # It is refused by name if an environment turns out to lack it.

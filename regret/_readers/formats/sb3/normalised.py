@@ -6,7 +6,6 @@ behind any VecNormalize, even one that scales only rewards. With a replay buffer
 VecNormalize it is the observation before the last. So the last one is held against real ones.
 """
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from regret._environments.stepping import Stepper
 from regret._readers import pickles
 from regret._readers.request import Request, Space
 
-_KEPT = ("_last_obs", "_last_original_obs")
+KEPT = {"_last_obs", "_last_original_obs"}
 _STEPS, _STARTS = 768, 32
 _FAR = 3  # Widths of the range that random play covers.
 _JUMP = 4  # Times the largest change in one step of random play.
@@ -35,22 +34,28 @@ class _Play(NamedTuple):
     """Of each entry, in one step."""
 
 
-def was_normalised(
-    kept: dict[str, object], seen: Space, request: Request, *, replays: bool
-) -> bool | None:
-    """None where nothing shows that it was, and nothing that it was not.
+def check(settings: Json, seen: Space, request: Request, label: str, near: list[Path]) -> None:
+    """Refuse a model that lacks its statistics. A file `near` it may hold them."""
+    verdict = _was_normalised(settings, seen, request)
+    if verdict or (verdict is None and near):
+        hint = f", which may be {near[0]}" if near else ""
+        raise InputError(
+            f"{label} seems to have been trained behind VecNormalize, whose statistics it does not "
+            f"hold, and without them it is another agent. Pass that file as --obs-stats{hint}. If "
+            "observations were not normalised, pass --obs-stats none."
+        )
 
-    Args:
-        kept: Those of the two attributes that the model has.
-        replays: Whether it has a replay buffer.
-    """
-    if kept.keys() != set(_KEPT):
+
+def _was_normalised(kept: Json, seen: Space, request: Request) -> bool | None:
+    """None where nothing shows that it was, and nothing that it was not."""
+    replays = "buffer_size" in kept
+    if not kept.keys() >= KEPT:
         return True  # The names are private, and a library that changed them must not pass.
     if kept["_last_original_obs"] is None:
         return None if kept["_last_obs"] is None else False
     if kept["_last_obs"] is None:
         return None if replays else True
-    last, original = (_rows(kept[name]) for name in _KEPT)
+    last, original = _rows(kept["_last_obs"]), _rows(kept["_last_original_obs"])
     if last.dtype.kind != "f" or np.array_equal(last, original):
         return False
     if original.dtype.kind != "f" or _leaves_bounds(last, original, seen):
@@ -64,13 +69,9 @@ def was_normalised(
     return None if replays else True
 
 
-def kept_in(settings: Json, read: Callable[[object], object]) -> dict[str, object]:
-    return {name: read(settings[name]) for name in _KEPT if name in settings}
-
-
-def saved_with(model: Path, kept: dict[str, object]) -> Path | None:
+def saved_with(kept: Json, near: list[Path]) -> Path | None:
     """The VecNormalize file near a zip whose last observation is the zip's."""
-    for path in files_near(model) if kept.get("_last_obs") is not None else ():
+    for path in near if kept.get("_last_obs") is not None else ():
         try:
             fields = vars(pickles.read_data(path.read_bytes(), path, lenient=True))["fields"]
             if np.allclose(_normalised(fields), _rows(kept["_last_obs"]), atol=1e-4):
@@ -83,15 +84,6 @@ def saved_with(model: Path, kept: dict[str, object]) -> Path | None:
 def files_near(model: Path) -> list[Path]:
     near = sorted(model.parent.glob("*.pkl"))
     return [path for path in near if "norm" in path.name.lower() and path.stat().st_size < 2**28]
-
-
-def missing(label: str, near: list[Path]) -> InputError:
-    hint = f", which may be {near[0]}" if near else ""
-    return InputError(
-        f"{label} seems to have been trained behind VecNormalize, whose statistics it does not "
-        f"hold, and without them it is another agent. Pass that file as --obs-stats{hint}. If "
-        "observations were not normalised, pass --obs-stats none."
-    )
 
 
 def _normalised(fields: Json) -> Array:

@@ -70,11 +70,14 @@ def _from_zip(path: Path, request: Request) -> Policy:
     if saved is None:
         saved, warnings = zoo.statistics_of(path, config)
     if saved is None and config.path is None:
-        kept = normalised.kept_in(settings, archive.recorded)
-        if (saved := normalised.saved_with(path, kept)) is not None:
+        kept = settings | {
+            name: archive.recorded(settings[name]) for name in normalised.KEPT & {*settings}
+        }
+        near = normalised.files_near(path)
+        if (saved := normalised.saved_with(kept, near)) is None:
+            normalised.check(kept, network.observation_space, request, path.name, near)
+        else:
             notes.append(f"{saved.name} was saved with {path.name}, so its statistics are used.")
-        elif _lacks_statistics(network, settings, kept, request, normalised.files_near(path)):
-            raise normalised.missing(path.name, normalised.files_near(path))
     training = Training(_scaler(saved, request), config.frames, config.wrappers)
     episodes = archive.recorded(settings.get("ep_info_buffer"))
     settings = {**settings, "ep_info_buffer": episodes}
@@ -93,21 +96,11 @@ def _from_live(model: Any, request: Request) -> Policy:
     # `load` keeps the last observation only where it is given no new environment.
     trains_here = settings.get("env") is not None and settings.get("_last_obs") is not None
     if saved is None and "policy" in settings and not trains_here:
-        kept = normalised.kept_in(settings, lambda entry: entry)
-        if _lacks_statistics(network, settings, kept, request, []):
-            raise normalised.missing(label, [])
+        normalised.check(settings, model.observation_space, request, label, [])
     wrappers = tuple(around.wrappers)
     training = Training(_scaler(saved, request), around.frames, wrappers, around.transposed)
     copied: Any = own_copy(network)
     return _policy(copied, settings, training, zoo.Config(), request, label)
-
-
-def _lacks_statistics(
-    network: Any, settings: Json, kept: dict[str, object], request: Request, near: list[Path]
-) -> bool:
-    replays = "buffer_size" in settings
-    verdict = normalised.was_normalised(kept, network.observation_space, request, replays=replays)
-    return bool(near) if verdict is None else verdict
 
 
 def _scaler(saved: object, request: Request) -> statistics.Statistics | None:

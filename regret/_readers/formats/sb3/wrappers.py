@@ -78,6 +78,8 @@ class Wrapper:
     arguments: Json = field(default_factory=dict)
     may_be_a_shift: bool = False
     """Whether a test environment could be meant to lack it."""
+    kind: type[Env] = gym.ActionWrapper
+    """The base class of a user's wrapper that could be doing its work under another name."""
 
     @property
     def name(self) -> str:
@@ -88,11 +90,6 @@ class Wrapper:
     @property
     def known(self) -> bool:
         return self.name in _KNOWN
-
-    @property
-    def kind(self) -> type[Env]:
-        """The base class of a user's wrapper that could be doing its work under another name."""
-        return gym.ActionWrapper
 
     def __call__(self, env: Env) -> Env:
         try:
