@@ -22,8 +22,9 @@ from regret._base.storage import to_json
 from regret._base.types import Json
 from regret._base.version import FORMAT
 from regret._method.analysis.split import Split
-from regret._method.forecast import forecast, jobs_left
+from regret._method.forecast import Forecast, jobs_left
 from regret._method.method import measure
+from regret._method.minutes import within_minutes
 from regret._method.options import Execution
 from regret._method.plan import Plan
 from regret._method.recipe import input_files
@@ -104,8 +105,9 @@ def dry_run(plans: Sequence[Plan], how: Execution) -> Json:
     how = _for_devices(replace(how, scheduler=None), plans)  # The jobs are timed here.
     if how.folder is not None:
         check_folder(how.folder)
+    plans = within_minutes(plans, Folder(how.folder), how.processes, keep=False)
     finished = Schedule(map(measure, plans), Folder(how.folder)).outcomes.records
-    return {"format": FORMAT, **forecast(plans, finished, how.processes)}
+    return {"format": FORMAT, **Forecast(finished, how.processes).of(plans)}
 
 
 def _film(parts: Mapping[str, outputs.Networks], how: Execution, folder: Folder) -> None:
@@ -118,6 +120,7 @@ def _film(parts: Mapping[str, outputs.Networks], how: Execution, folder: Folder)
 def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> tuple[list[Run], Outcomes]:
     for plan in plans if how.video else ():
         cameras(plan)
+    plans = within_minutes(plans, folder, how.processes)
     schedule = Schedule(map(measure, plans), folder)
     rows, outcomes = list(zip(plans, schedule.tasks, strict=True)), schedule.outcomes
 

@@ -77,7 +77,8 @@ class Sweep(Study):
         shared, how = split_options(self._options)
         envs, rows = EnvCache(), list[Row]()
         lean = _wants_lean(shared)
-        shared = {"seeds": 1, **(_LEAN if lean else {}), **shared}
+        timed = {"drop_only": True} if "minutes" in shared else {}
+        shared = {"seeds": 1, **(_LEAN if lean else timed), **shared}
         for point in points(self._chosen(shared, envs), self._argument, self._values):
             plans = plans_for(shared | point.options, envs)
             rows += (Row(plan, point.title, point.labels, [_ABOUT_LEAN] * lean) for plan in plans)
@@ -103,5 +104,5 @@ def _check_agent(given: Mapping[str, object]) -> None:
 
 def _wants_lean(given: Mapping[str, object]) -> bool:
     """Budgets must keep their proportions, so one of the user's own brings back all the usual."""
-    chosen = ("preset", "steps", "head_steps", "max_head_steps")
+    chosen = ("preset", "steps", "head_steps", "max_head_steps", "minutes")
     return "agent" in given and not any(name in given for name in chosen)

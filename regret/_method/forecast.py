@@ -5,11 +5,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from regret._agent import Agent
 from regret._base.record import Record
+from regret._base.seeding import seeded
 from regret._base.types import Json
 from regret._learning.fit import Curve
 from regret._method.method import measure
@@ -33,6 +34,7 @@ from regret._searches.examination import Examined
 from regret._values.judge import Scores
 
 _TIMED_STEPS = 256
+_IN_TURN = 0.8  # The share of a first seed's work in which each job waits for the one before.
 _FITTING = 4  # Supervised work takes about this many times as long as playing its steps.
 
 
@@ -41,42 +43,61 @@ def jobs_left(plans: Sequence[Plan], finished: Finished) -> list[AnyJob]:
     return [job for job, done in _jobs(plans, finished, succeeding=False).values() if not done]
 
 
-def forecast(plans: Sequence[Plan], finished: Finished, workers: int) -> Json:
-    """A row for each job that may run, and the least and the most seconds for them all."""
-    finished, rows, least = dict(finished), dict[str, Json](), dict[str, float]()
-    seconds = dict[str, float]()  # By title, which all seeds share.
-    for plan in plans:
-        # What the shift does decides which searches apply, so that is found out for real.
-        looks = (job for job in jobs_left([plan], finished) if job.kind is searching.EXAMINE)
-        look = next(looks, None)
-        record = timed(look)[1] if look else None
-        examined = Examined.from_record(record) if record else None
-        per_step, length = _pace(plan, examined)
-        for succeeding in (False, True):
-            for identity, (job, done) in _jobs([plan], finished, succeeding, examined).items():
-                if not done and job.title not in seconds:
-                    training = job.steps * per_step * _FITTING if job.supervised else 0.0
-                    if job.steps and not job.supervised:
-                        training = timed(job)[0]
-                    seconds[job.title] = training + job.episodes * length * per_step
-                taken = 0.0 if done else round(seconds[job.title], 2) or 0.01
+class Forecast:
+    """It times a moment of each kind of work once, and scales that to any budget."""
+
+    def __init__(self, finished: Finished, workers: int) -> None:
+        self._finished, self._workers = finished, workers
+        self._trainings: dict[str, float] = {}  # Seconds a step, by the title that seeds share.
+        self._environments: dict[tuple[str, str], _Pace] = {}
+
+    def of(self, plans: Sequence[Plan]) -> Json:
+        """A row for each job that may run, and the least and the most seconds for them all."""
+        (rows, most), (_, least) = (self._if(plans, succeeding) for succeeding in (False, True))
+        ends = {"least_seconds": min(least, most), "seconds": most}
+        return {"jobs": rows, "workers": self._workers, **ends}
+
+    def _if(self, plans: Sequence[Plan], succeeding: bool) -> tuple[list[Json], float]:
+        rows, longest = dict[str, Json](), 0.0
+        for plan in plans:
+            pace, first_seed = self._pace(plan), 0.0
+            for identity, (job, done) in _jobs([plan], self._finished, succeeding, pace).items():
+                seconds = 0.0 if done else max(round(self._seconds(job, pace), 2), 0.01)
                 row = {"job": job.title, "seed": job.seed, "steps": job.steps, "done": done}
-                if succeeding:
-                    least[identity] = taken
-                else:
-                    rows[identity] = row | {"seconds": taken}
+                rows[identity] = row | {"seconds": seconds}
+                first_seed += seconds * plan.is_first(job.seed)
+            longest = max(longest, first_seed)
+        shared = sum(row["seconds"] for row in rows.values()) / self._workers
+        return list(rows.values()), round(max(shared, _IN_TURN * longest), 1)
 
-    def in_all(each: list[float]) -> float:
-        return round(max(sum(each) / workers, *each), 1)
+    def _seconds(self, job: AnyJob, pace: "_Pace") -> float:
+        per_step = _FITTING * pace.step
+        if job.steps and not job.supervised:
+            if job.title not in self._trainings:
+                self._trainings[job.title] = timed(job)[0] / job.steps
+            per_step = self._trainings[job.title]
+        return job.steps * per_step + job.episodes * pace.episode_length * pace.step
 
-    most = in_all([row["seconds"] for row in rows.values()])
-    ends = {"least_seconds": min(in_all(list(least.values())), most), "seconds": most}
-    return {"jobs": list(rows.values()), "workers": workers, **ends}
+    def _pace(self, plan: Plan) -> "_Pace":
+        if (key := (plan.subject.key, plan.test.key.key)) not in self._environments:
+            # What the shift does decides which searches apply, so that is found out for real.
+            looks = (job for job in jobs_left([plan], {}) if job.kind is searching.EXAMINE)
+            record = timed(look)[1] if (look := next(looks, None)) else None
+            self._environments[key] = _timed_play(plan, record and Examined.from_record(record))
+        return self._environments[key]
+
+
+class _Pace(NamedTuple):
+    step: float
+    """The seconds for a step of the agent in the test environment."""
+    episode_length: float
+    examined: Examined | None
 
 
 def _jobs(
-    plans: Sequence[Plan], finished: Finished, succeeding: bool, examined: Examined | None = None
+    plans: Sequence[Plan], finished: Finished, succeeding: bool, pace: _Pace | None = None
 ) -> dict[str, tuple[AnyJob, bool]]:
+    examined = pace.examined if pace else None
     return {
         job.identity: (job, done)
         for plan in plans
@@ -114,15 +135,19 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
     return outcomes.get(job.kind.returns, Record()).to_record()
 
 
-def _pace(plan: Plan, examined: Examined | None) -> tuple[float, float]:
-    """The seconds for a step of the agent in the test environment, and the steps of an episode."""
-    agent = evaluating.frozen(plan.entry.subject, None, plan.device)
+def _timed_play(plan: Plan, examined: Examined | None) -> _Pace:
+    with seeded(0, "forecast"):
+        agent = evaluating.frozen(plan.entry.subject, None, plan.device)
     task = plan.test.arena(0, 1, greedy=plan.greedy, device=plan.device).value.task
-    student, rng = Agent(agent.recognition, agent.decision), np.random.default_rng(0)
-    with Lockstep(student, agent.recognition, task, None, COPIES, rng) as alone:
+    rng = np.random.default_rng(0)
+    with (
+        seeded(0, "forecast"),
+        Lockstep(agent, agent.recognition, task, None, COPIES, rng) as alone,
+    ):
         started = time.monotonic()
         alone.play(None, _TIMED_STEPS, room=0)
     per_step = (time.monotonic() - started) / alone.steps
     if examined and not plan.blueprint:  # An untrained agent's episodes are unlike a trained one's.
-        return per_step, examined.episode_length
-    return per_step, plan.test.probe.step_limit or alone.steps / max(alone.episodes, 1)
+        return _Pace(per_step, examined.episode_length, examined)
+    length = plan.test.probe.step_limit or alone.steps / max(alone.episodes, 1)
+    return _Pace(per_step, length, examined)

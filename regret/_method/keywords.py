@@ -233,6 +233,9 @@ class Budgets(Episodes, total=False):
         Count | None,
         _training("N", "The most for a search on which the verdict depends.", read.count()),
     ]
+    minutes: Annotated[
+        Real, _training("M", "Choose budgets that fit in this time.", read.number(1e-3))
+    ]
     drop_only: Annotated[
         bool | None,
         _training(None, "Stop once a head has won the drop back.", parse_switch, default=False),

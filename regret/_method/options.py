@@ -62,6 +62,7 @@ class Options:
     head_steps: int | None
     max_head_steps: int | None
     drop_only: bool
+    minutes: float | None
     search: tuple[str, ...]
     control: tuple[str, ...]
     episodes: int | None
@@ -89,6 +90,8 @@ class Options:
         options = cls(**defaults | {"train_arg": {}, "test_arg": {}} | values)
         options._check_device()
         options._check_combinations()
+        if options.minutes and "seeds" in values:  # Seeds that are listed are never cut.
+            return dataclasses.replace(options, seeds=options.run_seeds)
         return options
 
     @property

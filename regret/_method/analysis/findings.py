@@ -104,6 +104,7 @@ def _settings(split: Split) -> Settings:
         "max_head_steps": plan.head_limit if plan.tight else None,
         "search": options.search,
         "control": options.control,
+        "minutes": options.minutes,
         "drop_only": options.drop_only,
         "prefilter": [label_of(part) for part in one_or_many(options.prefilter)],
         "recognition": label_of(options.recognition or "none"),

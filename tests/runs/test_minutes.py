@@ -1,0 +1,44 @@
+"""Budgets that fit a time, by a forecast on a made-up clock."""
+
+import pytest
+from searches.toys import Homing, Showing, best_agent, rotated
+
+import regret
+from regret._method.forecast import Forecast
+
+
+@pytest.fixture
+def pace(monkeypatch):
+    def set_to(seconds):
+        monkeypatch.setattr(Forecast, "_seconds", lambda self, job, pace: seconds * job.steps)
+
+    return set_to
+
+
+def shifted():
+    return Showing(Homing(), rotated)
+
+
+def settings(**options):
+    given = {"agent": best_agent(), "optimal": 0, "workers": 1, "search": "decode", **options}
+    return regret.decompose(Homing, shifted, control="none", **given).to_dict()["settings"]
+
+
+def test_budgets_shrink_to_fit_and_a_rerun_keeps_them_on_a_faster_machine(pace, tmp_path):
+    pace(0.1)  # The usual 22,000 steps of supervised work would take 37 minutes.
+    first = settings(minutes=22, out=tmp_path)
+    assert (first["seeds"], first["head_steps"], first["episodes"]) == ([0], 39_200, 31)
+    pace(1e-9)
+    assert settings(minutes=22, out=tmp_path) == first
+
+
+def test_what_the_user_chose_stays(pace):
+    pace(0.1)
+    chosen = settings(minutes=22, seeds=2, episodes=6)
+    assert (chosen["seeds"], chosen["episodes"], chosen["head_steps"]) == ([0, 1], 6, 39_200)
+
+
+def test_too_little_time_is_refused_with_the_least_that_would_do(pace):
+    pace(0.1)
+    with pytest.raises(regret.InputError, match=r"too little.*about --minutes 3\.\d"):
+        settings(minutes=1)
