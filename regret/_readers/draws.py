@@ -36,6 +36,8 @@ class Noise(TorchFunctionMode):
         result = func(*args, **kwargs)
         if name == "multinomial" and isinstance(self.noise, float) and result.shape[-1] == 1:
             return _first(args, kwargs).argmax(-1, keepdim=True)
+        if name == "bernoulli" and isinstance(self.noise, float):
+            return (_first(args, kwargs) > 0.5).to(result.dtype)
         if name not in _FROM_NOISE or (noise := self._taken(result)) is None:
             return result
         in_place = name.endswith("_")

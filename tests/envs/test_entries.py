@@ -9,10 +9,10 @@ from torch import nn
 
 import regret
 from regret import Agent, InputError
-from regret._agent.entries import ByEntry, takes_entries
 from regret._environments.entries import arranged, layout_of
 from regret._environments.probe import check_pair, probe
 from regret._environments.source import resolve
+from regret._readers.entries import ByEntry, takes_entries
 from regret._spaces.layout import Layout
 
 MIXED = Dict(

@@ -77,6 +77,12 @@ def test_an_action_that_leaves_as_an_array_can_still_be_trained():
     assert agent(seen).requires_grad
 
 
+def test_a_choice_that_is_changed_after_its_draw_is_refused():
+    net = Custom(plain, get_action=lambda net, x: 1 - torch.multinomial(net(x).softmax(1), 1))
+    with pytest.raises(regret.InputError, match="No layer of Custom gives the actions"):
+        proved(net, cartpole)
+
+
 def test_outputs_are_not_ignored():
     with pytest.raises(regret.InputError, match="--outputs says"):
         proved(regret.Agent(nn.Identity(), scripts.small()), cartpole, outputs="q-values")
@@ -124,6 +130,8 @@ def test_switches_that_end_in_a_sigmoid_are_probabilities():
     make_env = partial(Recorder, acted=spaces.MultiBinary(2))
     net, seen = Custom(lambda _, __, scores: scores.sigmoid(), 3), observations(make_env)
     assert_close(proved(net, make_env)(seen).sigmoid(), net(seen))
+    net = Custom(plain, 3, get_action=lambda net, x: torch.bernoulli(net(x).sigmoid()))
+    assert_close(proved(net, make_env)(seen), net(seen))
 
 
 def test_a_network_that_mixes_its_batch_is_refused():

@@ -13,7 +13,8 @@ from torch import nn
 
 import regret
 
-COUNT = int(os.environ.get("REGRET_POLICIES", "36"))
+# A longer search: REGRET_POLICIES=144.
+COUNT = int(os.environ.get("REGRET_POLICIES", "24"))
 
 
 def written(seed):

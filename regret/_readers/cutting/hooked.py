@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from regret._base.modules import private_copy
 from regret._readers import nests
 from regret._readers.cutting.graph import Value
-from regret._readers.cutting.tracing import Step, Trace, first_of, values_in
+from regret._readers.cutting.tracing import Step, Trace, values_in
 from regret._readers.policy import Forward, Stepped
 
 
@@ -27,7 +27,7 @@ class UpTo(nn.Module):
 
     def forward(self, observations: Tensor) -> object:
         def stop(layer: nn.Module, inputs: object, output: object) -> None:
-            raise _Reached(first_of(output))
+            raise _Reached(nests.leaves(output)[0])
 
         with self.model.get_submodule(self.layer).register_forward_hook(stop):
             try:

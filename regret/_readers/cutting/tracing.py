@@ -172,12 +172,12 @@ class Trace(TorchFunctionMode):
     def _leave(self, layer: nn.Module, args: object, output: object) -> None:
         start, arguments = self._open.pop()
         with self._unwatched():
-            results, first = nests.tensors(output), first_of(output)
+            results = nests.tensors(output)
             inner: list[Any] = [self._value(each) for each in results]
             # Several results may be an actor's and a critic's, and only a look inside parts them.
             single = isinstance(output, Tensor) or not any(True for _ in layer.children())
             whole = single and all(map(_is_plain, nests.leaves((arguments, output))))
-            rows = isinstance(first, Tensor) and first.shape[:1] == self.inputs[0].shape[:1]
+            rows = results and results[0].shape[:1] == self.inputs[0].shape[:1]
             kept = results[0].clone() if rows else None
             self._add(Step(layer, arguments, (), start, inner, whole, kept), results)
 
@@ -237,10 +237,6 @@ class Trace(TorchFunctionMode):
 
 def values_in(nest: object) -> list[Value]:
     return [leaf for leaf in nests.leaves(nest) if isinstance(leaf, Value)]
-
-
-def first_of(output: object) -> object:
-    return output[0] if isinstance(output, tuple | list) and output else output
 
 
 def _is_plain(leaf: object) -> bool:

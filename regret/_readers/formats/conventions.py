@@ -15,14 +15,13 @@ from torch import Tensor, nn
 from regret._agent import Decision
 from regret._base.errors import InputError
 from regret._base.seeding import draws_globally, seeded
-from regret._readers import entries
+from regret._readers import entries, nests
 from regret._readers.copies import evaluating
 from regret._readers.cutting.proof import intent, same_actions, wrong_width
-from regret._readers.cutting.tracing import first_of
 from regret._readers.draws import Choices
 from regret._readers.formats.calls import Signature
-from regret._readers.formats.meanings import GREEDY, Meaning, NoActions, Outputs
-from regret._readers.formats.outputs import output_names
+from regret._readers.formats.meanings import GREEDY, Meaning, NoActions, meaning_of
+from regret._readers.formats.outputs import Outputs, output_names
 from regret._readers.formats.readings import Reading, action_of, at
 from regret._readers.formats.states import CannotCall, find_call
 from regret._readers.hidden_memory import refuse_hidden_memory
@@ -118,9 +117,8 @@ def _acting_by(
     read = replace(policy, start=start, takes_feedback=call.takes_feedback)
     inputs = read.inputs(example)
     try:
-        meaning = Outputs(
-            policy.model, call, inputs, request.actions, names, policy.label
-        ).meaning()
+        outputs = Outputs(policy.model, call, inputs, request.actions, names, policy.label)
+        meaning = meaning_of(outputs)
     except NoActions:
         raise
     except Exception as error:
@@ -203,7 +201,7 @@ def _one_by_one(
     method: Callable[..., object], form: Callable[[Tensor], object], example: Tensor
 ) -> list[int]:
     epsilon = dict.fromkeys({"eps", "epsilon"} & inspect.signature(method).parameters.keys(), 0.0)
-    return [np.asarray(first_of(method(form(x.clone()), **epsilon))).item() for x in example]
+    return [np.asarray(nests.leaves(method(form(x.clone()), **epsilon))[0]).item() for x in example]
 
 
 def _inner_preprocessing(policy: Policy, inputs: Sequence[Tensor]) -> list[str]:
@@ -211,7 +209,7 @@ def _inner_preprocessing(policy: Policy, inputs: Sequence[Tensor]) -> list[str]:
     received: list[object] = []
     example = inputs[0]
     hooks = [
-        layer.register_forward_pre_hook(lambda _, inputs: received.append(first_of(inputs)))
+        layer.register_forward_pre_hook(lambda _, inputs: received.extend(inputs[:1]))
         for layer in policy.model.modules()
         if [*layer.parameters(recurse=False)] and not [*layer.children()]
         if not isinstance(layer, torch.jit.ScriptModule)

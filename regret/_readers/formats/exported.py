@@ -14,8 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from regret._base.errors import InputError, describe, import_extra
-from regret._readers import files, weights
-from regret._readers.cutting.tracing import first_of
+from regret._readers import files, nests, weights
 from regret._readers.given import Given
 from regret._readers.policy import Policy
 from regret._readers.request import Request
@@ -59,7 +58,7 @@ class Program(nn.Module):
         for batch in observations.cpu().split(rows or len(observations)):
             padding = batch[-1:].expand((rows or len(batch)) - len(batch), *batch.shape[1:])
             outputs.append(
-                torch.as_tensor(first_of(run(torch.cat([batch, padding]))))[: len(batch)]
+                torch.as_tensor(nests.leaves(run(torch.cat([batch, padding])))[0])[: len(batch)]
             )
         return torch.cat(outputs).to(observations.device)
 

@@ -4,12 +4,10 @@
 or the keys and layers that it has named. Where two readings remain, nothing is guessed.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 import torch
 from gymnasium import spaces
@@ -17,25 +15,19 @@ from torch import Tensor, distributions, nn
 
 from regret._agent import Decision
 from regret._base.errors import InputError
-from regret._base.seeding import seeded
-from regret._readers import nests
 from regret._readers.cutting.proof import close, same_actions
-from regret._readers.cutting.tracing import Trace
-from regret._readers.draws import Noise, Reparameterised
+from regret._readers.draws import Reparameterised
 from regret._readers.formats import readings
 from regret._readers.formats.calls import Call
-from regret._readers.formats.outputs import outline, role_of_key, roles_of
+from regret._readers.formats.outputs import Outputs, outline
 from regret._readers.formats.readings import Reading, at
 from regret._readers.layers import are_probabilities, gaussian, log
 from regret._readers.policy import Decide
-from regret._spaces.actions import Actions
 
-_Q_NETWORK = re.compile(r"DQN|Dqn|(^q|Q)_?(?i:net|func|value)")
-_Q_LAYER = re.compile(r"(^|\.)q_?(func|net|val|head|layer|out)\w*\.")
-_CRITIC = re.compile(r"critic|value|baseline|(^|[._])(v|vf)([._]|$)", re.IGNORECASE)
 _BY_PARAMETERS = (
     distributions.Categorical | distributions.OneHotCategorical | distributions.Bernoulli
 )
+_SCORES = ("logits", "probabilities", "q-values")
 GREEDY: Decide = partial(Decision, q_values=True)
 
 
@@ -58,322 +50,205 @@ class Meaning:
     """Gives the owner's own action, where the code takes one."""
 
 
-@dataclass
-class Outputs:
-    """Those of one method, on an example."""
+def meaning_of(out: Outputs) -> Meaning:
+    """Raises NoActions, or InputError where the outputs have several meanings."""
+    taken = _actions_taken(out)
+    found = _of_action(out, taken[0]) if taken else None
+    if found := found or _of_distributions(out) or _of_named(out):
+        return found
+    if taken:
+        raise InputError(
+            f"No layer of {out.label} gives the actions that its {out.call.method} takes, so "
+            "it cannot be split faithfully. Return its logits, Q-values or mean action from "
+            "forward and say so with --outputs, or give the halves to regret.Agent."
+        )
+    return _of_unnamed(out)
 
-    model: nn.Module
-    call: Call
-    inputs: Sequence[Tensor]
-    actions: Actions | None
-    names: Sequence[str]
-    label: str
 
-    def __post_init__(self) -> None:
-        self.output = self.call(self.model, *(each.clone() for each in self.inputs))[0]
-        keys, self.leaves = zip(*nests.named_leaves(self.output), strict=True)
-        self.rows = len(self.inputs[0])
-        self.discrete = self.actions is not None and bool(self.actions.choices)
-        self.roles: list[str | None] = [*map(role_of_key, keys)]
-        if self.names:
-            self.roles = [*roles_of(self.names, self.output, self.label)]
-        for place in self.call.returned:
-            self.roles[place] = "state"
+def _actions_taken(out: Outputs) -> list[int]:
+    """The place of an action that the owner's code has chosen, if there is one."""
+    free = [place for place, role in enumerate(out.roles) if role in (None, "action")]
+    if out.discrete:
+        return [place for place in free if _is_choice(out, place)][:1]
+    fitting = [place for place in free if out.fits(place)]
+    if named := [place for place in fitting if out.roles[place]]:
+        return named[:1]
+    # A drawn action follows its noise. Its log-probability and a value do not.
+    tried = {p: [out.value(at(out.call, p), z) for z in (-3.0, 0.0, 3.0)] for p in fitting}
+    drawn = [
+        p for p, (a, b, c) in tried.items() if ((b - a) * (c - b) >= 0).all() and (a != c).any()
+    ]
+    if drawn or out.call.method == "forward":
+        return out.only(drawn)
+    return fitting[:1] if out.call.method.endswith("_and_value") else out.only(fitting)
 
-    def meaning(self) -> Meaning:
-        """Raises NoActions, or InputError where the outputs have several meanings."""
-        taken = self._actions_taken()
-        for place in taken:
-            if found := self._of_action(place):
-                return found
-        if found := self._of_distributions() or self._of_named():
-            return found
-        if taken:
+
+def _is_choice(out: Outputs, place: int) -> bool:
+    assert out.actions is not None
+    if out.width(place) is None:
+        return False
+    leaf = torch.as_tensor(out.leaves[place])
+    if not leaf.is_floating_point():
+        return True
+    whole = torch.equal(leaf, leaf.round()) and out.width(place) == len(out.actions.choices)
+    witness = at(out.call, place)
+    return whole and readings.scores_behind(out.model, out.inputs, witness)[0] is not None
+
+
+def _of_action(out: Outputs, place: int) -> Meaning | None:
+    witness = at(out.call, place, convert=readings.action_of)
+    if out.discrete:
+        return _of_choice(out, place, witness)
+    tried = [out.value(witness, noise) for noise in (0.0, 1.0)]
+    if not close(tried[0], out.value(witness, seed=1)):
+        raise InputError(
+            f"{out.label} draws its actions from a distribution whose greedy action is not "
+            "known. Give the halves to regret.Agent, with a head that has `sample`."
+        )
+    drawn = not close(*tried)
+    if not drawn and isinstance(out.leaves[place], Tensor):
+        return Meaning(witness, Decision, witness)
+    for reading, decide in _gaussians(out) if drawn else _before_numpy(out):
+        with suppress(Exception):  # It is not this layer.
+            head, value = decide(nn.Identity()), out.value(reading)
+            found = (head.sample(value, torch.full_like(tried[0], z)) for z in (0.0, 1.0))
+            if all(map(partial(same_actions, space=out.space), found, tried)):
+                return Meaning(reading, decide, witness)
+    return Meaning(witness, _reparameterised if drawn else Decision, witness)
+
+
+def _before_numpy(out: Outputs) -> Iterator[tuple[Reading, Decide]]:
+    """The action as a tensor, which can be trained through."""
+    if len(out.inputs) == 1:
+        yield at(Call("forward", out.call.layout), 0), Decision
+    yield from ((layer, Decision) for layer in out.layers())
+
+
+def _gaussians(out: Outputs) -> Iterator[tuple[Reading, Decide]]:
+    """The two usual ones, whose heads are simpler than the code that draws from them."""
+    if (log_std := out.log_std()) is not None:
+        for layer in out.layers():
+            yield layer, partial(Decision, log_std=log_std)
+    if isinstance(out.space, spaces.Box) and len(out.inputs) == 1:
+        forward = Call("forward", out.call.layout)
+        yield at(forward, 0, 1, convert=readings.side_by_side), gaussian(out.space)
+
+
+def _of_choice(out: Outputs, place: int, witness: Reading) -> Meaning | None:
+    assert out.actions is not None
+    reading = readings.chosen(out.call, place)
+    scores, sampled = readings.scores_behind(out.model, out.inputs, witness)
+    if scores is None:
+        return None
+    if scores.shape[1] != out.actions.outputs and not out.is_coin(scores):
+        raise NoActions(scores.shape[1])
+    if out.is_coin(scores):
+        return Meaning(reading.then(readings.two_logits), Decision) if sampled else None
+    # With no noise, a draw gives the likeliest choice, which the code must hand over as it is.
+    taken = out.value(witness)
+    if taken.shape[1] == len(out.actions.choices) and not same_actions(
+        scores, taken.long(), out.space
+    ):
+        return None
+    if not sampled:
+        return Meaning(reading, GREEDY, witness)
+    for layer in out.layers():  # Its logits as they are, before any normalisation.
+        with suppress(Exception):
+            if same_actions(out.value(layer), scores, out.space):
+                return Meaning(layer, Decision, witness)
+    return Meaning(reading, Decision, witness)
+
+
+def _of_distributions(out: Outputs) -> Meaning | None:
+    places = [
+        place
+        for place, leaf in enumerate(out.leaves)
+        if out.roles[place] not in ("value", "state", "-") and hasattr(leaf, "sample")
+    ]
+    found = [readings.inside(out.leaves[place]) for place in places]
+    if places and all(isinstance(each, _BY_PARAMETERS) for each in found):
+        return _of_scores(out, at(out.call, *places, convert=readings.logits_of), "logits")
+    if not (places := out.only(places)):
+        return None
+    if type(readings.inside(out.leaves[places[0]])) is distributions.Normal:
+        reading = at(out.call, places[0], convert=readings.mean_and_spread)
+        return _sized(out, Meaning(reading, gaussian()))
+    return _of_action(out, places[0])
+
+
+def _of_named(out: Outputs) -> Meaning | None:
+    def named(role: str) -> list[int]:
+        places = [place for place, each in enumerate(out.roles) if each == role]
+        return [place for place in places if hasattr(out.leaves[place], "shape")]
+
+    for role in () if isinstance(out.space, spaces.Box) else _SCORES:
+        places = [place for place in named(role) if out.fits(place)]
+        if places := places[:1] or (named(role) if out.names else out.by_part(named(role))):
+            return _of_scores(out, at(out.call, *places, convert=readings.side_by_side), role)
+    if out.discrete:
+        return None
+    if named("alpha") and named("beta"):
+        convert = partial(readings.beta_draw, out.actions.bounds if out.actions else None)
+        reading = at(out.call, *named("alpha"), *named("beta"), convert=convert)
+        return _sized(out, Meaning(reading, _reparameterised))
+    if not (means := named("tanh-mean") or named("mean")):
+        return None
+    squash = out.space if named("tanh-mean") and isinstance(out.space, spaces.Box) else None
+    if spread := named("log-std") or named("std"):
+        convert = partial(readings.with_spread, logged=bool(named("log-std")))
+        reading = at(out.call, means[0], spread[0], convert=convert)
+        if not out.names and out.weights_behind(spread[0]) & out.weights_behind(means[0]):
+            raise out.unclear("whether its caller squashes the action with tanh, as SAC does")
+        return _sized(out, Meaning(reading, gaussian(squash)))
+    if squash is not None:
+        raise InputError("In --outputs, tanh-mean goes with log-std or std.")
+    return _sized(out, Meaning(at(out.call, means[0]), partial(Decision, log_std=out.log_std())))
+
+
+def _of_unnamed(out: Outputs) -> Meaning:
+    free = [p for p, role in enumerate(out.roles) if role in (None, "action") and out.width(p)]
+    if out.names:
+        raise InputError(
+            f"--outputs names nothing from which {out.label} could act in {out.space}. "
+            f"It returns {outline(out.output)}."
+        )
+    for place in free if isinstance(out.space, spaces.Discrete) else ():
+        for name in ("atoms", "support"):
+            atoms = getattr(out.model, name, None)
+            if torch.is_tensor(atoms) and out.fits(place, times=atoms.numel()):
+                logits = not are_probabilities(out.leaves[place].reshape(-1, atoms.numel()))
+                return Meaning(readings.expected(out.call, place, name, logits), GREEDY)
+    places = out.only([place for place in free if out.fits(place)]) or out.by_part(free)
+    if not places:
+        widths = [out.width(place) for place in [*free, *range(len(out.leaves))]]
+        raise NoActions(next(filter(None, widths), 0))
+    reading = at(out.call, *places, convert=readings.side_by_side)
+    log_std = out.log_std()
+    if isinstance(out.space, spaces.Box) or (out.actions is None and log_std is not None):
+        return Meaning(reading, partial(Decision, log_std=log_std))
+    if out.is_q_network(places[0]):
+        return _of_scores(out, reading, "q-values")
+    probable = out.gives_probabilities(places[0], out.value(reading))
+    return _of_scores(out, reading, "probabilities" if probable else "logits")
+
+
+def _of_scores(out: Outputs, reading: Reading, role: str) -> Meaning:
+    scores = out.value(reading)
+    coins = out.is_coin(scores) or isinstance(out.space, spaces.MultiBinary)
+    if role == "probabilities":
+        if not ((scores >= 0) & (scores <= 1 + 1e-5)).all():
             raise InputError(
-                f"No layer of {self.label} gives the actions that its {self.call.method} takes, so "
-                "it cannot be split faithfully. Return its logits, Q-values or mean action from "
-                "forward and say so with --outputs, or give the halves to regret.Agent."
+                f"{out.label} gives numbers from {scores.min():.3g} to {scores.max():.3g}, "
+                "which are not probabilities. Check --outputs."
             )
-        return self._of_unnamed()
+        reading = reading.then(readings.log_odds if coins else log)
+    if out.is_coin(scores):
+        reading = reading.then(readings.two_logits)
+    return _sized(out, Meaning(reading, GREEDY if role == "q-values" else Decision))
 
-    def _actions_taken(self) -> list[int]:
-        """The place of an action that the owner's code has chosen, if there is one."""
-        free = [place for place, role in enumerate(self.roles) if role in (None, "action")]
-        if self.discrete:
-            return [place for place in free if self._is_choice(place)][:1]
-        fitting = [place for place in free if self._fits(place)]
-        if named := [place for place in fitting if self.roles[place]]:
-            return named[:1]
-        # A drawn action follows its noise. Its log-probability and a value do not.
-        tried = {p: [self._value(at(self.call, p), z) for z in (-3.0, 0.0, 3.0)] for p in fitting}
-        drawn = [
-            p for p, (a, b, c) in tried.items() if ((b - a) * (c - b) >= 0).all() and (a != c).any()
-        ]
-        if drawn or self.call.method == "forward":
-            return self._only(drawn)
-        return fitting[:1] if self.call.method.endswith("_and_value") else self._only(fitting)
 
-    def _is_choice(self, place: int) -> bool:
-        assert self.actions is not None
-        if self._width(place) is None:
-            return False
-        leaf = torch.as_tensor(self.leaves[place])
-        if not leaf.is_floating_point():
-            return True
-        whole = bool((leaf == leaf.round()).all()) and self._width(place) == len(
-            self.actions.choices
-        )
-        witness = at(self.call, place)
-        return whole and readings.scores_behind(self.model, self.inputs, witness)[0] is not None
-
-    def _of_action(self, place: int) -> Meaning | None:
-        witness = at(self.call, place, convert=readings.action_of)
-        if self.discrete:
-            return self._of_choice(place, witness)
-        tried = [self._value(witness, noise) for noise in (0.0, 1.0)]
-        if not close(tried[0], self._value(witness, seed=1)):
-            raise InputError(
-                f"{self.label} draws its actions from a distribution whose greedy action is not "
-                "known. Give the halves to regret.Agent, with a head that has `sample`."
-            )
-        drawn = not close(*tried)
-        if not drawn and isinstance(self.leaves[place], Tensor):
-            return Meaning(witness, Decision, witness)
-        for reading, decide in self._gaussians() if drawn else self._before_numpy():
-            with suppress(Exception):  # It is not this layer.
-                head, value = decide(nn.Identity()), self._value(reading)
-                found = (head.sample(value, torch.full_like(tried[0], z)) for z in (0.0, 1.0))
-                if all(map(partial(same_actions, space=self._space), found, tried)):
-                    return Meaning(reading, decide, witness)
-        return Meaning(witness, _reparameterised if drawn else Decision, witness)
-
-    def _before_numpy(self) -> Iterator[tuple[Reading, Decide]]:
-        """The action as a tensor, which can be trained through."""
-        if len(self.inputs) == 1:
-            yield at(Call("forward", self.call.layout), 0), Decision
-        yield from ((layer, Decision) for layer in self._last_layers())
-
-    def _gaussians(self) -> Iterator[tuple[Reading, Decide]]:
-        """The two usual ones, whose heads are simpler than the code that draws from them."""
-        if (log_std := self._log_std()) is not None:
-            for layer in self._last_layers():
-                yield layer, partial(Decision, log_std=log_std)
-        if isinstance(self._space, spaces.Box) and len(self.inputs) == 1:
-            forward = Call("forward", self.call.layout)
-            yield at(forward, 0, 1, convert=readings.side_by_side), gaussian(self._space)
-
-    def _of_choice(self, place: int, witness: Reading) -> Meaning | None:
-        assert self.actions is not None
-        reading = readings.chosen(self.call, place)
-        scores, sampled = readings.scores_behind(self.model, self.inputs, witness)
-        if scores is None:
-            return None
-        if scores.shape[1] != self.actions.outputs and not self._is_coin(scores):
-            raise NoActions(scores.shape[1])
-        if self._is_coin(scores):
-            return Meaning(reading.then(readings.two_logits), Decision) if sampled else None
-        if not sampled:
-            agrees = same_actions(scores, self._value(witness).long(), self._space)
-            return Meaning(reading, GREEDY, witness) if agrees else None
-        for layer in self._last_layers():  # Its logits as they are, before any normalisation.
-            with suppress(Exception):
-                if same_actions(self._value(layer), scores, self._space):
-                    return Meaning(layer, Decision, witness)
-        return Meaning(reading, Decision, witness)
-
-    def _last_layers(self) -> list[Reading]:
-        names = sorted(dict(self.model.named_children()), key=lambda name: "actor" not in name)
-        return [readings.of_layer(self.call, name) for name in names]
-
-    def _of_distributions(self) -> Meaning | None:
-        places = [
-            place
-            for place, leaf in enumerate(self.leaves)
-            if self.roles[place] not in ("value", "state", "-") and hasattr(leaf, "sample")
-        ]
-        found = [readings.inside(self.leaves[place]) for place in places]
-        if places and all(isinstance(each, _BY_PARAMETERS) for each in found):
-            return self._of_scores(at(self.call, *places, convert=readings.logits_of), "logits")
-        if not (places := self._only(places)):
-            return None
-        if type(readings.inside(self.leaves[places[0]])) is distributions.Normal:
-            reading = at(self.call, places[0], convert=readings.mean_and_spread)
-            return self._sized(Meaning(reading, gaussian()))
-        return self._of_action(places[0])
-
-    def _of_named(self) -> Meaning | None:
-        def named(role: str) -> list[int]:
-            places = [place for place, each in enumerate(self.roles) if each == role]
-            return [place for place in places if hasattr(self.leaves[place], "shape")]
-
-        for role in (
-            ("logits", "probabilities", "q-values") if self.discrete or not self.actions else ()
-        ):
-            places = [place for place in named(role) if self._fits(place)]
-            if places := places[:1] or (named(role) if self.names else self._by_part(named(role))):
-                return self._of_scores(at(self.call, *places, convert=readings.side_by_side), role)
-        if self.discrete:
-            return None
-        if named("alpha") and named("beta"):
-            convert = partial(readings.beta_draw, self.actions.bounds if self.actions else None)
-            reading = at(self.call, *named("alpha"), *named("beta"), convert=convert)
-            return self._sized(Meaning(reading, _reparameterised))
-        if not (means := named("tanh-mean") or named("mean")):
-            return None
-        squash = self._space if named("tanh-mean") and isinstance(self._space, spaces.Box) else None
-        if spread := named("log-std") or named("std"):
-            convert = partial(readings.with_spread, logged=bool(named("log-std")))
-            reading = at(self.call, means[0], spread[0], convert=convert)
-            varies = self.trace.behind([self.trace.outputs[spread[0]]]).weights & self._behind(
-                means[0]
-            )
-            if varies and not self.names:
-                raise self._unclear("whether its caller squashes the action with tanh, as SAC does")
-            return self._sized(Meaning(reading, gaussian(squash)))
-        if squash is not None:
-            raise InputError("In --outputs, tanh-mean goes with log-std or std.")
-        return self._sized(
-            Meaning(at(self.call, means[0]), partial(Decision, log_std=self._log_std()))
-        )
-
-    def _of_unnamed(self) -> Meaning:
-        free = [
-            p for p, role in enumerate(self.roles) if role in (None, "action") and self._width(p)
-        ]
-        if self.names:
-            raise InputError(
-                f"--outputs names nothing from which {self.label} could act in {self._space}. "
-                f"It returns {outline(self.output)}."
-            )
-        for place in free if isinstance(self._space, spaces.Discrete) else ():
-            for name in ("atoms", "support"):
-                atoms = getattr(self.model, name, None)
-                if torch.is_tensor(atoms) and self._fits(place, times=atoms.numel()):
-                    logits = not are_probabilities(self.leaves[place].reshape(-1, atoms.numel()))
-                    return Meaning(readings.expected(self.call, place, name, logits), GREEDY)
-        places = self._only([place for place in free if self._fits(place)]) or self._by_part(free)
-        if not places:
-            widths = [self._width(place) for place in [*free, *range(len(self.leaves))]]
-            raise NoActions(next(filter(None, widths), 0))
-        reading = at(self.call, *places, convert=readings.side_by_side)
-        log_std = self._log_std()
-        if isinstance(self._space, spaces.Box) or (self.actions is None and log_std is not None):
-            return Meaning(reading, partial(Decision, log_std=log_std))
-        if self._is_q_network(places[0]):
-            return self._of_scores(reading, "q-values")
-        probable = self._are_probabilities(places[0], self._value(reading))
-        return self._of_scores(reading, "probabilities" if probable else "logits")
-
-    def _of_scores(self, reading: Reading, role: str) -> Meaning:
-        scores = self._value(reading)
-        coins = self._is_coin(scores) or isinstance(self._space, spaces.MultiBinary)
-        if role == "probabilities":
-            if not ((scores >= 0) & (scores <= 1 + 1e-5)).all():
-                raise InputError(
-                    f"{self.label} gives numbers from {scores.min():.3g} to {scores.max():.3g}, "
-                    "which are not probabilities. Check --outputs."
-                )
-            reading = reading.then(readings.log_odds if coins else log)
-        if self._is_coin(scores):
-            reading = reading.then(readings.two_logits)
-        return self._sized(Meaning(reading, GREEDY if role == "q-values" else Decision))
-
-    def _sized(self, meaning: Meaning) -> Meaning:
-        width = meaning.decide(nn.Identity())(self._value(meaning.reading)).shape[1]
-        if self.actions is not None and width != self.actions.outputs:
-            raise NoActions(width)
-        return meaning
-
-    def _only(self, places: list[int]) -> list[int]:
-        """At most one: not the critic's, and of several that would act alike, the first."""
-        if len(places) > 1:
-            places = [place for place in places if not self._is_critics(place, places)] or places
-        if len(places) > 1 and not all(self._act_alike(places[0], place) for place in places):
-            raise self._unclear("which output is the action")
-        return places[:1]
-
-    def _act_alike(self, first: int, second: int) -> bool:
-        if not all(isinstance(self.leaves[place], Tensor) for place in (first, second)):
-            return False
-        values = [self._value(at(self.call, place)) for place in (first, second)]
-        values = [log(x) if self.discrete and are_probabilities(x) else x for x in values]
-        return same_actions(values[0], values[1], self._space) if self.discrete else close(*values)
-
-    def _unclear(self, what: str) -> InputError:
-        example = "logits,value" if self.discrete else "value,action or mean,log-std"
-        squashed = "" if self.discrete else " For a mean that tanh squashes, write tanh-mean."
-        return InputError(
-            f"{self.label} returns {outline(self.output)}, and it is not clear {what}. Name them "
-            f"in order, as in --outputs {example}.{squashed}"
-        )
-
-    def _by_part(self, places: list[int]) -> list[int]:
-        """An output for each part of a `MultiDiscrete` action, if they are that."""
-        places = [place for place in places if self._width(place) != 1]
-        fits = self.actions is not None and tuple(map(self._width, places)) == self.actions.choices
-        return places if fits else []
-
-    @cached_property
-    def trace(self) -> Trace:
-        return Trace(self.model, lambda model, *inputs: self.call(model, *inputs)[0], self.inputs)
-
-    def _behind(self, place: int) -> set[int]:
-        return self.trace.behind([self.trace.outputs[place]]).weights
-
-    def _is_critics(self, place: int, among: list[int]) -> bool:
-        """Whether the layers that only this output uses are named as a critic's."""
-        own = self._behind(place).difference(*(self._behind(p) for p in among if p != place))
-        names = [name for name, weight in self.model.named_parameters() if id(weight) in own]
-        return bool(names) and all(map(_CRITIC.search, names))
-
-    def _is_q_network(self, place: int) -> bool:
-        """Whether its last layer, or a class around that, is named so, however it is wrapped."""
-        steps = self.trace.behind([self.trace.outputs[place]]).steps.values()
-        used = [
-            x for step in steps for x in nests.leaves(step.arguments) if type(x) is nn.Parameter
-        ]
-        last = next((n for n, w in self.model.named_parameters() if used and w is used[-1]), "")
-        return bool(_Q_LAYER.search(last)) or any(
-            not name or last.startswith(f"{name}.")
-            for name, part in self.model.named_modules()
-            if any(_Q_NETWORK.search(kind.__name__) for kind in type(part).__mro__)
-        )
-
-    def _are_probabilities(self, place: int, scores: Tensor) -> bool:
-        if isinstance(self._space, spaces.MultiBinary):
-            steps = self.trace.behind([self.trace.outputs[place]]).steps.values()
-            last = [str(step.target) for step in steps][-2:]
-            return any("sigmoid" in name for name in last) and bool(
-                (scores.clamp(0, 1) == scores).all()
-            )
-        sizes = [*self.actions.choices] if self.actions is not None else scores.shape[1]
-        return all(map(are_probabilities, scores.split(sizes, -1)))
-
-    def _log_std(self) -> Tensor | None:
-        size = None if self.actions is None else self.actions.outputs
-        named = (
-            p for n, p in self.model.named_parameters() if re.search("log_?std", n.split(".")[-1])
-        )
-        return next((each.flatten() for each in named if size in (None, each.numel())), None)
-
-    def _is_coin(self, scores: Tensor) -> bool:
-        """One number for two actions."""
-        return self.actions is not None and self.actions.count == 2 and scores.shape[1] == 1
-
-    def _width(self, place: int) -> int | None:
-        """How many numbers it has for each observation."""
-        shape = getattr(self.leaves[place], "shape", ())
-        rows = next((length for length in shape if length != 1), None)
-        return torch.Size(shape).numel() // self.rows if rows == self.rows else None
-
-    def _fits(self, place: int, times: int = 1) -> bool:
-        width = self._width(place)
-        return bool(width) if self.actions is None else width == times * self.actions.outputs
-
-    @property
-    def _space(self) -> Any:
-        return None if self.actions is None else self.actions.space
-
-    def _value(self, reading: Reading, noise: float = 0.0, seed: int = 0) -> Tensor:
-        with seeded(seed, "proof"), Noise(noise):
-            return reading.output(self.model, *(each.clone() for each in self.inputs))[0]
+def _sized(out: Outputs, meaning: Meaning) -> Meaning:
+    width = meaning.decide(nn.Identity())(out.value(meaning.reading)).shape[1]
+    if out.actions is not None and width != out.actions.outputs:
+        raise NoActions(width)
+    return meaning
