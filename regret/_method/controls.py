@@ -197,4 +197,4 @@ def _on_a_heads_budget(other: Retrained, seed: SeedResults) -> float:
     if not other.curve or other.steps <= steps or any(h.attainable is not None for h in heads):
         return other.value
     points = zip(other.curve.steps, other.curve.values, strict=True)
-    return max(value for at, value in points if at <= steps)
+    return max((value for at, value in points if at <= steps), default=other.curve.values[0])
