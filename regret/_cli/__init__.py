@@ -12,7 +12,7 @@ from regret._base.errors import InputError
 from regret._base.types import Json
 from regret._base.version import VERSION
 from regret._cli import folders, inspect_view
-from regret._cli.options import takes
+from regret._cli.options import AsJson, DryRun, Scale, takes
 from regret._cli.terminal import (
     console,
     default_folder,
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 
     Outcome = Json | Result | Results
 
-_OF_AN_AGENT = (kw.Observing, kw.Subject, kw.LoadOptions, kw.Masking, kw.OfOneRow, kw.DryRun)
-_OF_A_RUN = (kw.Measuring, kw.Running, kw.AsJson)
+_OF_AN_AGENT = (kw.Observing, kw.Subject, kw.LoadOptions, kw.Masking, kw.OfOneRow, DryRun)
+_OF_A_RUN = (kw.Measuring, kw.Running, AsJson)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -101,7 +101,7 @@ def decompose(options: Json) -> None:
 
 
 @app.command()
-@takes(kw.Env, kw.EnvArguments, kw.Scale, kw.TrainShift, *_OF_AN_AGENT, *_OF_A_RUN)
+@takes(kw.Env, kw.EnvArguments, Scale, kw.TrainShift, *_OF_AN_AGENT, *_OF_A_RUN)
 def sweep(options: Json) -> None:
     """Profile an agent: its split under several shifts at several severities.
 
@@ -154,7 +154,7 @@ def recognition(options: Json) -> None:
 
 
 @app.command()
-@takes(kw.Train, kw.Test, kw.ExplainOptions, kw.AsJson)
+@takes(kw.Train, kw.Test, kw.ExplainOptions, AsJson)
 def explain(
     run: Annotated[str | None, typer.Argument(help="A finished split's folder.")] = None,
     *,
@@ -175,7 +175,7 @@ def explain(
 
 
 @app.command()
-@takes(kw.Env, kw.EvaluateOptions, kw.Episodes, kw.AsJson)
+@takes(kw.Env, kw.EvaluateOptions, kw.Episodes, AsJson)
 def inspect(
     source: Annotated[str, typer.Argument(help="Anything that --agent or --encoder takes.")],
     options: Json,
@@ -202,7 +202,7 @@ def inspect(
 @app.command()
 @takes(
     *(kw.Env, kw.EnvironmentOptions, kw.Test, kw.TestChanges, kw.OneAgent, kw.Encoders),
-    *(kw.Loading, kw.Cut, kw.Acting, kw.Episodes, kw.AsJson),
+    *(kw.Loading, kw.Cut, kw.Acting, kw.Episodes, AsJson),
 )
 def denoising(options: Json) -> None:
     """Measure how well an encoder ignores noise: its denoising factor.
@@ -232,7 +232,7 @@ def denoising(options: Json) -> None:
 
 
 @app.command()
-@takes(*_OF_A_RUN, kw.DryRun)
+@takes(*_OF_A_RUN, DryRun)
 def study(
     name: Annotated[str, typer.Argument(help="One from `regret list`, or your own file.py.")],
     stored: Annotated[
@@ -278,7 +278,7 @@ app.command()(folders.prune)
 
 
 @app.command("list")
-@takes(kw.AsJson)
+@takes(AsJson)
 def list_names(options: Json) -> None:
     """List the built-in environments, prefilters, shifts, methods and studies."""
 

@@ -1,15 +1,36 @@
-"""Groups of options as the flags of a command."""
+"""Groups of options as the flags of a command, and the groups that only commands take."""
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
-from typing import Annotated
+from functools import partial, wraps
+from typing import Annotated, TypedDict
 
 import typer
 
 from regret._base.option import Option, flag, options_in
 
 Command = Callable[..., None]
+
+_sweep = partial(Option, "The sweep", repeated="collected")
+_running = partial(Option, "Running")
+
+
+class Scale(TypedDict, total=False):
+    shift: Annotated[str, _sweep("SHIFT", "One to sweep. Default: the standard suite.")]
+    severities: Annotated[str, _sweep("X", "From 0 (no shift) to 1. Default: 0, 0.25, 0.5, 1.")]
+    vary: Annotated[
+        str,
+        _sweep("NAME", "Sweep this argument of the shift, or else of --env.", repeated="refused"),
+    ]
+    values: Annotated[str, _sweep("V", "A value of that argument.")]
+
+
+class DryRun(TypedDict, total=False):
+    dry_run: Annotated[bool, _running(None, "List the jobs and estimate the time; train nothing.")]
+
+
+class AsJson(TypedDict, total=False):
+    json: Annotated[bool, _running(None, "Print only the result, as JSON.")]
 
 
 def takes(*groups: type) -> Callable[[Command], Command]:

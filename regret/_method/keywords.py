@@ -46,7 +46,6 @@ _SHARE = read.number(0, 1)
 _environment = partial(Option, "Environments", repeated="refused")
 _shifts = partial(Option, "Environments", "SHIFT", repeated="collected")
 _arguments = partial(Option, "Environments", "K=V", read=read.assignments, repeated="collected")
-_sweep = partial(Option, "The sweep", repeated="collected")
 _agent = partial(Option, "A trained agent", repeated="refused")
 _training = partial(Option, "Training")
 _measuring = partial(Option, "Measuring")
@@ -126,16 +125,6 @@ class Observing(TypedDict, total=False):
 
 class EnvironmentOptions(EnvArguments, Observing, total=False):
     shift: Annotated[Stages | None, _shifts(_SHIFT, alias="--train-shift")]
-
-
-class Scale(TypedDict, total=False):
-    shift: Annotated[Stages | None, _sweep("SHIFT", "One to sweep. Default: the standard suite.")]
-    severities: Annotated[object, _sweep("X", "From 0 (no shift) to 1. Default: 0, 0.25, 0.5, 1.")]
-    vary: Annotated[
-        str | None,
-        _sweep("NAME", "Sweep this argument of the shift, or else of --env.", repeated="refused"),
-    ]
-    values: Annotated[Iterable[object] | None, _sweep("V", "A value of that argument.")]
 
 
 class OneAgent(TypedDict, total=False):
@@ -326,14 +315,6 @@ class Explaining(TypedDict, total=False):
 
 class Progress(TypedDict, total=False):
     progress: Annotated[bool | None, _running(None, "Show the progress.", parse_switch)]
-
-
-class DryRun(TypedDict, total=False):
-    dry_run: Annotated[bool, _running(None, "List the jobs and estimate the time; train nothing.")]
-
-
-class AsJson(TypedDict, total=False):
-    json: Annotated[bool, _running(None, "Print only the result, as JSON.")]
 
 
 # What each public call takes as `**options`. None stands for an option's default.
