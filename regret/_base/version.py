@@ -2,7 +2,7 @@
 
 from regret._base.errors import InputError
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 FORMAT = 3
 
 

@@ -40,10 +40,10 @@ class Inversion(nn.Module):
         identity = torch.eye(len(self.spread), device=features.device)
         nudges = nn.functional.pad(_NUDGE * self.spread * identity, (0, 0, 1, 0))
         near = self._encode(observations[:, None] + nudges)
-        slopes = (near[:, 1:] - near[:, :1]) / _NUDGE
-        gram = slopes @ slopes.mT
+        jacobian = (near[:, 1:] - near[:, :1]) / _NUDGE
+        gram = jacobian @ jacobian.mT
         damping = _DAMPING * gram.diagonal(dim1=1, dim2=2).mean(-1)[:, None, None] + 1e-12
-        pull = slopes @ (features - near[:, 0])[..., None]
+        pull = jacobian @ (features - near[:, 0])[..., None]
         step: Tensor = torch.linalg.solve(gram + damping * identity, pull)[..., 0]
         return step * self.spread
 
