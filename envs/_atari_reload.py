@@ -11,13 +11,16 @@ import numpy as np
 from ale_py import ALEInterface, ALEState
 from ale_py.env import AtariEnv
 
+from regret._environments.stock import is_written_in
 from regret._environments.traits import Env
 
 _HEADER = 28  # Bytes. The last four count those of the emulator's state, which follows.
 
 
 def adapt(env: Env) -> None:
-    if type(env) is AtariEnv and env.render_mode != "human" and not env.sound_obs:
+    if type(env) is not AtariEnv or not is_written_in(AtariEnv, AtariEnv.load_game):
+        return
+    if env.render_mode != "human" and not env.sound_obs:
         vars(env).setdefault("load_game", _Reload(env))
 
 

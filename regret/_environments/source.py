@@ -64,7 +64,7 @@ class Source:
 
     def make(self, run_seed: int = 0) -> Env:
         """A new environment with `Box` or `Discrete` observations."""
-        env = self.undone.beneath(self._build())
+        env = freeze(self.undone.beneath(self._build()))  # Before a shift samples it.
         env = as_array(env, self.observation_key, self.label)
         for shift in self.shifts:
             env = shift(env) if _is_built_in(shift) else as_written(env, shift)

@@ -14,7 +14,7 @@ def is_stock(instance: object) -> bool:
 
 def is_stock_class(kind: type) -> bool:
     return all(
-        _is_written_in(cls, member)
+        is_written_in(cls, member)
         for cls in kind.__mro__
         if cls.__module__ not in sys.stdlib_module_names
         for name, member in vars(cls).items()
@@ -23,7 +23,7 @@ def is_stock_class(kind: type) -> bool:
     )
 
 
-def _is_written_in(cls: type, member: object) -> bool:
+def is_written_in(cls: type, member: object) -> bool:
     function = getattr(member, "fget", None) or getattr(member, "__func__", member)
     if not isinstance(function, FunctionType):
         return False

@@ -5,6 +5,7 @@ import zlib
 import gymnasium as gym
 import numpy as np
 import pytest
+from ale_py.env import AtariEnv
 
 from regret._environments.source import resolve
 
@@ -32,6 +33,15 @@ def test_episodes_equal_those_after_a_real_load(name, arguments):
     with resolve(name).changed(arguments, ()).make() as env, gym.make(name, **arguments) as plain:
         assert episodes(env) == episodes(plain)
         assert env.unwrapped.load_game._saved is not None
+
+
+def test_a_replaced_load_is_called_at_every_seeded_reset(monkeypatch):
+    load, calls = AtariEnv.load_game, []
+    monkeypatch.setattr(AtariEnv, "load_game", lambda env: calls.append(load(env)))
+    with resolve("ALE/Pong-v5").make() as env:
+        calls.clear()
+        episodes(env, (0, 1), steps=0)
+    assert len(calls) == 2
 
 
 def test_a_setting_that_changes_later_takes_effect():

@@ -63,6 +63,16 @@ def test_floats_that_are_declared_as_bytes_are_not_rounded(shape):
     assert (masked == clean).mean() == pytest.approx(0.75, abs=0.06)
 
 
+def test_sampling_the_input_teaches_a_normaliser_nothing():
+    def make():
+        env = wrappers.NormalizeObservation(gym.make("CartPole-v1"))
+        env.obs_rms.mean[:], env.obs_rms.count = 3, 10
+        return env
+
+    with resolve(make).changed({}, "noise:severity=1").opened() as env:
+        assert (env.get_wrapper_attr("obs_rms").mean == 3).all()
+
+
 @pytest.mark.parametrize("space", [None, spaces.Box(0, 1, (9, 9), np.uint8)])
 def test_a_binary_picture_is_blurred_and_not_rounded_away(space):
     point = np.zeros((9, 9), np.uint8)

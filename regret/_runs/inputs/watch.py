@@ -41,7 +41,9 @@ class Watch:
         self._reads, self._made = reads, set[str]()
         self._likely: dict[str, str] = {}
         """The state of each file that was named or looked for, and so may have been read."""
-        self._deaf = {thread.ident for thread in threading.enumerate()} - {threading.get_ident()}
+        self._ignored_threads = {thread.ident for thread in threading.enumerate()} - {
+            threading.get_ident()
+        }
         self._base: FrameType | None = None
         self.imported = False
 
@@ -57,10 +59,10 @@ class Watch:
         for cache in survey.caches:  # So that the job reads for itself what they hold.
             cache.cache_clear()
         for name in survey.files:
-            self._suspect(name)
+            self._note_as_likely(name)
         for module in users_modules() if survey.imports_by_name else ():
             if module.__name__ != "__main__":
-                self._suspect(module.__file__)
+                self._note_as_likely(module.__file__)
 
     def run(self, work: Callable[[], T]) -> T:
         _listen()
@@ -78,15 +80,17 @@ class Watch:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For this thread."""
-        added = {threading.get_ident()} - self._deaf
-        self._deaf |= added
+        added = {threading.get_ident()} - self._ignored_threads
+        self._ignored_threads |= added
         try:
             yield
         finally:
-            self._deaf -= added
+            self._ignored_threads -= added
 
-    def hear(self, note: Callable[..., None], caller: FrameType, *given: object) -> None:
-        if threading.get_ident() not in self._deaf and not self._in_library_import(caller):
+    def notice(self, note: Callable[..., None], caller: FrameType, *given: object) -> None:
+        if threading.get_ident() not in self._ignored_threads and not self._in_library_import(
+            caller
+        ):
             with self.paused():
                 note(caller, *given)
 
@@ -124,7 +128,7 @@ class Watch:
 
         def noted(*given: object, **named: object) -> object:
             if _watches[-1:] == [self]:
-                self.hear(note, sys._getframe(1), *given)
+                self.notice(note, sys._getframe(1), *given)
             return original(*given, **named)
 
         setattr(owner, name, noted)
@@ -137,7 +141,7 @@ class Watch:
         while _module(caller).startswith(_ASKS_OF_FILES) and caller.f_back:
             caller = caller.f_back
         if is_users(sys.modules.get(_module(caller))):
-            self._suspect(path)
+            self._note_as_likely(path)
 
     def _on_variable(self, caller: FrameType, environ: object, name: str | bytes) -> None:
         if caller.f_code.co_name == "copy" and caller.f_back is not None:
@@ -154,7 +158,7 @@ class Watch:
         if name is not None and (kind, name) not in self._reads.states:
             self._reads.states[kind, name] = state_of(kind, name)
 
-    def _suspect(self, path: object) -> None:
+    def _note_as_likely(self, path: object) -> None:
         if (name := _name_of(path)) and name not in self._likely:
             self._likely[name] = state_of(Kind.FILE, name)
 
@@ -173,7 +177,7 @@ def _listen() -> None:
     def hook(event: str, given: tuple[object, ...]) -> None:
         if _watches and event in _EVENTS:
             watch = _watches[-1]
-            watch.hear(watch.on_event, sys._getframe(1), event, given)
+            watch.notice(watch.on_event, sys._getframe(1), event, given)
 
     sys.addaudithook(hook)
 
