@@ -32,7 +32,7 @@ def simulators(train, test):
 def test_one_simulator_equals_two(name, actions, in_training, in_test, monkeypatch):
     train, test = tasks(name, in_training, in_test)
     agent = regret.Agent(lambda seen: seen.flatten(1)[:, -6:], nn.Linear(6, actions))
-    monkeypatch.setattr("regret._pairs.lockstep._COPIES", 2)
+    monkeypatch.setattr("regret._pairs.lockstep.COPIES", 2)
     assert simulators(train, test) == 3
     one = collect_pairs(agent, train, test, 24).to_record()
     monkeypatch.setattr("regret._environments.paired._can_share", lambda *given: False)
