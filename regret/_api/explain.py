@@ -184,7 +184,7 @@ def _explain_agent(given: Json, label: str | None = None) -> Explanation:
     facts |= {"notes": [*facts["notes"], *ready.notes], "warnings": ready.warnings}
     label = label or " + ".join(map(label_of, [*one_or_many(given.get("prefilter")), *sources]))
     return _explanation(
-        facts, pictures, label, task.source.label, other and other.source.label, task.seed
+        facts, pictures, label, task.source.label, other.source.label if other else None, task.seed
     )
 
 
