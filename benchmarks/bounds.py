@@ -1,6 +1,5 @@
-"""The work that no shortcut removes, which bounds `pong-agent` and `cheetah-command`."""
+"""The work that no shortcut removes, which bounds `pong-agent`."""
 
-import importlib
 import statistics
 import time
 import timeit
@@ -12,13 +11,10 @@ from unittest.mock import patch
 
 import torch
 import with_regret
-from measured import timed
 from torch.utils.flop_counter import FlopCounterMode
 from workloads import WORKLOADS, Advance
 
-import regret
-from regret._learning.by_hand.sac import ByHand
-from regret.envs import _control, _pong
+from regret.envs import _pong
 from regret.envs._pong_emulator import Emulator
 from regret.envs._pong_geometry import GEOMETRIES
 
@@ -72,26 +68,6 @@ def pong() -> dict[str, float]:
         "networks, GFLOP": operations / 1e9,
         "a large matrix product, GFLOP/s": rate / 1e9,
         "networks at that rate, ms": 1000 * operations / rate,
-    }
-
-
-def cheetah() -> dict[str, float]:
-    """The command's work, without its start-up."""
-
-    def split() -> None:
-        regret.decompose("dmc/cheetah-run", test_shift="noise", seeds=1, workers=1)
-
-    _control._suite()  # It chooses the renderer, before MuJoCo is imported.
-    with (
-        _calls(importlib.import_module("mujoco"), "mj_step", "mj_step1", "mj_step2") as physics,
-        _calls(ByHand, "update") as updates,
-    ):
-        whole = timed(split)
-    return {
-        "all, s": whole,
-        "MuJoCo's own steps, s": sum(physics),
-        "SAC's updates": len(updates),
-        "SAC's updates, s": sum(updates),
     }
 
 

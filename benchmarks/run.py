@@ -1,4 +1,4 @@
-"""Time regret beside its peers and its first release. Run it with nothing else running."""
+"""Time regret beside its peers. Run it with nothing else running."""
 
 import argparse
 import json
@@ -29,7 +29,12 @@ LIBRARIES: dict[str, Callable[[Workload, ExitStack], Advance]] = {
     "skrl": with_skrl.prepare,
     "sb3": with_sb3.prepare,
 }
-EXTRAS = {"scaling": scaling.measure, "pong-bound": bounds.pong, "cheetah-bound": bounds.cheetah}
+EXTRAS = {
+    "commands": commands.costs,
+    "sac-update": sac.updates_per_second,
+    "scaling": scaling.measure,
+    "pong-bound": bounds.pong,
+}
 
 
 def median_updates(workload: Workload, count: int) -> dict[str, float]:
@@ -54,21 +59,20 @@ def whole_trainings(workload: Workload) -> Comparison:
         figures[f"{library}, emulated steps"] = len(each.emulated) / updates
         figures[f"{library}, ms in the emulator"] = 1000 * sum(each.emulated) / updates
     seconds = {library: statistics.fmean(each[library] for each in times) for library in ready}
-    return Comparison(workload.target, seconds, figures)
+    return Comparison(seconds, figures)
 
 
 def beside_peers(workload: Workload) -> Comparison:
     if workload.updates is None:
         return whole_trainings(workload)
-    return Comparison(workload.target, median_updates(workload, workload.updates))
+    return Comparison(median_updates(workload, workload.updates))
 
 
 COMPARISONS: dict[str, Callable[[], Comparison]] = {
     **{workload.name: partial(beside_peers, workload) for workload in WORKLOADS},
     "vector-head-jax": vectors.beside_rejax,
     "vector-evaluation": vectors.evaluation,
-    "sac-update": sac.beside_the_release,
-    **commands.COMPARISONS,
+    "start-up": commands.start_up,
 }
 
 
@@ -88,7 +92,7 @@ def main() -> None:
         else:
             found = COMPARISONS[name]()
             rows.append({"name": name, "ratio": found.ratio, **found._asdict()})
-            figures = {"ratio": found.ratio, "target": found.target, **(found.figures or {})}
+            figures = {"ratio": found.ratio, **(found.figures or {})}
             figures |= {f"{who}, ms": 1000 * seconds for who, seconds in found.seconds.items()}
         table = Table([name, ""], [*map(list, figures.items())]).render()
         print(table, file=sys.stderr if given.json else sys.stdout, flush=True)

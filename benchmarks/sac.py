@@ -1,10 +1,7 @@
 """The speed of SAC's update on one thread, for each metric-learning method."""
 
-import json
 import time
 from dataclasses import replace
-
-from measured import RELEASE, TODAY, Comparison, python
 
 from regret._base.seeding import seeded
 from regret._base.settings import SAC
@@ -18,29 +15,15 @@ from regret.objectives import OBJECTIVES, Objective
 UPDATES = 200
 
 
-def beside_the_release() -> Comparison:
-    """The ratio is that of plain SAC, which `decompose` runs unless it is given an objective."""
-    script = "import json, sac; print(json.dumps(sac.updates_per_second()))"
-
-    def rates(tree: str) -> dict[str, float]:
-        return dict(json.loads(python(tree, "-c", script, folder="benchmarks").output))
-
-    rounds = [{tree: rates(tree) for tree in (TODAY, RELEASE)} for _ in range(5)]
-    # A round is shorter than a shared host's slow spells, so medians of five are still noisy.
-    seconds = {
-        name: {tree: 1 / max(each[tree][name] for each in rounds) for tree in rounds[0]}
-        for name in OBJECTIVES
-    }
-    figures = {f"{name}, updates a second": 1 / each[TODAY] for name, each in seconds.items()}
-    figures |= {f"{name}, ratio": each[RELEASE] / each[TODAY] for name, each in seconds.items()}
-    return Comparison(2, seconds["none"], figures)
-
-
 def updates_per_second() -> dict[str, float]:
-    """Per second of CPU time, with DeepMind Control's `standard` networks for states."""
+    """Per second of CPU time, with DeepMind Control's `standard` networks for states.
+
+    Each is the best of three rounds, taken in turns, since a round is shorter than a slow spell.
+    """
     settings = presets(pixels=False)["standard"].learner
     assert isinstance(settings, SAC)
-    return {name: _rate(objective, settings) for name, objective in OBJECTIVES.items()}
+    rounds = [{name: _rate(each, settings) for name, each in OBJECTIVES.items()} for _ in range(3)]
+    return {name: max(rates[name] for rates in rounds) for name in OBJECTIVES}
 
 
 def _rate(objective: Objective, settings: SAC) -> float:

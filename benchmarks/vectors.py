@@ -10,7 +10,7 @@ from functools import partial
 import gymnasium as gym
 import torch
 import with_regret
-from measured import SCRATCH, TODAY, Comparison, in_turns, python, timed
+from measured import OURS, SCRATCH, Comparison, in_turns, python, timed
 from workloads import WORKLOADS, new_agent
 
 from regret._base.progress import Progress
@@ -48,7 +48,7 @@ def beside_rejax() -> Comparison:
     }
 
     def with_rejax() -> float:
-        ran = python(TODAY, "benchmarks/with_rejax.py", json.dumps(same), path=packages)
+        ran = python("benchmarks/with_rejax.py", json.dumps(same), path=packages)
         return float(ran.output)
 
     def here() -> None:
@@ -57,7 +57,7 @@ def beside_rejax() -> Comparison:
             for _ in range(_STEPS // settings.batch):
                 advance()
 
-    return Comparison(0.5, in_turns({TODAY: partial(timed, here), "rejax": with_rejax}, 1))
+    return Comparison(in_turns({OURS: partial(timed, here), "rejax": with_rejax}, 1))
 
 
 def evaluation() -> Comparison:
@@ -93,4 +93,4 @@ def _evaluation(name: str) -> Comparison:
                 for action in actions:
                     env.step(action)
 
-        return Comparison(0.67, in_turns({TODAY: evaluated, "bare": partial(timed, bare)}, 7))
+        return Comparison(in_turns({OURS: evaluated, "bare": partial(timed, bare)}, 7))

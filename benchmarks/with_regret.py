@@ -1,4 +1,4 @@
-"""A workload in regret, through the trainers that `decompose` uses."""
+"""A workload in regret, with its own PPO update."""
 
 from contextlib import ExitStack
 from functools import partial

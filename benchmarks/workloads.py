@@ -23,7 +23,6 @@ Advance = Callable[[], None]
 class Workload:
     """
     Args:
-        target: The speed-up over the faster peer that we aim for.
         options: Those of `regret.decompose`.
         frozen: Only the policy and value heads learn.
         updates: How many are timed, after one that warms up. None means a whole training, of
@@ -31,7 +30,6 @@ class Workload:
     """
 
     name: str
-    target: float
     options: dict[str, Any]
     frozen: bool
     updates: int | None
@@ -97,9 +95,9 @@ _ATARI = {
 }
 
 WORKLOADS = (
-    Workload("maze-agent", 40, _MAZE, frozen=False, updates=9),
-    Workload("maze-head", 60, _MAZE, frozen=True, updates=9),
-    Workload("image-head", 3, _ATARI, frozen=True, updates=3),
-    Workload("pong-agent", 1.2, {"train": "regret/PongTrain-v0"}, frozen=False, updates=None),
-    Workload("vector-head", 4, {"train": "CartPole-v1"}, frozen=True, updates=31),
+    Workload("maze-agent", _MAZE, frozen=False, updates=9),
+    Workload("maze-head", _MAZE, frozen=True, updates=9),
+    Workload("image-head", _ATARI, frozen=True, updates=3),
+    Workload("pong-agent", {"train": "regret/PongTrain-v0"}, frozen=False, updates=None),
+    Workload("vector-head", {"train": "CartPole-v1"}, frozen=True, updates=31),
 )

@@ -11,7 +11,10 @@ _PREFILTERS = ("Identity", "NoCounter", "JustGameField", "JustCounter")
 _SEEDS = {"quick": 1, "standard": 5, "paper": 5}
 # JustCounter's critic sees only the clock, so it cannot pass a win back to the shot that made it.
 # With λ < 1 a miss, which comes sooner, counts for more, and the agent settles for a draw.
-_BY_THE_CLOCK = {"learner": "ppo:gae_lambda=1,rollout=128,entropy_scale=0.01", "steps": 500_000}
+_BY_THE_CLOCK = {
+    "learner": {"gae_lambda": 1, "rollout": 128, "entropy_scale": 0.01},
+    "steps": 500_000,
+}
 
 
 def _declare(preset: str) -> Study:
