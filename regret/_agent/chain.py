@@ -2,10 +2,10 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from types import BuiltinFunctionType
+from functools import lru_cache, partial
+from types import BuiltinFunctionType, FunctionType
 
 import numpy as np
 import torch
@@ -152,9 +152,16 @@ def _torch_is_altered() -> bool:
     )
 
 
-def _is_stock(function: Callable[..., object]) -> bool:
-    """By where it was defined, and where what it wraps was."""
-    return isinstance(function, BuiltinFunctionType) or all(
+def _is_stock(function: object) -> bool:
+    if isinstance(function, FunctionType):
+        return _is_written_here_or_in_torch(function)
+    return isinstance(function, BuiltinFunctionType)
+
+
+@lru_cache
+def _is_written_here_or_in_torch(function: FunctionType) -> bool:
+    """By its globals, which `functools.wraps` does not copy, and those of what it wraps."""
+    return all(
         getattr(each, "__globals__", {}).get("__name__", "").startswith(("torch.", "regret."))
         for each in (function, inspect.unwrap(function))
     )

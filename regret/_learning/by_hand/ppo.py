@@ -9,8 +9,7 @@ import numpy as np
 
 from regret._agent import Decision
 from regret._agent.by_hand import column_sums, gradient_of, view
-from regret._agent.chain import Chain, wholly_by_hand
-from regret._agent.networks import Critic
+from regret._agent.chain import Chain
 from regret._base.settings import PPO
 from regret._base.types import Floats, Indices
 from regret._learning.by_hand.patches import Encoding, Select
@@ -59,19 +58,14 @@ class PPOByHand:
     def of(
         cls,
         select: Select | None,
+        head: Chain | None,
+        value: Chain | None,
         decision: Decision,
-        critic: Critic,
         samples: Samples,
         settings: PPO,
-        *,
-        trains: bool,
     ) -> Self | None:
-        """None where any part needs torch. `trains` says whether the encoder learns too."""
-        if select is None or decision.random_actions:
-            return None
-        head = wholly_by_hand(decision, input_gradient=trains)
-        value = wholly_by_hand(critic.layers, input_gradient=trains)
-        if not (head and value):
+        """None where any part needs torch."""
+        if not (select and head and value) or decision.random_actions:
             return None
         if samples.listed:
             return cls(_Categorical(head, settings.entropy_scale), value, select, samples, settings)

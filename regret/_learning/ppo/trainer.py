@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from regret._agent import as_batch
-from regret._agent.chain import numpy_forward
+from regret._agent.chain import numpy_forward, wholly_by_hand
 from regret._base.record import Record
 from regret._base.settings import PPO
 from regret._base.types import Indices
@@ -33,16 +33,16 @@ class PPOTrainer(OnPolicy):
         super().__init__(network, collector, settings, rng)
         self.weights = FlatWeights(network.parameters())
         self.adam = Group([self.weights.flat], self.rate)
+        further = any(weight.requires_grad for weight in network.body.parameters())
+        self._head = wholly_by_hand(network.decision, input_gradient=further)
+        self._value = wholly_by_hand(network.critic.layers, input_gradient=further)
 
     def update(self, rollout: Rollout) -> None:
         network, settings = self.network, self.settings
         with numpy_forward(network.decision, network.critic):
             samples = self._samples(rollout)
         body = network.by_hand(rollout)
-        trains = any(weight.requires_grad for weight in network.body.parameters())
-        by_hand = PPOByHand.of(
-            body, network.decision, network.critic, samples, settings, trains=trains
-        )
+        by_hand = PPOByHand.of(body, self._head, self._value, network.decision, samples, settings)
         minibatch = (
             by_hand.minibatch if by_hand else partial(self._by_autograd, rollout, samples, body)
         )
