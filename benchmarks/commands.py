@@ -1,7 +1,9 @@
 """Whole commands, from launch to exit, in one process each."""
 
+import os
 import tempfile
 from functools import partial
+from pathlib import Path
 
 from measured import OURS, Comparison, in_turns, python
 
@@ -20,9 +22,9 @@ regret._cli.main()
 """
 
 
-def _decompose(arguments: str, program: tuple[str, str] = ("-m", "regret")) -> float:
+def _decompose(arguments: str, *more: str, program: tuple[str, str] = ("-m", "regret")) -> float:
     with tempfile.TemporaryDirectory() as out:
-        line = *arguments.split(), "--seeds=1", "--workers=1", f"--out={out}"
+        line = *arguments.split(), *more, "--seeds=1", "--workers=1", f"--out={out}"
         return python(*program, "decompose", *line).seconds
 
 
@@ -32,8 +34,11 @@ def costs() -> dict[str, float]:
 
 
 def start_up() -> Comparison:
-    """The CartPole command, until all is checked and the first job begins."""
-    ours = partial(_decompose, _CARTPOLE, ("-c", _UNTIL_THE_FIRST_JOB))
+    """A split of the Zoo's CartPole agent, until all is checked and the first job begins."""
+    if "RL_ZOO" not in os.environ:
+        raise SystemExit("Set RL_ZOO to a copy of rl-trained-agents, for its PPO in CartPole.")
+    agent = Path(os.environ["RL_ZOO"]).resolve() / "ppo/CartPole-v1_1/CartPole-v1.zip"
+    ours = partial(_decompose, _CARTPOLE, f"--agent={agent}", program=("-c", _UNTIL_THE_FIRST_JOB))
 
     def import_torch() -> float:
         return python("-c", "import os, torch; os._exit(0)").seconds

@@ -18,11 +18,11 @@ UPDATES = 200
 def updates_per_second() -> dict[str, float]:
     """Per second of CPU time, with DeepMind Control's `standard` networks for states.
 
-    Each is the best of three rounds, taken in turns, since a round is shorter than a slow spell.
+    Each is the best of five rounds, taken in turns, since a round is shorter than a slow spell.
     """
     settings = presets(pixels=False)["standard"].learner
     assert isinstance(settings, SAC)
-    rounds = [{name: _rate(each, settings) for name, each in OBJECTIVES.items()} for _ in range(3)]
+    rounds = [{name: _rate(each, settings) for name, each in OBJECTIVES.items()} for _ in range(5)]
     return {name: max(rates[name] for rates in rounds) for name in OBJECTIVES}
 
 
