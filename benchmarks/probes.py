@@ -1,12 +1,7 @@
 """How well the loss that probes see predicts the encoder's true share of the drop.
 
-python benchmarks/probes.py [--all]
-
-It runs `regret.explain`, with its defaults, on the calibration's problems. Those that the
-calibration sets aside count only with --all.
+It runs `regret.explain`, with its defaults, on each of the calibration's problems.
 """
-
-import sys
 
 import numpy as np
 import pandas as pd
@@ -50,7 +45,6 @@ def correlation(rows: pd.DataFrame, seen: str, true: str) -> str:
 
 
 if __name__ == "__main__":
-    chosen = [each for each in problems().values() if "--all" in sys.argv or not each.set_aside]
-    rows = pd.DataFrame(map(measured, chosen))
+    rows = pd.DataFrame(map(measured, problems().values()))
     print(rows.drop(columns="case").round(2).to_string(index=False))
     print(*(correlation(rows, *pair) for pair in PREDICTIONS), sep="\n")

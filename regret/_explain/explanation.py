@@ -111,6 +111,11 @@ def explain_sample(
             "may have met other states. Drift, the agreement of actions, the decoding map and "
             "confused pairs need the same moment in both, and are left out."
         )
+        if any(name.startswith("observation[") for name in variables):
+            notes.append(
+                "Nothing is known of the true state, so each environment's own observation stands "
+                "in for it, and what the test hides there cannot show as lost. Give --state."
+            )
     found: dict[str, Array] = {}
     shape = sample.train.observations.shape[1:]
     if effort.pictures and len(shape) > 1 and min(sides(shape)) >= _SMALLEST_PICTURE:
