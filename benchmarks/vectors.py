@@ -18,7 +18,7 @@ from regret._base.settings import PPO
 from regret._learning.fit import Budget
 from regret._learning.train import train_head
 from regret._values.evaluation import action_noise, draw_actions
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 from regret._values.rollouts import Rollouts
 
 _REJAX = ("rejax==0.1.3", "gymnax==1.1.0", "jax==0.10.2")
@@ -70,22 +70,22 @@ def _evaluation(name: str) -> Comparison:
     """A head of the default shape, once trained. Bare stepping replays the same episodes."""
     workload = replace(_HEAD, options={"train": name})
     agent = new_agent(workload, plan := workload.plan)
-    arena = plan.train.arena(0, plan.preset.episodes, greedy=False, device="cpu").value
-    with Judge(arena, agent.recognition) as judge, gym.make(name) as env:
+    evaluation = plan.train.evaluation(0, plan.preset.episodes, greedy=False, device="cpu").value
+    with Evaluator(evaluation, agent.recognition) as evaluator, gym.make(name) as env:
         head = plan.heads.continued("paper", agent)
-        train_head(head, plan.preset.learner, judge, Budget(40_000), Progress())
+        train_head(head, plan.preset.learner, evaluator, Budget(40_000), Progress())
         episodes = {}
-        with torch.no_grad(), arena.task.open(1) as copies:
-            for seed in arena.seeds("score"):
+        with torch.no_grad(), evaluation.task.open(1) as copies:
+            for seed in evaluation.seeds("score"):
                 rollouts, noise = Rollouts(copies, [seed], agent.recognition), [action_noise(seed)]
                 episodes[seed], ended = [], False
                 while not ended:
-                    drawn = draw_actions(head.decision, rollouts, noise, arena.task)
+                    drawn = draw_actions(head.decision, rollouts, noise, evaluation.task)
                     episodes[seed].append(rollouts.actions.for_env(drawn[0]))
                     ended = bool(rollouts.step(drawn).ended)
 
         def evaluated() -> float:
-            return timed(partial(judge.returns, head.decision, "score"))
+            return timed(partial(evaluator.returns, head.decision, "score"))
 
         def bare() -> None:
             for seed, actions in episodes.items():

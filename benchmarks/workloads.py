@@ -12,8 +12,8 @@ from minigrid.wrappers import ImgObsWrapper
 from regret._agent import Agent, as_batch
 from regret._agent.layers import Standardize
 from regret._base.settings import PPO
-from regret._method.plan import Plan, plans
-from regret._method.probed import EnvCache
+from regret._method.planning.plan import Plan, plans
+from regret._method.planning.probed import EnvCache
 
 Advance = Callable[[], None]
 """Collects one rollout and learns from it."""

@@ -12,7 +12,7 @@ from runs.helpers import command
 
 import regret
 from regret._cli import app
-from regret._method.options import Execution, Options, names
+from regret._method.planning.options import Execution, Options, names
 
 LISTED = set(Path(__file__).with_name("public.txt").read_text().splitlines())
 MODULES = (

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from regret._method.checkpoints import of_checkpoints
-from regret._method.loading import environment_of
-from regret._method.options import parsed
-from regret._method.plan import Plan, plans
-from regret._method.probed import EnvCache
+from regret._method.planning.checkpoints import of_checkpoints
+from regret._method.planning.loading import environment_of
+from regret._method.planning.options import parsed
+from regret._method.planning.plan import Plan, plans
+from regret._method.planning.probed import EnvCache
 
 
 def with_default_env(

@@ -20,8 +20,8 @@ from regret._base.types import Array, Json, PathLike
 from regret._base.version import FORMAT
 from regret._explain import COPIES, FULL, Sample, collect, explain_sample
 from regret._learning.blueprint import Subject
-from regret._method.keywords import Environment, ExplainOptions, LoadOptions, keys
-from regret._method.options import check_names, parsed
+from regret._method.planning.keywords import Environment, ExplainOptions, LoadOptions, keys
+from regret._method.planning.options import check_names, parsed
 from regret._pairs.state import StateFunction
 from regret._report import FIGURE_FORMATS, figure_bytes
 from regret._report.explanation_documents import render

@@ -21,8 +21,8 @@ from regret._base.types import Json, PathLike
 from regret._base.written import parse_switch
 from regret._environments.probe import probe
 from regret._environments.source import resolve
-from regret._method.keywords import ExportOptions, keys
-from regret._method.options import check_names, parsed
+from regret._method.planning.keywords import ExportOptions, keys
+from regret._method.planning.options import check_names, parsed
 from regret._method.recipe import restored, wrappers_of
 from regret._method.work.outcomes import ORIGINAL
 from regret._runs.ledger import check_unchanged, write_requested

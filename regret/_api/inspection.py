@@ -23,10 +23,10 @@ from regret._environments.copies import NotSideBySide
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._learning.blueprint import Subject
-from regret._method import loading as agents
-from regret._method import supplied
-from regret._method.checks import acts_greedily, checked_width
-from regret._method.keywords import (
+from regret._method.planning import loading as agents
+from regret._method.planning import supplied
+from regret._method.planning.checks import acts_greedily, checked_width
+from regret._method.planning.keywords import (
     Count,
     DenoisingOptions,
     Environment,
@@ -34,9 +34,9 @@ from regret._method.keywords import (
     LoadOptions,
     keys,
 )
-from regret._method.options import Options, check_names, parsed
-from regret._method.probed import EnvCache, ProbedEnv
-from regret._method.training_env import training_env_of
+from regret._method.planning.options import Options, check_names, parsed
+from regret._method.planning.probed import EnvCache, ProbedEnv
+from regret._method.planning.training_env import training_env_of
 from regret._readers.mismatches import shortfall
 from regret._readers.request import MakeEnv, Reading
 from regret._runs.devices import check_device

@@ -11,15 +11,15 @@ from regret._api.run import Row, run_many, run_one
 from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._base.types import PathLike
-from regret._method.keywords import (
+from regret._method.planning.keywords import (
     DecomposeOptions,
     EncoderOptions,
     Environment,
     RecognitionOptions,
     RowOptions,
 )
-from regret._method.options import Options, split_options
-from regret._method.probed import EnvCache
+from regret._method.planning.options import Options, split_options
+from regret._method.planning.probed import EnvCache
 
 Encoder = TypeVar("Encoder")
 

@@ -13,11 +13,11 @@ from regret._api.measure import one_environment
 from regret._base.errors import InputError
 from regret._base.settings import check_choice
 from regret._learning.blueprint import Subject
-from regret._method.checks import checked_width
-from regret._method.keywords import Environment, EnvironmentOptions, keys
-from regret._method.loading import load_agent
-from regret._method.options import Options, check_names
-from regret._method.probed import EnvCache, ProbedEnv
+from regret._method.planning.checks import checked_width
+from regret._method.planning.keywords import Environment, EnvironmentOptions, keys
+from regret._method.planning.loading import load_agent
+from regret._method.planning.options import Options, check_names
+from regret._method.planning.probed import EnvCache, ProbedEnv
 from regret._values.exact import metrics
 from regret._values.exact.model import FiniteModel, Floats
 from regret.objectives import euclidean_distance

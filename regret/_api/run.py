@@ -25,8 +25,8 @@ from regret._method.analysis.split import Split
 from regret._method.forecast import Forecast, jobs_left
 from regret._method.method import measure
 from regret._method.minutes import within_minutes
-from regret._method.options import Execution
-from regret._method.plan import Plan
+from regret._method.planning.options import Execution
+from regret._method.planning.plan import Plan
 from regret._method.recipe import input_files
 from regret._method.results import Run
 from regret._report.exhibits import Exhibits, exhibit_files

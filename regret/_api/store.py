@@ -14,7 +14,7 @@ from regret._base.errors import InputError
 from regret._base.settings import check_count
 from regret._base.storage import to_json
 from regret._base.types import PathLike
-from regret._method.options import Execution
+from regret._method.planning.options import Execution
 from regret._runs.folder import LEDGER, Folder, check_folder, claimed, logged_inputs
 from regret._runs.ledger import Ledger, digest, digest_of_file
 from regret._runs.schedule import Outcomes

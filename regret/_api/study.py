@@ -12,9 +12,15 @@ from regret._base.errors import InputError, describe
 from regret._base.names import label_of, one_or_many
 from regret._base.settings import check_choice
 from regret._base.types import Json
-from regret._method.keywords import PRESETS, DecomposeOptions, Environment, Prefilters, RunOptions
-from regret._method.options import Execution, split_options
-from regret._method.probed import EnvCache
+from regret._method.planning.keywords import (
+    PRESETS,
+    DecomposeOptions,
+    Environment,
+    Prefilters,
+    RunOptions,
+)
+from regret._method.planning.options import Execution, split_options
+from regret._method.planning.probed import EnvCache
 from regret._report.exhibits import Exhibits, exhibit_files
 from regret._runs.display import Display
 from regret._runs.ledger import write_requested

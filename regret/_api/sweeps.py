@@ -13,10 +13,10 @@ from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._base.seeding import seeded
 from regret._environments.shift import standard_suite
-from regret._method.checkpoints import files_of_runs
-from regret._method.keywords import Environment, Stages, SweepOptions, keys
-from regret._method.options import Execution, Options, check_names, split_options
-from regret._method.probed import EnvCache
+from regret._method.planning.checkpoints import files_of_runs
+from regret._method.planning.keywords import Environment, Stages, SweepOptions, keys
+from regret._method.planning.options import Execution, Options, check_names, split_options
+from regret._method.planning.probed import EnvCache
 
 _ASK_FOR_TRAINING = ("learner", "network", "recognition", "prefilter", "preset", "steps")
 _LEAN = {"steps": 24_000, "head_steps": 24_000, "episodes": 24, "drop_only": True}

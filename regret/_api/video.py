@@ -17,8 +17,8 @@ from regret._base.types import Array
 from regret._environments.source import Source
 from regret._environments.task import Task
 from regret._environments.traits import Env
-from regret._method.plan import Plan
-from regret._method.probed import ProbedEnv
+from regret._method.planning.plan import Plan
+from regret._method.planning.probed import ProbedEnv
 from regret._report import palette
 from regret._values.evaluation import action_noise, draw_actions
 from regret._values.rollouts import Rollouts

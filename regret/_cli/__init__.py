@@ -21,7 +21,7 @@ from regret._cli.terminal import (
     prepare_process,
     say,
 )
-from regret._method import keywords as kw
+from regret._method.planning import keywords as kw
 
 if TYPE_CHECKING:
     from regret._api.result import Result, Results
@@ -309,7 +309,7 @@ def _run(
 
     def in_folder() -> "Outcome":
         import_library()
-        from regret._method.options import parsed
+        from regret._method.planning.options import parsed
 
         deciding = parsed({k: v for k, v in options.items() if k not in not_in_name})
         return work({"out": default_folder(named_after, deciding), **options, "progress": True})

@@ -9,7 +9,7 @@ import typer
 from regret._base.types import Json
 from regret._cli.options import takes
 from regret._cli.terminal import perform, say
-from regret._method.keywords import ExportOptions
+from regret._method.planning.keywords import ExportOptions
 
 
 def report(

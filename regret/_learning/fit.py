@@ -15,7 +15,7 @@ from regret._base.progress import Progress, StaleCheckpoint
 from regret._base.record import Record, weights_of
 from regret._base.seeding import global_state, set_global_state
 from regret._learning.trainer import Trainer
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 
 _CHECKS = {"exact": 50, "sampled": 10}
 
@@ -63,13 +63,13 @@ def fit(
     trainer: Trainer,
     learning: nn.Module,
     decision: Decision,
-    judge: Judge,
+    evaluator: Evaluator,
     budget: Budget,
     progress: Progress,
 ) -> Curve:
     """Leave `learning`, all the modules that the trainer changes, at their best."""
     curve, best, limit = Curve(), weights_of(learning), budget.steps
-    checks = budget.checks or _CHECKS["sampled" if judge.seen is None else "exact"]
+    checks = budget.checks or _CHECKS["sampled" if evaluator.seen is None else "exact"]
 
     def snapshot() -> Record:
         record = trainer.state()
@@ -92,8 +92,10 @@ def fit(
         spent, interval = trainer.steps >= limit, limit / checks
         reached = False
         if spent or not curve.steps or trainer.steps // interval > curve.steps[-1] // interval:
-            curve.add(trainer.steps, judge.returns(decision, "validate"))
-            reached = curve.values[-1] >= budget.enough and judge.confirms(decision, budget.enough)
+            curve.add(trainer.steps, evaluator.returns(decision, "validate"))
+            reached = curve.values[-1] >= budget.enough and evaluator.confirms(
+                decision, budget.enough
+            )
             if reached or curve.values[-1] == max(curve.values):  # A tie goes to the later.
                 best = weights_of(learning)
         if spent and not reached:
@@ -102,14 +104,14 @@ def fit(
             learning.load_state_dict(best)
             return curve
         progress.report(trainer.steps, snapshot if trainer.steps else None)
-        _advance(trainer, limit, judge)
+        _advance(trainer, limit, evaluator)
 
 
-def _advance(trainer: Trainer, limit: int, judge: Judge) -> None:
+def _advance(trainer: Trainer, limit: int, evaluator: Evaluator) -> None:
     try:
         trainer.advance(limit)
     except FloatingPointError as error:
-        task = judge.arena.task
+        task = evaluator.evaluation.task
         raise RunError(
             f"{error} in {task.source.label}, with run seed {task.seed}, after "
             f"{trainer.steps:,} steps. Check the size of its rewards and observations, or lower "

@@ -14,7 +14,7 @@ from regret._base.settings import PPO, SAC, Network
 from regret._base.types import Shape
 from regret._learning.trainer import Trainer
 from regret._spaces.actions import Actions
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 from regret.objectives import Objective
 
 
@@ -85,7 +85,7 @@ class Learner(Protocol):
         """With new weights from torch's global generator, and without the prefilters."""
 
     def agent_trainer(
-        self, agent: Agent, design: Design, judge: Judge
+        self, agent: Agent, design: Design, evaluator: Evaluator
     ) -> tuple[Trainer, dict[str, Agent]]:
         """Also the isolated encoders that it trains."""
 
@@ -101,5 +101,5 @@ class Learner(Protocol):
     ) -> Head:
         """That very head, with whatever else it needs to go on learning."""
 
-    def head_trainer(self, head: Head, judge: Judge) -> Trainer:
-        """On the judge's frozen ρ, in environments that close with the judge."""
+    def head_trainer(self, head: Head, evaluator: Evaluator) -> Trainer:
+        """On the evaluator's frozen ρ, in environments that close with the evaluator."""

@@ -25,7 +25,7 @@ from regret._learning.learner import Head, HeadShape
 from regret._learning.losses import double_q_target, td_loss
 from regret._learning.sac.update import flushed_denormals
 from regret._learning.weights import FlatWeights
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 from regret._values.rollouts import Rollouts
 from regret.objectives._targets import target_copy
 
@@ -80,23 +80,23 @@ def q_head(candidate: str, shape: HeadShape) -> Head:
     return Head(candidate, Greedy(layers, q_values=True), scalers=[scaler])
 
 
-def train_q_head(head: Head, judge: Judge, budget: Budget, progress: Progress) -> Curve:
-    trainer = QTrainer(head.to(judge.arena.task.device), judge)
-    return fit(trainer, head.decision, head.decision, judge, budget, progress)
+def train_q_head(head: Head, evaluator: Evaluator, budget: Budget, progress: Progress) -> Curve:
+    trainer = QTrainer(head.to(evaluator.evaluation.task.device), evaluator)
+    return fit(trainer, head.decision, head.decision, evaluator, budget, progress)
 
 
 class QTrainer:
-    """Its environments close with the judge."""
+    """Its environments close with the evaluator."""
 
-    def __init__(self, head: Head, judge: Judge) -> None:
-        task, layers = judge.arena.task, head.decision.head
+    def __init__(self, head: Head, evaluator: Evaluator) -> None:
+        task, layers = evaluator.evaluation.task, head.decision.head
         assert isinstance(layers, nn.Sequential)
         self.steps, self._device = 0, task.device
         self._discount = task.discount if task.discount < 1 else _DISCOUNT
         self._rng = generator(task.seed, head.candidate)
-        envs = judge.enter_context(task.open(_ENVS, judge.recognition.wrap))
+        envs = evaluator.enter_context(task.open(_ENVS, evaluator.recognition.wrap))
         seeds = [self._seed() for _ in envs]
-        self._rollouts = Rollouts(envs, seeds, judge.recognition, task.device)
+        self._rollouts = Rollouts(envs, seeds, evaluator.recognition, task.device)
         (self._scaler,), self._layers = head.scalers, layers[1:]
         self._target = target_copy(self._layers)
         self._weights = FlatWeights(list(self._layers.parameters()))

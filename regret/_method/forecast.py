@@ -14,7 +14,7 @@ from regret._base.seeding import seeded
 from regret._base.types import Json
 from regret._learning.fit import Curve
 from regret._method.method import measure
-from regret._method.plan import Plan
+from regret._method.planning.plan import Plan
 from regret._method.work import evaluating, searching
 from regret._method.work.outcomes import (
     Assessed,
@@ -31,7 +31,7 @@ from regret._runs.call import Storable
 from regret._runs.job import AnyJob, Finished
 from regret._runs.timing import timed
 from regret._searches.examination import Examined
-from regret._values.judge import Scores
+from regret._values.evaluator import Scores
 
 _TIMED_STEPS = 256
 _IN_TURN = 0.8  # The share of a first seed's work in which each job waits for the one before.
@@ -138,7 +138,7 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
 def _timed_play(plan: Plan, examined: Examined | None) -> _Pace:
     with seeded(0, "forecast"):
         agent = evaluating.frozen(plan.entry.subject, None, plan.device)
-    task = plan.test.arena(0, 1, greedy=plan.greedy, device=plan.device).value.task
+    task = plan.test.evaluation(0, 1, greedy=plan.greedy, device=plan.device).value.task
     rng = np.random.default_rng(0)
     with (
         seeded(0, "forecast"),

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from regret._base.record import Record
 from regret._learning.blueprint import Subject
-from regret._method.plan import Plan
-from regret._method.probed import ProbedEnv
+from regret._method.planning.plan import Plan
+from regret._method.planning.probed import ProbedEnv
 from regret._method.results import Chosen, SeedResults, best_of
 from regret._method.work import evaluating, repairing, searching
 from regret._method.work.outcomes import (
@@ -51,7 +51,7 @@ def denoise(plan: Plan, seed: int, trained: Trained | None) -> dict[str, Job[Den
     """The denoising factors of environments that can redraw their noise."""
 
     def job(env: ProbedEnv, noise: ProbedEnv | None) -> Job[Denoised]:
-        other = noise and _arena(plan, noise, seed)
+        other = noise and _evaluation(plan, noise, seed)
         title = f"Measure the denoising of {plan.label}"
         arguments = {"subject": plan.subject, "trained": trained, "other": other}
         return _in(env, plan, seed, evaluating.DENOISE, title, arguments)
@@ -142,7 +142,7 @@ def search_in_training(seed: SeedResults, search: HeadSearch) -> Job[Retrained]:
         searching.REPEAT,
         f"Run the {search.name}-in-training control of {plan.label}",
         plan.head_steps,
-        setting=_setting(seed, test=_arena(plan, plan.train, seed.seed)),
+        setting=_setting(seed, test=_evaluation(plan, plan.train, seed.seed)),
         search=search,
         steps=plan.head_steps,
         limit=max(plan.head_steps, min(plan.head_limit, seed.heads[search.name].steps)),
@@ -247,8 +247,8 @@ def _setting(seed: SeedResults, **changes: object) -> Keyed:
     parts = {
         "subject": plan.subject,
         "trained": seed.trained,
-        "test": _arena(plan, plan.test, seed.seed),
-        "train": _arena(plan, plan.train, seed.seed) if plan.options.has_test else None,
+        "test": _evaluation(plan, plan.test, seed.seed),
+        "train": _evaluation(plan, plan.train, seed.seed) if plan.options.has_test else None,
         "heads": plan.keyed_heads,
         "untrained": seed.untrained,
     }
@@ -262,13 +262,13 @@ def _setting_of(seed: SeedResults, agent: WholeAgent | None) -> Keyed:
     return Keyed.made(
         Setting,
         subject=Keyed.of(Subject(agent.blueprint)),
-        test=_arena(plan, plan.bare_test, seed.seed),
+        test=_evaluation(plan, plan.bare_test, seed.seed),
         heads=Keyed.of(dataclasses.replace(plan.heads, width=0, observation=())),
     )
 
 
-def _arena(plan: Plan, env: ProbedEnv, seed: int) -> Keyed:
-    return env.arena(seed, plan.preset.episodes, greedy=plan.greedy, device=plan.device)
+def _evaluation(plan: Plan, env: ProbedEnv, seed: int) -> Keyed:
+    return env.evaluation(seed, plan.preset.episodes, greedy=plan.greedy, device=plan.device)
 
 
 def _in(
@@ -280,7 +280,7 @@ def _in(
     arguments: Mapping[str, object],
     budget: int = 0,
 ) -> Job[Outcome]:
-    arguments = {**arguments, "arena": _arena(plan, env, seed)}
+    arguments = {**arguments, "evaluation": _evaluation(plan, env, seed)}
     episodes = 0 if env.model else round(kind.plays * plan.preset.episodes)
     return Job(kind, arguments, seed, f"{title} in {env.source.label}", budget, episodes)
 

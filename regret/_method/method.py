@@ -9,7 +9,7 @@ from dataclasses import replace
 from regret._method import jobs
 from regret._method.choosing import best_head, best_other_encoder, best_own_shape
 from regret._method.controls import CONTROLS, needs_evidence
-from regret._method.plan import Plan
+from regret._method.planning.plan import Plan
 from regret._method.results import Measured, SeedResults
 from regret._runs.awaiting import meanwhile, together, unless_failed
 from regret._runs.job import AnyJob

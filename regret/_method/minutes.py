@@ -9,7 +9,7 @@ from dataclasses import replace
 from regret._base.errors import InputError
 from regret._base.record import Record
 from regret._method.forecast import Forecast, jobs_left
-from regret._method.plan import Plan
+from regret._method.planning.plan import Plan
 from regret._runs.folder import KEY_LENGTH, Folder
 from regret._runs.job import Keyed
 

@@ -26,10 +26,10 @@ from regret._base.storage import read_record, to_json
 from regret._base.types import Indices, Json
 from regret._environments.probe import Probe
 from regret._environments.source import Source, resolve
-from regret._method.loading import environment_of, load_agent
-from regret._method.plan import Plan
+from regret._method.planning.loading import environment_of, load_agent
+from regret._method.planning.plan import Plan
+from regret._method.planning.training_env import training_env_of
 from regret._method.saved import as_stored, built_in_name, load_saved
-from regret._method.training_env import training_env_of
 from regret._readers.frames import Arranged
 from regret._runs.folder import enclosing_run, input_key, logged_inputs
 

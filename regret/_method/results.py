@@ -9,7 +9,7 @@ from typing import Self
 from regret._base.estimates import Returns
 from regret._base.findings import Failure
 from regret._base.record import Record
-from regret._method.plan import Plan
+from regret._method.planning.plan import Plan
 from regret._method.work.outcomes import (
     ORIGINAL,
     Assessed,
@@ -24,7 +24,7 @@ from regret._searches.examination import Examined
 from regret._searches.references import WholeAgent
 from regret._searches.search import HeadSearch, Stage
 from regret._searches.state import SearchState
-from regret._values.judge import NEAR
+from regret._values.evaluator import NEAR
 
 _LARGE_PICTURE = 4096  # Entries.
 _FEWEST_EPISODES = 1000  # For RL from pictures to get anywhere.

@@ -19,11 +19,11 @@ from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.sharpen import sharpen
 from regret._searches.state import SearchState
+from regret._values.evaluator import Bounds
 from regret._values.exact.best_head import best_memoryless
 from regret._values.exact.history import merge_close
 from regret._values.exact.model import FiniteModel, Floats
 from regret._values.exact.planning import policy_gradients
-from regret._values.judge import Bounds
 
 RESTARTS = 3
 _DISTILLATION_ROUNDS = 12
@@ -51,7 +51,7 @@ class Exact:
         if problem.bounds is None:  # Only now is it known that this ρ cannot be tabulated.
             return None
         found = _fit_exactly(problem, problem.bounds, progress)
-        sharpen(found.decision, problem.judge)
+        sharpen(found.decision, problem.evaluator)
         return found
 
 
@@ -60,10 +60,10 @@ def _fit_exactly(problem: Problem, bounds: Bounds, progress: Progress) -> Found:
 
     Ascent on the head alone often stops at a local optimum; a table has far fewer of them.
     """
-    judge = problem.judge
-    assert judge.seen is not None
+    evaluator = problem.evaluator
+    assert evaluator.seen is not None
     # Else the table would act on rounding errors, which no head can.
-    model, task = merge_close(judge.seen), judge.arena.task
+    model, task = merge_close(evaluator.seen), evaluator.evaluation.task
     rng = generator(task.seed, Exact.name)
     table, value = best_memoryless(
         model, task.discount, rng, ceiling=bounds.ceiling, greedy=task.greedy
@@ -80,7 +80,7 @@ def _fit_exactly(problem: Problem, bounds: Bounds, progress: Progress) -> Found:
     def reached(decision: Decision, more_steps: int) -> bool:
         nonlocal steps
         steps += more_steps
-        curve.add(steps, judge.returns(decision, "validate"))
+        curve.add(steps, evaluator.returns(decision, "validate"))
         if curve.values[-1] == max(curve.values):
             best.load_state_dict(weights_of(decision))
         progress.report(0)

@@ -42,7 +42,7 @@ class OffPolicy:
         heads = problem.heads
         if heads.actions.count is not None:
             head, budget = q_head(self.name, heads), problem.budget()
-            return Found(head.decision, train_q_head(head, problem.judge, budget, progress))
+            return Found(head.decision, train_q_head(head, problem.evaluator, budget, progress))
         budget = problem.budget(_SAC_COST)
         warm_up, discount = (
             min(_SAC.warm_up, budget.steps // 4 + 1),

@@ -44,13 +44,13 @@ class OwnShape:
     def run(self, problem: Problem, progress: Progress) -> Found | None:
         """The winner's pupil, again after it has played (DAgger), and the teacher's pupil."""
         assert problem.leader is not None
-        task, student, winner = problem.task, problem.judge.recognition, problem.leader()
+        task, student, winner = problem.task, problem.evaluator.recognition, problem.leader()
         steps, state = min(problem.steps // 8, _MOST_STEPS), problem.state
         curve, pupils = Curve(), list[Decision]()
 
         def add(teacher: Decision, features: Tensor, its_features: Tensor) -> None:
             pupils.append(self._pupil(problem, features, teacher, its_features))
-            curve.add(alone.steps, problem.judge.returns(pupils[-1], "validate"))
+            curve.add(alone.steps, problem.evaluator.returns(pupils[-1], "validate"))
 
         def is_below(goal: float) -> bool:
             return state.is_clearly_above(goal, max([state.own_shape, *curve.values]))

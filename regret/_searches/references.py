@@ -17,7 +17,7 @@ from regret._searches.adapted import adapted
 from regret._searches.refine import gentle
 from regret._searches.search import Problem
 from regret._searches.sharpen import sharpen
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 
 
 class WholeAgent(Protocol):
@@ -44,10 +44,13 @@ class FineTuned:
         return Agent(private_copy(agent.recognition), adapted(head, heads.actions))
 
     def run(self, problem: Problem, progress: Progress) -> tuple[Agent, Curve]:
-        heads, arena = replace(problem.heads, learner=gentle(problem)), problem.judge.arena
+        heads, evaluation = (
+            replace(problem.heads, learner=gentle(problem)),
+            problem.evaluator.evaluation,
+        )
         budget = Budget(problem.steps, checks=problem.checks(problem.steps), enough=problem.perfect)
         budget = problem.on_trial(budget)
-        tuned, curve = fine_tune(problem.agent, heads, self.name, arena, budget, progress)
+        tuned, curve = fine_tune(problem.agent, heads, self.name, evaluation, budget, progress)
         return _sharpened(tuned, curve, problem), curve
 
 
@@ -64,15 +67,15 @@ class FromNothing:
 
     def run(self, problem: Problem, progress: Progress) -> tuple[Agent, Curve]:
         agent = self.blueprint.build().to(problem.task.device).eval()
-        with Judge(problem.judge.arena, agent.recognition) as judge:
+        with Evaluator(problem.evaluator.evaluation, agent.recognition) as evaluator:
             budget = problem.on_trial(Budget(problem.steps, enough=problem.perfect))
-            curve, _ = train_agent(agent, self.blueprint, judge, budget, progress)
+            curve, _ = train_agent(agent, self.blueprint, evaluator, budget, progress)
         return _sharpened(agent, curve, problem), curve
 
 
 def _sharpened(agent: Agent, curve: Curve, problem: Problem) -> Agent:
     """As new heads are, or they would beat a reference by its exploration alone."""
     head = adapted(agent.decision, problem.heads.actions).to(problem.task.device)
-    with Judge(problem.judge.arena, agent.recognition.freeze()) as judge:
-        sharpen(head, judge, max(curve.values))
+    with Evaluator(problem.evaluator.evaluation, agent.recognition.freeze()) as evaluator:
+        sharpen(head, evaluator, max(curve.values))
     return Agent(agent.recognition, head)

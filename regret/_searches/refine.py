@@ -97,7 +97,7 @@ class Refine:
             return None
         leader, settings = problem.leader(), gentle(problem)
         heads = replace(problem.heads, learner=settings)
-        decision = self.blank(Agent(problem.judge.recognition, leader), heads)
+        decision = self.blank(Agent(problem.evaluator.recognition, leader), heads)
         features = _met_by(leader, problem)
         if heads.actions.choices:
             decision.get_buffer("head.gain").fill_(_explorative(leader, features))
@@ -129,7 +129,7 @@ def horizon_of(problem: Problem, discount: float) -> float:
 
 
 def _met_by(head: Decision, problem: Problem) -> Tensor:
-    student, rng = problem.judge.recognition, generator(problem.task.seed, Refine.name)
+    student, rng = problem.evaluator.recognition, generator(problem.task.seed, Refine.name)
     with Lockstep(Agent(student), student, problem.task, None, 4, rng) as alone:
         return alone.play(head, 256, room=0).shown.features.to(problem.task.device)
 

@@ -47,5 +47,5 @@ class Fresh:
     def run(self, problem: Problem, progress: Progress) -> Found:
         head = problem.heads.new(self.name)
         curve = problem.train(head, progress)
-        sharpen(head.decision, problem.judge, max(curve.values))
+        sharpen(head.decision, problem.evaluator, max(curve.values))
         return Found(head.decision, curve)

@@ -72,7 +72,7 @@ class MatchEffects(Rewiring):
         matrices = [nearest] if np.allclose(matrix, nearest, atol=0.1) else [nearest, matrix]
         heads = [self.head(problem, each) for each in matrices]
         for head in heads:
-            curve.add(steps, problem.judge.returns(head, "validate"))
+            curve.add(steps, problem.evaluator.returns(head, "validate"))
         return problem.finish(heads[int(np.argmax(curve.values))], curve)
 
 
@@ -101,18 +101,18 @@ class Relabel(Rewiring):
         if best == unchanged:
             return None
         head = self.head(problem, _matrix(best, actions))
-        curve.add(spent, problem.judge.returns(head, "validate"))
+        curve.add(spent, problem.evaluator.returns(head, "validate"))
         return problem.finish(head, curve)
 
     def _race(self, problem: Problem, wirings: list[Wiring]) -> tuple[Wiring, int]:
         """The best wiring and about the steps taken. Each heat keeps a third, and triples."""
-        judge, length = problem.judge, problem.examined.episode_length
-        seeds, played = judge.arena.seeds("validate"), 0
+        evaluator, length = problem.evaluator, problem.examined.episode_length
+        seeds, played = evaluator.evaluation.seeds("validate"), 0
         episodes = max(int(problem.steps / 8 / length / len(wirings)), 1)
 
         def value(wiring: Wiring) -> float:
             head = self.head(problem, _matrix(wiring, problem.heads.actions))
-            return float(judge.play(head, seeds[:episodes]).mean())
+            return float(evaluator.play(head, seeds[:episodes]).mean())
 
         while len(wirings) > 1:
             played += len(wirings) * len(seeds[:episodes])

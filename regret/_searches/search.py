@@ -17,7 +17,7 @@ from regret._pairs import Pairs
 from regret._searches.examination import Examined
 from regret._searches.sharpen import sharpen
 from regret._searches.state import SearchState
-from regret._values.judge import Bounds, Judge
+from regret._values.evaluator import Bounds, Evaluator
 
 _FEWEST_CHECKS, _USUAL_CHECKS = 5, 10
 _TRIAL = 4  # Where RL is slow, it first gets one part in this many of its budget.
@@ -76,8 +76,8 @@ class Found:
 @dataclass(frozen=True, kw_only=True)
 class Problem:
     agent: Agent
-    """Frozen, as it was trained. The features to search are those of `judge.recognition`."""
-    judge: Judge
+    """Frozen, as it was trained. The features to search are those of `evaluator.recognition`."""
+    evaluator: Evaluator
     """In the test environment."""
     training: Task | None
     """The training environment."""
@@ -95,12 +95,12 @@ class Problem:
 
     @property
     def task(self) -> Task:
-        return self.judge.arena.task
+        return self.evaluator.evaluation.task
 
     @property
     def perfect(self) -> float:
         """As good as the environment's ceiling."""
-        return self.state.level_with(self.judge.arena.ceiling)
+        return self.state.level_with(self.evaluator.evaluation.ceiling)
 
     @property
     def enough(self) -> float:
@@ -111,9 +111,9 @@ class Problem:
 
     def checks(self, steps: int) -> int | None:
         """Where episodes are long, validating ten times would cost more than the training."""
-        validation = len(self.judge.arena.seeds("validate")) * self.examined.episode_length
+        validation = len(self.evaluator.evaluation.seeds("validate")) * self.examined.episode_length
         fewer = max(round(steps / validation), _FEWEST_CHECKS)
-        return fewer if fewer < _USUAL_CHECKS and self.judge.seen is None else None
+        return fewer if fewer < _USUAL_CHECKS and self.evaluator.seen is None else None
 
     def budget(self, cost: int = 1) -> Budget:
         """It grows while the search is gaining and the verdict depends on it.
@@ -144,7 +144,7 @@ class Problem:
         budget: Budget | None = None,
     ) -> Curve:
         settings = learner or self.heads.learner
-        return train_head(head, settings, self.judge, budget or self.budget(), progress)
+        return train_head(head, settings, self.evaluator, budget or self.budget(), progress)
 
     def finish(self, decision: Decision, curve: Curve, *, on_leader: bool = False) -> Found:
         """Drop a head that is clearly behind, and sharpen one that may gain by it."""
@@ -153,7 +153,7 @@ class Problem:
         if state.is_behind(value, error):
             return Found(decision, curve, dropped=True)
         if not state.best_is_known or value + error < state.best:
-            sharpen(decision, self.judge, value)
+            sharpen(decision, self.evaluator, value)
         return Found(decision, curve, on_leader=on_leader)
 
 

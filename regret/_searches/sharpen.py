@@ -7,13 +7,13 @@ from torch import nn
 
 from regret._agent import Decision
 from regret._base.record import weights_of
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 
 _SHARPNESS = (1, 3, 1000)
 
 
 @torch.no_grad()
-def sharpen(decision: Decision, judge: Judge, value: float | None = None) -> None:
+def sharpen(decision: Decision, evaluator: Evaluator, value: float | None = None) -> None:
     """Make a new head less random, as far as that helps on the validation episodes.
 
     Training leaves some exploration in a head, and what that costs is no fault of the encoder.
@@ -23,7 +23,9 @@ def sharpen(decision: Decision, judge: Judge, value: float | None = None) -> Non
         value: Its validation value as it is, if that is known.
     """
     head = decision.head
-    if judge.arena.task.greedy or not (isinstance(head, nn.Sequential) or _has_a_dial(head)):
+    if evaluator.evaluation.task.greedy or not (
+        isinstance(head, nn.Sequential) or _has_a_dial(head)
+    ):
         return
     trained, values = weights_of(decision), {} if value is None else {1: value}
 
@@ -39,7 +41,7 @@ def sharpen(decision: Decision, judge: Judge, value: float | None = None) -> Non
 
     for factor in _SHARPNESS[len(values) :]:
         set_to(factor)
-        values[factor] = judge.returns(decision, "validate").mean()
+        values[factor] = evaluator.returns(decision, "validate").mean()
     set_to(max(reversed(_SHARPNESS), key=values.__getitem__))  # A tie goes to the sharper.
 
 

@@ -81,14 +81,14 @@ class Taught(ABC):
 
     def run(self, problem: Problem, progress: Progress) -> Found | None:
         assert problem.pairs is not None
-        task, judge, state = problem.task, problem.judge, problem.state
+        task, evaluator, state = problem.task, problem.evaluator, problem.state
         examples = Examples.of(problem.pairs(), task.device)
         too_few = problem.examined.pictures and not 0 < examples.held_out.sum() < len(examples)
         if too_few or not self.promising(examples):
             return None
         steps, rng, curve = len(examples), generator(task.seed, self.name), Curve()
         with Lockstep(
-            problem.agent, judge.recognition, task, problem.training, COPIES, rng
+            problem.agent, evaluator.recognition, task, problem.training, COPIES, rng
         ) as both:
             if problem.examined.pictures:
                 first, examples, noise, agreements = self._offline(problem, examples, both)
@@ -98,9 +98,11 @@ class Taught(ABC):
                 first, noise, agreements = self._fitted(problem, examples, None), 0.0, ()
             heads = [first]
             while True:
-                curve.add(steps + both.steps, judge.returns(heads[-1], "validate"))
+                curve.add(steps + both.steps, evaluator.returns(heads[-1], "validate"))
                 progress.report(both.steps)
-                if curve.values[-1] >= state.restored and judge.confirms(heads[-1], state.restored):
+                if curve.values[-1] >= state.restored and evaluator.confirms(
+                    heads[-1], state.restored
+                ):
                     return problem.finish(heads[-1], curve)
                 lowest = curve.values[-1] - 2 * curve.errors[-1]
                 hopeless = state.slow and lowest <= max(state.leading, state.worst)
@@ -238,7 +240,7 @@ def _agreement(head: Decision, held_out: Examples, problem: Problem) -> float:
 
 def _wins_most(head: Decision, problem: Problem) -> bool:
     """Then more data could not change the verdict."""
-    state, value = problem.state, problem.judge.returns(head, "validate").mean()
+    state, value = problem.state, problem.evaluator.returns(head, "validate").mean()
     return bool(value - state.worst > _MOST_OF_THE_DROP * (state.restored - state.worst))
 
 

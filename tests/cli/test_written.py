@@ -11,7 +11,7 @@ from torch import nn
 import regret
 from regret._base.names import parse_assignments
 from regret._base.written import as_declared, parse_count, parse_number
-from regret._method.options import Options, split_options
+from regret._method.planning.options import Options, split_options
 
 NETWORK = """
 from torch import nn

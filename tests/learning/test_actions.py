@@ -9,7 +9,7 @@ import pytest
 import torch
 from gymnasium import spaces
 from gymnasium.envs.toy_text import TaxiEnv
-from learning.toys import SPACES, Match, arena_of
+from learning.toys import SPACES, Match, evaluation_of
 from torch import nn
 
 import regret
@@ -116,7 +116,7 @@ def test_the_mask_in_an_info_binds_the_agent_and_random_play_unless_it_is_turned
     agent = regret.Agent(nn.Identity(), lambda z: z * torch.tensor([0.0, 50.0, 100.0]))
     assert regret.evaluate(agent, Doors, episodes=8).tolist() == [1] * 8
     assert regret.evaluate(agent, lambda: Unmasked(Doors()), episodes=8).tolist() == [2] * 8
-    assert set(random_returns(arena_of(Doors).task, range(30))) == {0, 1}
+    assert set(random_returns(evaluation_of(Doors).task, range(30))) == {0, 1}
 
 
 def test_taxis_advice_is_no_mask():

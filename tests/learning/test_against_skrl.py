@@ -9,9 +9,9 @@ from learning.toys import SPACES, Match
 
 from regret._base.settings import PPO, SkrlPPO
 from regret._learning.learners import learner_of
-from regret._method.plan import plans
-from regret._method.probed import EnvCache
-from regret._values.judge import Judge
+from regret._method.planning.plan import plans
+from regret._method.planning.probed import EnvCache
+from regret._values.evaluator import Evaluator
 
 PLACES = EnvCache()
 KINDS = [
@@ -26,11 +26,11 @@ def flat(tensors):
     return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
 
 
-def trainer(settings, plan, agent, judge):
+def trainer(settings, plan, agent, evaluator):
     learner = learner_of(settings)
     if agent.recognition.frozen:
-        return learner.head_trainer(plan.heads.continued("paper", agent), judge)
-    return learner.agent_trainer(agent, plan.blueprint.value, judge)[0]
+        return learner.head_trainer(plan.heads.continued("paper", agent), evaluator)
+    return learner.agent_trainer(agent, plan.blueprint.value, evaluator)[0]
 
 
 @pytest.mark.parametrize(
@@ -52,9 +52,15 @@ def test_every_gradient_of_an_update_equals_skrls(env, frozen, schedule, in_nump
     agent = plan.blueprint.value.build()
     if frozen:
         agent.recognition.freeze()
-    twin, arena = copy.deepcopy(agent), plan.train.arena(0, 8, greedy=False, device="cpu").value
-    with Judge(arena, agent.recognition) as judge, Judge(arena, twin.recognition) as other:
-        ours = trainer(PPO(**settings), plan, agent, judge)
+    twin, evaluation = (
+        copy.deepcopy(agent),
+        plan.train.evaluation(0, 8, greedy=False, device="cpu").value,
+    )
+    with (
+        Evaluator(evaluation, agent.recognition) as evaluator,
+        Evaluator(evaluation, twin.recognition) as other,
+    ):
+        ours = trainer(PPO(**settings), plan, agent, evaluator)
         stock = trainer(SkrlPPO(**settings), plan, twin, other)
         rollout = ours.collector.collect(settings["rollout"])
     assert rollout.ended.any()

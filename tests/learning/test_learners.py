@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from learning.toys import SPACES, Match, arena_of
+from learning.toys import SPACES, Match, evaluation_of
 from torch import nn
 
 import regret
@@ -30,7 +30,7 @@ from regret._learning.q_learning import lookahead, q_head, train_q_head
 from regret._learning.sac.agents import sac_head
 from regret._learning.train import can_fine_tune, fine_tune, train_agent, train_head
 from regret._spaces.actions import actions_of
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 
 _PPO = {"envs": 8, "rollout": 16, "epochs": 4, "learning_rate": 0.01, "discount": 0.5}
 _SAC = {"hidden": 32, "encoder_hidden": 32, "features": 8, "learning_rate": 0.01, "discount": 0}
@@ -48,8 +48,8 @@ def plan_of(kind, settings=SETTINGS["ppo"], width=2):
     )
 
 
-def judge_of(kind, recognition, masked=False, greedy=True):
-    return Judge(arena_of(partial(Match, kind, masked), greedy=greedy), recognition)
+def evaluator_of(kind, recognition, masked=False, greedy=True):
+    return Evaluator(evaluation_of(partial(Match, kind, masked), greedy=greedy), recognition)
 
 
 def badly_scaled():
@@ -82,8 +82,10 @@ def test_a_learner_trains_a_whole_agent_and_resumes_exactly(name):
 
     def train(progress):
         agent = blueprint.build()
-        with judge_of("Box", agent.recognition) as judge:
-            return train_agent(agent, blueprint, judge, Budget(1024, checks=3), progress)[0], agent
+        with evaluator_of("Box", agent.recognition) as evaluator:
+            return train_agent(agent, blueprint, evaluator, Budget(1024, checks=3), progress)[
+                0
+            ], agent
 
     curve = assert_resumes_exactly(train)
     assert curve.values[-1] > curve.values[0] / 2
@@ -93,9 +95,9 @@ def test_a_learner_trains_a_whole_agent_and_resumes_exactly(name):
 def test_a_learner_trains_a_head_that_it_can_go_on_from(name):
     plan, recognition = plan_of("Box", SETTINGS[name]), Recognition(nn.BatchNorm1d(2)).freeze()
     before = recognition.digests()
-    with seeded(0, "test"), judge_of("Box", recognition) as judge:
+    with seeded(0, "test"), evaluator_of("Box", recognition) as evaluator:
         head = plan.new("fresh")
-        curve = train_head(head, plan.learner, judge, Budget(1024, checks=1), Progress())
+        curve = train_head(head, plan.learner, evaluator, Budget(1024, checks=1), Progress())
     assert curve.values[-1] > curve.values[0] / 2
     assert recognition.digests() == before
     agent = Agent(recognition, head.decision)
@@ -108,9 +110,9 @@ def test_a_learner_trains_a_head_that_it_can_go_on_from(name):
 @pytest.mark.parametrize("name", ["ppo", "skrl"])
 @pytest.mark.parametrize("kind", ["Discrete", "MultiDiscrete", "MultiBinary"])
 def test_a_head_learns_each_kind_of_choice_under_a_mask(kind, name):
-    with seeded(0, "test"), judge_of(kind, badly_scaled(), masked=True) as judge:
+    with seeded(0, "test"), evaluator_of(kind, badly_scaled(), masked=True) as evaluator:
         head, budget = plan_of(kind).new("x"), Budget(512, checks=1)
-        assert train_head(head, SETTINGS[name], judge, budget, Progress()).values[-1] == 0
+        assert train_head(head, SETTINGS[name], evaluator, budget, Progress()).values[-1] == 0
 
 
 @pytest.mark.parametrize("name", ["ppo", "skrl"])
@@ -120,8 +122,8 @@ def test_a_new_head_keeps_exploring_until_it_meets_a_reward(name):
 
     head = plan_of("Discrete").new("x")
     before = weights_of(head.decision.head[1:])
-    with Judge(arena_of(unrewarded, greedy=False), badly_scaled()) as judge:
-        train_head(head, SETTINGS[name], judge, Budget(256, checks=1), Progress())
+    with Evaluator(evaluation_of(unrewarded, greedy=False), badly_scaled()) as evaluator:
+        train_head(head, SETTINGS[name], evaluator, Budget(256, checks=1), Progress())
     torch.testing.assert_close(weights_of(head.decision.head[1:]), before, rtol=0, atol=0)
 
 
@@ -149,8 +151,8 @@ def test_a_budget_doubles_while_it_is_asked_to_and_a_resumed_job_knows_that():
     def train(progress):
         head = plan_of("Discrete").new("fresh")
         budget = Budget(256, checks=1, grow=lambda curve: True, most=896)
-        with judge_of("Discrete", badly_scaled()) as judge:
-            return train_head(head, SETTINGS["ppo"], judge, budget, progress), head.modules
+        with evaluator_of("Discrete", badly_scaled()) as evaluator:
+            return train_head(head, SETTINGS["ppo"], evaluator, budget, progress), head.modules
 
     assert assert_resumes_exactly(train).steps == [0, 256, 512, 896]
 
@@ -158,9 +160,9 @@ def test_a_budget_doubles_while_it_is_asked_to_and_a_resumed_job_knows_that():
 @pytest.mark.parametrize(("confirmed", "steps"), [(False, 256), (True, 0)])
 def test_a_sampled_value_ends_training_only_if_more_episodes_confirm_it(confirmed, steps):
     head, budget = plan_of("Discrete").new("x"), Budget(256, enough=0)
-    with judge_of("Discrete", badly_scaled()) as judge:
-        judge.returns = lambda _, purpose: np.array([confirmed or purpose == "validate"]) - 0.5
-        assert train_head(head, SETTINGS["ppo"], judge, budget, Progress()).steps[-1] == steps
+    with evaluator_of("Discrete", badly_scaled()) as evaluator:
+        evaluator.returns = lambda _, purpose: np.array([confirmed or purpose == "validate"]) - 0.5
+        assert train_head(head, SETTINGS["ppo"], evaluator, budget, Progress()).steps[-1] == steps
 
 
 class InPlace(nn.Linear):
@@ -172,11 +174,11 @@ class InPlace(nn.Linear):
 def test_fine_tuning_opens_the_eyes_of_a_copy_of_a_blind_encoder(kind):
     plan, encoder = plan_of(kind, width=4), InPlace(2, 4)
     nn.init.zeros_(encoder.weight)
-    arena = arena_of(partial(Match, kind), greedy=True)
+    evaluation = evaluation_of(partial(Match, kind), greedy=True)
     with seeded(0, "test"):
         agent = Agent(Recognition(encoder).freeze(), nn.Linear(4, plan.actions.outputs))
         assert can_fine_tune(agent, plan)
-        tuned, curve = fine_tune(agent, plan, "x", arena, Budget(4096, checks=1), Progress())
+        tuned, curve = fine_tune(agent, plan, "x", evaluation, Budget(4096, checks=1), Progress())
     assert curve.values[-1] > -1.2  # No blind agent beats −2 by much.
     assert tuned.recognition.frozen
     assert not encoder.weight.any()
@@ -184,16 +186,19 @@ def test_fine_tuning_opens_the_eyes_of_a_copy_of_a_blind_encoder(kind):
 
 def test_a_scaled_sac_head_learns_from_features_of_any_size():
     settings = SETTINGS["sac"]
-    with seeded(0, "test"), judge_of("Box", badly_scaled()) as judge:
+    with seeded(0, "test"), evaluator_of("Box", badly_scaled()) as evaluator:
         head = Head("x", sac_head(2, plan_of("Box").actions, settings, scaled=True))
-        assert train_head(head, settings, judge, Budget(1024, checks=1), Progress()).values[-1] > -1
+        assert (
+            train_head(head, settings, evaluator, Budget(1024, checks=1), Progress()).values[-1]
+            > -1
+        )
 
 
 def test_a_q_head_learns_under_a_mask_acts_greedily_and_resumes_exactly():
     def train(progress):
         head = q_head("x", plan_of("Discrete"))
-        with judge_of("Discrete", badly_scaled(), masked=True, greedy=False) as judge:
-            return train_q_head(head, judge, Budget(2560, checks=1), progress), head.decision
+        with evaluator_of("Discrete", badly_scaled(), masked=True, greedy=False) as evaluator:
+            return train_q_head(head, evaluator, Budget(2560, checks=1), progress), head.decision
 
     assert assert_resumes_exactly(train).values[-1] == 0
 
@@ -267,7 +272,10 @@ def test_more_copies_than_memory_holds_are_refused_after_a_few(monkeypatch):
         return Match()
 
     monkeypatch.setattr(limits, "memory_limit", lambda: 2**30)
-    with pytest.raises(regret.InputError, match="60,000 copies"), arena_of(heavy).task.open(60_000):
+    with (
+        pytest.raises(regret.InputError, match="60,000 copies"),
+        evaluation_of(heavy).task.open(60_000),
+    ):
         pass
     assert len(built) < 20
 

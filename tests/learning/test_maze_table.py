@@ -12,8 +12,8 @@ import regret
 from regret._agent import Decision, as_batch
 from regret._learning.by_hand.patches import on_fixed_inputs
 from regret._learning.ppo.table_collector import TableCollector
-from regret._method.plan import plans
-from regret._method.probed import EnvCache
+from regret._method.planning.plan import plans
+from regret._method.planning.probed import EnvCache
 from regret._values.exact.planning import policy_value
 from regret._values.exact.recognised import prefiltered
 

@@ -4,7 +4,7 @@ from gymnasium import spaces
 
 from regret._environments.source import resolve
 from regret._environments.task import Task
-from regret._values.judge import Arena
+from regret._values.evaluator import Evaluation
 
 # Each space, with the best action for each of two signals and a mask that allows both of those.
 SPACES = {
@@ -53,5 +53,5 @@ class Match(gym.Env):
         return self.show(), -cost, self.steps == 2 and self.signal == 1, self.steps == 3, {}
 
 
-def arena_of(env, episodes=32, **task):
-    return Arena(Task(resolve(env), **task), None, episodes)
+def evaluation_of(env, episodes=32, **task):
+    return Evaluation(Task(resolve(env), **task), None, episodes)

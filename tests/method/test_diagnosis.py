@@ -14,8 +14,8 @@ from regret._learning.fit import Curve
 from regret._method.analysis.findings import findings
 from regret._method.analysis.split import Split
 from regret._method.method import measure
-from regret._method.plan import Plan, plans
-from regret._method.probed import EnvCache
+from regret._method.planning.plan import Plan, plans
+from regret._method.planning.probed import EnvCache
 from regret._method.results import Run
 from regret._method.work.outcomes import Repairs, Retrained, StoredPairs, Trained
 from regret._runs.awaiting import Task
@@ -90,7 +90,9 @@ def result(
         given = next((each for words, each in made_up.items() if words in job.title), None)
         if job.title.startswith(f"Evaluate {plan.label}"):
             given = (
-                train if job.arguments["arena"].value.task.source is plan.train.key.value else test
+                train
+                if job.arguments["evaluation"].value.task.source is plan.train.key.value
+                else test
             )
         value = given[job.seed] if isinstance(given, list) else given
         if value is FAILS:

@@ -18,7 +18,7 @@ from regret._environments.task import Task
 from regret._learning.fit import Budget, fit
 from regret._searches.sharpen import sharpen
 from regret._spaces.actions import actions_of
-from regret._values.judge import Arena, Judge
+from regret._values.evaluator import Evaluation, Evaluator
 
 
 class OneStep(gym.Env):
@@ -71,8 +71,10 @@ def wavering():
     return regret.Agent(nn.Identity(), head_with(np.log([[0.4, 0.35, 0.25]])))
 
 
-def judge_of(env, episodes=64):
-    return Judge(Arena(Task(resolve(env)), None, episodes), Recognition(nn.Identity()).freeze())
+def evaluator_of(env, episodes=64):
+    return Evaluator(
+        Evaluation(Task(resolve(env)), None, episodes), Recognition(nn.Identity()).freeze()
+    )
 
 
 def test_short_episodes_are_not_favoured():
@@ -97,7 +99,7 @@ def test_no_two_seeds_or_purposes_share_an_episode():
         seed
         for run in (0, 1)
         for purpose in ("validate", "select", "score")
-        for seed in Arena(Task(resolve(Coin), run), None, 64).seeds(purpose)
+        for seed in Evaluation(Task(resolve(Coin), run), None, 64).seeds(purpose)
     ]
     assert len(set(seeds)) == len(seeds) == 2 * (16 + 32 + 64)
 
@@ -146,9 +148,11 @@ def test_a_head_that_peaks_and_collapses_is_kept_at_its_peak():
             self.steps += 1
             decision.head.weight.data = 50 * torch.eye(3)[:, [2 if self.steps == 4 else 1]]
 
-    with judge_of(OneStep) as judge:
-        curve = fit(Collapsing(), decision, decision, judge, Budget(10), Progress(lambda *_: None))
-        assert (curve.values[-1], judge.returns(decision, "score").mean()) == (1, 2)
+    with evaluator_of(OneStep) as evaluator:
+        curve = fit(
+            Collapsing(), decision, decision, evaluator, Budget(10), Progress(lambda *_: None)
+        )
+        assert (curve.values[-1], evaluator.returns(decision, "score").mean()) == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -158,9 +162,9 @@ def test_a_new_head_is_made_less_random_only_where_that_pays(env, bias, best):
     decision = build_decision(1, (), actions_of(env.action_space))
     last = decision.head[0]
     last.weight.data, last.bias.data = 0 * last.weight.data, torch.tensor(bias).float()
-    with judge_of(env) as judge:
-        sharpen(decision, judge)
-        assert judge.returns(decision, "score").mean() == pytest.approx(best, rel=0.2, abs=0.01)
+    with evaluator_of(env) as evaluator:
+        sharpen(decision, evaluator)
+        assert evaluator.returns(decision, "score").mean() == pytest.approx(best, rel=0.2, abs=0.01)
 
 
 def test_a_head_that_returns_nan_midway_is_an_error_and_not_a_value():

@@ -22,7 +22,7 @@ import regret
 from regret import InputError
 from regret._api.default_env import plans_for
 from regret._environments.traits import layers
-from regret._method.probed import EnvCache
+from regret._method.planning.probed import EnvCache
 from regret._readers.formats.sb3.live import surroundings_of
 from regret._readers.formats.sb3.wrappers import Wrapper
 from regret._readers.formats.sb3.zoo import config_beside

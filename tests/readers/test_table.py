@@ -13,7 +13,7 @@ from readers.helpers import Pictures, Recorder, proved
 from skrl.utils.model_instantiators import torch as skrl_models
 
 from regret._environments.source import resolve
-from regret._method.checks import acts_greedily
+from regret._method.planning.checks import acts_greedily
 from regret._readers.formats.sb3.families import FAMILIES
 
 SPACES = {

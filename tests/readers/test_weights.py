@@ -14,7 +14,7 @@ from torch import nn
 
 import regret
 from regret._base.errors import InputError
-from regret._method.loading import load_agent
+from regret._method.planning.loading import load_agent
 from regret._readers import inspect, load
 
 network = partial(scripts.mlp, 4, 8, 2)

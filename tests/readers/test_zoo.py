@@ -19,7 +19,7 @@ import regret
 from regret._base.errors import InputError
 from regret._environments.probe import probe
 from regret._environments.source import resolve
-from regret._method.loading import environment_of, load_agent
+from regret._method.planning.loading import environment_of, load_agent
 from regret._readers.formats.sb3.wrappers import Wrapper
 from regret._readers.mismatches import shortfall
 

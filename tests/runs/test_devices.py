@@ -8,7 +8,7 @@ import torch
 import regret
 from regret._api.run import _for_devices
 from regret._base.seeding import global_state, seeded, set_global_state
-from regret._method.options import Execution
+from regret._method.planning.options import Execution
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from torch import nn
 import regret
 from regret._base.seeding import episode_seeds
 from regret._environments.traits import traits_of
-from regret._values.judge import Arena
+from regret._values.evaluator import Evaluation
 
 POLE = {"train_arg": {"max_episode_steps": 60}, "test_arg": {"max_episode_steps": 60}}
 BRIEF = {"seeds": 1, "workers": 1, "steps": 2048, "head_steps": 2048, "episodes": 16}
@@ -71,12 +71,14 @@ def test_rows_share_their_reference_though_one_reached_the_ceiling():
 
 
 def test_references_that_one_seed_spared_leave_a_scale_when_seeds_are_pooled(monkeypatch):
-    seeds = Arena.seeds
+    seeds = Evaluation.seeds
     # Pooling meets only episodes that the agent loses.
     noisy = {"env_arg": POLE["test_arg"], "shift": "noise:std=0.18"}
     returns = regret.evaluate(balancer(), "CartPole-v1", episodes=400, **noisy)
     lost = np.array(episode_seeds(0, 400, "score"))[returns < 50].tolist()
-    monkeypatch.setattr(Arena, "seeds", lambda s, use: lost if use == "pool" else seeds(s, use))
+    monkeypatch.setattr(
+        Evaluation, "seeds", lambda s, use: lost if use == "pool" else seeds(s, use)
+    )
     options = POLE | BRIEF | {"seeds": 2, "head_steps": 1, "search": "paper"}
     result = regret.decompose("CartPole-v1", test_shift=noisy["shift"], agent=balancer(), **options)
     assert result.to_dict()["reference"]["value"] > 55

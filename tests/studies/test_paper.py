@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 import regret
 from regret._cli import app
-from regret._method.plan import plans
-from regret._method.probed import EnvCache
+from regret._method.planning.plan import plans
+from regret._method.planning.probed import EnvCache
 from regret.envs import OnePointPong
 from regret.studies import _open_loop as open_loop
 from regret.studies import _similarity as similarity
@@ -174,7 +174,7 @@ def test_a_study_writes_its_table(study, table, count, tmp_path):
 def test_table3_has_the_published_budget_and_both_hidden_doors():
     planned = [row.plan for row in table3.STUDY._rows({"preset": "paper"})[0]]
     assert [plan.entry.label for plan in planned][3::2] == ["HideDoor", "HideDoor, released"]
-    budgets = {(p.preset.steps, p.preset.head_steps, len(p.seeds)) for p in planned}
+    budgets = {(p.preset.steps, p.preset.head_steps, len(p.options.run_seeds)) for p in planned}
     assert budgets == {(3_200_000, 3_200_000, 5)}
 
 

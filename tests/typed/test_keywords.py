@@ -10,8 +10,8 @@ import typer.main
 import regret
 from regret._base.option import flag
 from regret._cli import app
-from regret._method.keywords import RunOptions, keys
-from regret._method.options import Execution, Options, names
+from regret._method.planning.keywords import RunOptions, keys
+from regret._method.planning.options import Execution, Options, names
 
 EVERY = {*names(Options), *names(Execution)}
 FOR_TRAINING = {"recognition", "random_actions", "isolated"}

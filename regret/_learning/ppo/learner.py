@@ -38,9 +38,9 @@ from regret._learning.ppo.on_policy import Learnable, OnPolicy
 from regret._learning.ppo.rollout import Collector
 from regret._learning.ppo.table_collector import TableCollector
 from regret._learning.ppo.trainer import PPOTrainer
+from regret._values.evaluator import Evaluator
 from regret._values.exact.model import FiniteModel, NotFinite
 from regret._values.exact.recognised import prefiltered
-from regret._values.judge import Judge
 from regret.objectives._auxiliary import Auxiliary
 from regret.objectives._normalisation import normalisation
 
@@ -90,7 +90,7 @@ class FastPPO:
         return agent
 
     def agent_trainer(
-        self, agent: Agent, design: Design, judge: Judge
+        self, agent: Agent, design: Design, evaluator: Evaluator
     ) -> tuple[OnPolicy, dict[str, Agent]]:
         assert agent.decision is not None
         assert isinstance(agent._critic, Critic)
@@ -99,7 +99,7 @@ class FastPPO:
         if design.objective.has_loss:
             sizes = design.network.width, design.actions.outputs, design.action_repeat
             auxiliary = Auxiliary(design.objective, body, *sizes, _AUXILIARY_HIDDEN)
-            objective = ObjectiveTraining(auxiliary.to(judge.arena.task.device), body)
+            objective = ObjectiveTraining(auxiliary.to(evaluator.evaluation.task.device), body)
         network = Learnable(
             body=body,
             decision=agent.decision,
@@ -107,12 +107,12 @@ class FastPPO:
             scalers=[scaler] if isinstance(scaler, Standardize) else [],
             objective=objective,
         )
-        return self._trainer(network, _table_of_inputs(judge), judge, "agent"), {}
+        return self._trainer(network, _table_of_inputs(evaluator), evaluator, "agent"), {}
 
-    def tuning_trainer(self, head: Head, judge: Judge) -> OnPolicy:
-        """For a trained head and the judge's ρ together. The scaler of ρ stays as it is."""
+    def tuning_trainer(self, head: Head, evaluator: Evaluator) -> OnPolicy:
+        """For a trained head and the evaluator's ρ together. The scaler of ρ stays as it is."""
         assert head.critic is not None
-        scaler, encoder = judge.recognition.scaler, judge.recognition.encoder
+        scaler, encoder = evaluator.recognition.scaler, evaluator.recognition.encoder
         if wholly_by_hand(encoder):
             encoder = nn.Sequential(encoder, nn.Flatten())
         elif not any(isinstance(layer, AsImage) for layer in encoder.children()):
@@ -125,7 +125,7 @@ class FastPPO:
             critic=head.critic,
             feature_scalers=head.scalers,
         )
-        return self._trainer(network, _table_of_inputs(judge), judge, head.candidate)
+        return self._trainer(network, _table_of_inputs(evaluator), evaluator, head.candidate)
 
     def check_heads(self, agent: Agent, shape: HeadShape) -> None:
         self._check_head(shape)
@@ -148,12 +148,12 @@ class FastPPO:
         scaler = Standardize(shape.width)
         return Head(candidate, decision, Critic(shape.width, shape.hidden, scaler), [scaler])
 
-    def head_trainer(self, head: Head, judge: Judge) -> OnPolicy:
+    def head_trainer(self, head: Head, evaluator: Evaluator) -> OnPolicy:
         assert head.critic is not None
         network = Learnable(
             body=nn.Identity(), decision=head.decision, critic=head.critic, scalers=head.scalers
         )
-        return self._trainer(network, judge.seen, judge, head.candidate)
+        return self._trainer(network, evaluator.seen, evaluator, head.candidate)
 
     def _check_head(self, shape: HeadShape) -> None:
         sizes = shape.width, *shape.hidden, shape.actions.outputs
@@ -174,13 +174,17 @@ class FastPPO:
         return PPOTrainer(network, collector, self.settings, rng)
 
     def _trainer(
-        self, network: Learnable, table: FiniteModel | None, judge: Judge, stream: str
+        self, network: Learnable, table: FiniteModel | None, evaluator: Evaluator, stream: str
     ) -> OnPolicy:
         """On the table of inputs if there is one, else on real environments."""
-        task, recognition, decision = judge.arena.task, judge.recognition, network.decision
+        task, recognition, decision = (
+            evaluator.evaluation.task,
+            evaluator.recognition,
+            network.decision,
+        )
         count, rng = self.settings.envs, generator(task.seed, stream)
         if table is None:
-            envs = judge.enter_context(task.open(count, recognition.wrap))
+            envs = evaluator.enter_context(task.open(count, recognition.wrap))
             live = LiveCollector(envs, recognition, decision, rng, task.device)
             return self._updater(network, live, rng)
         inputs = as_batch(table.observations, task.device)
@@ -234,9 +238,11 @@ class _Detach(nn.Module):
         return Detach()
 
 
-def _table_of_inputs(judge: Judge) -> FiniteModel | None:
+def _table_of_inputs(evaluator: Evaluator) -> FiniteModel | None:
     """What the prefilters let through, where values are exact."""
-    if judge.arena.model is not None and judge.seen is not None:
+    if evaluator.evaluation.model is not None and evaluator.seen is not None:
         with suppress(NotFinite):
-            return prefiltered(judge.arena.model, judge.recognition, judge.arena.task.device)
+            return prefiltered(
+                evaluator.evaluation.model, evaluator.recognition, evaluator.evaluation.task.device
+            )
     return None

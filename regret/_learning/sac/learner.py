@@ -17,7 +17,7 @@ from regret._learning.sac.isolated import isolated_objective
 from regret._learning.sac.networks import Actor, convolved_width, is_picture
 from regret._learning.sac.trainer import SACTrainer
 from regret._spaces.actions import Actions
-from regret._values.judge import Judge
+from regret._values.evaluator import Evaluator
 from regret.objectives import Objective
 
 
@@ -54,9 +54,9 @@ class SoftActorCritic:
         return sac_agent(design.shape, design.actions, *how)
 
     def agent_trainer(
-        self, agent: Agent, design: Design, judge: Judge
+        self, agent: Agent, design: Design, evaluator: Evaluator
     ) -> tuple[SACTrainer, dict[str, Agent]]:
-        trainer = self._trainer(agent, judge, "agent", design)
+        trainer = self._trainer(agent, evaluator, "agent", design)
         return trainer, {name: Agent(encoder) for name, encoder in trainer.isolated.items()}
 
     def check_heads(self, agent: Agent, shape: HeadShape) -> None:
@@ -76,8 +76,8 @@ class SoftActorCritic:
     ) -> Head:
         return Head(candidate, decision)
 
-    def head_trainer(self, head: Head, judge: Judge) -> SACTrainer:
-        return self._trainer(Agent(judge.recognition, head.decision), judge, head.candidate)
+    def head_trainer(self, head: Head, evaluator: Evaluator) -> SACTrainer:
+        return self._trainer(Agent(evaluator.recognition, head.decision), evaluator, head.candidate)
 
     def _check_size(self, before_heads: int, features: int, shape: Shape) -> None:
         hidden, batch = self.settings.hidden or 0, self.settings.batch
@@ -90,12 +90,12 @@ class SoftActorCritic:
         check_memory(8 * batch * max(math.prod(shape), hidden), what, "Lower --learner sac:batch=.")
 
     def _trainer(
-        self, agent: Agent, judge: Judge, stream: str, design: Design | None = None
+        self, agent: Agent, evaluator: Evaluator, stream: str, design: Design | None = None
     ) -> SACTrainer:
-        task = judge.arena.task
+        task = evaluator.evaluation.task
         return SACTrainer(
             agent,
-            judge.enter_context(task.open(self.settings.envs, agent.recognition.wrap)),
+            evaluator.enter_context(task.open(self.settings.envs, agent.recognition.wrap)),
             self.settings,
             design.objective if design else Objective(),
             seed=derive(task.seed, stream),

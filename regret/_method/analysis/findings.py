@@ -14,8 +14,8 @@ from regret._base.version import VERSION
 from regret._method.analysis import advice, caveats, search_facts
 from regret._method.analysis.diagnosis import Diagnosis
 from regret._method.analysis.split import Split
+from regret._method.analysis.views import views_of
 from regret._method.saved import learner_facts
-from regret._method.views import views_of
 from regret._runs.job import library_versions
 
 

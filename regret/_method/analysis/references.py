@@ -8,7 +8,7 @@ import numpy as np
 
 from regret._base.estimates import Returns, Scale, standard_error
 from regret._base.findings import Bounds
-from regret._method.plan import Plan
+from regret._method.planning.plan import Plan
 from regret._method.results import Chosen, Measured, SeedResults
 from regret._method.work.outcomes import Played, Retrained
 from regret._searches.references import FromNothing

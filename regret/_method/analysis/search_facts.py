@@ -7,7 +7,7 @@ from regret._base.findings import Candidate, Control, Curve, Repair, Winner
 from regret._method.analysis.diagnosis import Diagnosis, is_by_heart
 from regret._method.analysis.split import Split
 from regret._method.controls import findings_of
-from regret._method.measurement import UNTRAINED
+from regret._method.planning.plan import UNTRAINED
 from regret._method.results import Measured, best_of
 from regret._method.work.outcomes import ORIGINAL, Retrained
 from regret._searches import SEARCHES

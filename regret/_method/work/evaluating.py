@@ -15,43 +15,49 @@ from regret._method.work.outcomes import Assessed, Denoised, Played, Trained
 from regret._runs.job import JobKind
 from regret._values.denoising import denoising_factor
 from regret._values.evaluation import random_returns
+from regret._values.evaluator import Evaluation, Evaluator
 from regret._values.exact.planning import uniform_value
-from regret._values.judge import Arena, Judge
 
 _COLLAPSED_STD = 1e-3
 
 
-def train(progress: Progress, blueprint: Blueprint, arena: Arena, steps: int) -> Trained:
+def train(progress: Progress, blueprint: Blueprint, evaluation: Evaluation, steps: int) -> Trained:
     """A whole agent: the one under study, or in the test environment the reference (equation 9)."""
-    agent, weights = blueprint.build().to(arena.task.device).eval(), Record()
-    with Judge(arena, agent.recognition) as judge:
-        curve, isolated = train_agent(agent, blueprint, judge, Budget(steps), progress)
+    agent, weights = blueprint.build().to(evaluation.task.device).eval(), Record()
+    with Evaluator(evaluation, agent.recognition) as evaluator:
+        curve, isolated = train_agent(agent, blueprint, evaluator, Budget(steps), progress)
     weights.put("agent", agent.state_dict())
     for name, encoder in isolated.items():
         weights.put(f"isolated {name}", encoder.state_dict())
     has_loss = blueprint.objective.has_loss
-    return Trained(curve, weights, has_loss and _has_collapsed(agent.recognition, arena))
+    return Trained(curve, weights, has_loss and _has_collapsed(agent.recognition, evaluation))
 
 
-def assess(progress: Progress, subject: Subject, trained: Trained | None, arena: Arena) -> Assessed:
+def assess(
+    progress: Progress, subject: Subject, trained: Trained | None, evaluation: Evaluation
+) -> Assessed:
     """The agent's own value, and where values are exact, the most that any head could reach."""
-    agent = frozen(subject, trained, arena.task.device)
-    with Judge(arena, agent.recognition) as judge:
-        scores = None if agent.decision is None else judge.scores(agent.decision)
-        return Assessed(scores, judge.bounds(), judge.why_sampled)
+    agent = frozen(subject, trained, evaluation.task.device)
+    with Evaluator(evaluation, agent.recognition) as evaluator:
+        scores = None if agent.decision is None else evaluator.scores(agent.decision)
+        return Assessed(scores, evaluator.bounds(), evaluator.why_sampled)
 
 
-def play_at_random(progress: Progress, arena: Arena) -> Played:
-    if arena.model is not None:
-        return Played(np.array([uniform_value(arena.model, arena.task.discount)]))
-    return Played(random_returns(arena.task, arena.seeds("score")))
+def play_at_random(progress: Progress, evaluation: Evaluation) -> Played:
+    if evaluation.model is not None:
+        return Played(np.array([uniform_value(evaluation.model, evaluation.task.discount)]))
+    return Played(random_returns(evaluation.task, evaluation.seeds("score")))
 
 
 def denoise(
-    progress: Progress, subject: Subject, trained: Trained | None, arena: Arena, other: Arena | None
+    progress: Progress,
+    subject: Subject,
+    trained: Trained | None,
+    evaluation: Evaluation,
+    other: Evaluation | None,
 ) -> Denoised:
     """The denoising factor, with the noise of `other` if that is given."""
-    task = arena.task
+    task = evaluation.task
     agent = frozen(subject, trained, task.device)
     actor = frozen(Subject(subject.source), trained, task.device) if subject.isolated else None
     return Denoised(denoising_factor(agent, task, other.task if other else None, actor=actor))
@@ -69,9 +75,11 @@ def frozen(subject: Subject, trained: Trained | None, device: str = "cpu") -> Ag
 
 
 @torch.no_grad()
-def _has_collapsed(recognition: Recognition, arena: Arena) -> bool:
-    seen = probe(arena.task.source, recognition.wrap, discount=arena.task.discount).observations
-    return collapsed(recognition(as_batch(seen, arena.task.device)))
+def _has_collapsed(recognition: Recognition, evaluation: Evaluation) -> bool:
+    seen = probe(
+        evaluation.task.source, recognition.wrap, discount=evaluation.task.discount
+    ).observations
+    return collapsed(recognition(as_batch(seen, evaluation.task.device)))
 
 
 def collapsed(features: Tensor) -> bool:

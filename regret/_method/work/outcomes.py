@@ -14,7 +14,7 @@ from regret._base.storage import checksum
 from regret._base.types import Json
 from regret._learning.fit import Curve
 from regret._pairs import Pairs
-from regret._values.judge import Bounds, Scores
+from regret._values.evaluator import Bounds, Scores
 
 ORIGINAL = "original"
 """The name of the agent's own head among the candidates."""

@@ -13,7 +13,7 @@ from regret._repairs import REPAIRS, Repair, Repaired, RepairProblem
 from regret._runs.job import JobKind
 from regret._searches.state import SearchState
 from regret._spaces.layout import Layout
-from regret._values.judge import Judge, Scores
+from regret._values.evaluator import Evaluator, Scores
 
 _CONVINCING = 0.9  # The agreement with the teacher at which a repair is played at once.
 _BETTER = 0.01  # In agreement. A larger repair that gains less is not played.
@@ -48,8 +48,8 @@ def repair(
 
     def returns(name: str, purpose: str) -> Returns:
         assert agent.decision is not None
-        with Judge(setting.test, fitted[name].recognition) as judge:
-            return judge.returns(agent.decision, purpose)
+        with Evaluator(setting.test, fitted[name].recognition) as evaluator:
+            return evaluator.returns(agent.decision, purpose)
 
     def reaches(name: str, goal: float) -> bool:
         return bool(played[name].mean() + standard_error(played[name]) >= goal)

@@ -17,22 +17,22 @@ from regret._searches.references import WholeAgent
 from regret._searches.search import HeadSearch, Problem
 from regret._searches.state import SearchState
 from regret._values.blind import blind_returns
-from regret._values.judge import Bounds, Judge
+from regret._values.evaluator import Bounds, Evaluator
 
 _NOTHING_KNOWN = SearchState()
 
 
 def examine_shift(progress: Progress, setting: Setting, most: int) -> Examined:
-    with setting.judge(agent := setting.agent()) as judge:
+    with setting.evaluator(agent := setting.agent()) as evaluator:
         tasks = setting.test.task, setting.training_task
-        return examine(agent, judge.recognition, setting.heads.observation, *tasks, most)
+        return examine(agent, evaluator.recognition, setting.heads.observation, *tasks, most)
 
 
 def collect(progress: Progress, setting: Setting, steps: int) -> StoredPairs:
-    with setting.judge(agent := setting.agent()) as judge:
+    with setting.evaluator(agent := setting.agent()) as evaluator:
         tasks = setting.test.task, setting.training_task
         rng = generator(setting.test.task.seed, "pairs")
-        with Lockstep(agent, judge.recognition, *tasks, COPIES, rng, with_state=True) as both:
+        with Lockstep(agent, evaluator.recognition, *tasks, COPIES, rng, with_state=True) as both:
             return StoredPairs.of(both.play(None, steps, EXPLORATION))
 
 
@@ -52,12 +52,12 @@ def retrain(
     agent, named = setting.agent(), Retrained(name=search.name, seed=setting.test.task.seed)
 
     def attempt() -> Retrained:
-        with setting.judge(agent) as judge:
-            before = judge.recognition.digests()
+        with setting.evaluator(agent) as evaluator:
+            before = evaluator.recognition.digests()
             problem = replace(
-                _problem(setting, agent, judge, steps, state, examined),
+                _problem(setting, agent, evaluator, steps, state, examined),
                 limit=limit,
-                bounds=bounds or judge.bounds(),
+                bounds=bounds or evaluator.bounds(),
                 pairs=partial(pairs.unpacked, large=False) if pairs else None,
                 leader=partial(setting.head, agent, leader) if leader else None,
             )
@@ -66,8 +66,8 @@ def retrain(
             tried = replace(named, curve=found.curve, agreement=found.agreement)
             if found.dropped:
                 return tried
-            scores = judge.scores(found.decision)
-            _verify_frozen(before, judge.recognition.digests())
+            scores = evaluator.scores(found.decision)
+            _verify_frozen(before, evaluator.recognition.digests())
         return replace(
             tried,
             scores=scores,
@@ -93,12 +93,12 @@ def train_whole_agent(
     start, named = setting.agent(), Retrained(name=agent.name, seed=setting.test.task.seed)
 
     def attempt() -> Retrained:
-        with setting.judge(start) as judge:
-            problem = _problem(setting, start, judge, steps, state, examined)
+        with setting.evaluator(start) as evaluator:
+            problem = _problem(setting, start, evaluator, steps, state, examined)
             whole, curve = agent.run(problem, progress)
         assert whole.decision is not None
-        with Judge(setting.test, whole.recognition.freeze()) as judge:
-            scores = judge.scores(whole.decision)
+        with Evaluator(setting.test, whole.recognition.freeze()) as evaluator:
+            scores = evaluator.scores(whole.decision)
         return replace(named, scores=scores, curve=curve, weights=Record({}, whole.state_dict()))
 
     return attempt() if agent.blueprint else _unless_it_gives_up(attempt, named)
@@ -113,8 +113,8 @@ def play(
         agent = whole.blank(setting.agent(), setting.heads).to(setting.test.task.device).eval()
         agent.load_state_dict(policy.weights.tensors)
     assert agent.decision is not None
-    with Judge(setting.test, agent.recognition.freeze()) as judge:
-        return Played(judge.returns(agent.decision, purpose))
+    with Evaluator(setting.test, agent.recognition.freeze()) as evaluator:
+        return Played(evaluator.returns(agent.decision, purpose))
 
 
 def replay_blind(progress: Progress, setting: Setting, head: Retrained) -> Played:
@@ -122,6 +122,7 @@ def replay_blind(progress: Progress, setting: Setting, head: Retrained) -> Playe
     return Played(blind_returns(setting.policy(head), test.task, test.seeds("select")))
 
 
+# These names seed the jobs, so published numbers rest on them.
 EXAMINE = JobKind("examine", examine_shift, Examined)
 COLLECT = JobKind("pairs", collect, StoredPairs, bulky=True)
 RETRAIN = JobKind("retrain", retrain, Retrained, plays=3)
@@ -134,14 +135,14 @@ BLIND = JobKind("blind-replay", replay_blind, Played, plays=0.25)
 def _problem(
     setting: Setting,
     agent: Agent,
-    judge: Judge,
+    evaluator: Evaluator,
     steps: int,
     state: SearchState,
     examined: Examined | None,
 ) -> Problem:
     return Problem(
         agent=agent,
-        judge=judge,
+        evaluator=evaluator,
         training=setting.training_task,
         heads=setting.heads,
         steps=steps,

@@ -16,7 +16,7 @@ from regret._method.work.evaluating import frozen
 from regret._method.work.outcomes import Retrained, Trained
 from regret._repairs import REPAIRS, Repaired
 from regret._searches import rebuilt
-from regret._values.judge import Arena, Judge
+from regret._values.evaluator import Evaluation, Evaluator
 
 Found = TypeVar("Found")
 
@@ -25,8 +25,8 @@ Found = TypeVar("Found")
 class Setting:
     subject: Subject
     trained: Trained | None = None
-    test: Arena
-    train: Arena | None = None
+    test: Evaluation
+    train: Evaluation | None = None
     """The training environment, where that is another one."""
     heads: HeadPlan
     untrained: bool = False
@@ -39,12 +39,12 @@ class Setting:
     def agent(self) -> Agent:
         return frozen(self.subject, self.trained, self.test.task.device)
 
-    def judge(self, agent: Agent) -> Judge:
+    def evaluator(self, agent: Agent) -> Evaluator:
         """For heads on the encoder that is searched."""
         if not self.untrained:
-            return Judge(self.test, agent.recognition)
+            return Evaluator(self.test, agent.recognition)
         with seeded(self.test.task.seed, "untrained"):
-            return Judge(self.test, untrained_copy(agent.recognition))
+            return Evaluator(self.test, untrained_copy(agent.recognition))
 
     def head(self, agent: Agent, found: Retrained) -> Decision:
         head = rebuilt(agent, self.heads, found.lineage, found.weights.tensors)

@@ -16,7 +16,7 @@ from regret._base.option import flag, options_in
 from regret._base.settings import PPO, SAC, Network
 from regret._base.types import PathLike
 from regret._base.written import plain
-from regret._method.keywords import Environment, Prefilters, RunOptions, Stages
+from regret._method.planning.keywords import Environment, Prefilters, RunOptions, Stages
 from regret.objectives import Objective
 
 _DECLARED = options_in(RunOptions)

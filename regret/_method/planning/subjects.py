@@ -17,13 +17,13 @@ from regret._base.settings import Preset
 from regret._environments.probe import Probe
 from regret._learning.blueprint import Blueprint, Subject
 from regret._learning.learners import learner_of
-from regret._method import supplied
-from regret._method.checks import filtered
-from regret._method.loading import list_cuts, load_agent
-from regret._method.options import Options
-from regret._method.presets import chosen_preset, under_study
-from regret._method.probed import EnvCache, ProbedEnv
-from regret._method.training_env import TrainingEnv
+from regret._method.planning import supplied
+from regret._method.planning.checks import filtered
+from regret._method.planning.loading import list_cuts, load_agent
+from regret._method.planning.options import Options
+from regret._method.planning.presets import chosen_preset, under_study
+from regret._method.planning.probed import EnvCache, ProbedEnv
+from regret._method.planning.training_env import TrainingEnv
 from regret._spaces.actions import actions_of
 from regret.objectives._resolve import resolve as resolve_objective
 

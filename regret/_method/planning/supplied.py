@@ -14,10 +14,10 @@ from regret._environments.probe import Probe
 from regret._environments.returns import TrainingAids
 from regret._environments.task import Task
 from regret._learning.blueprint import Subject
-from regret._method.checks import acts_greedily
-from regret._method.options import Options
-from regret._method.probed import ProbedEnv
-from regret._method.training_env import TrainingEnv
+from regret._method.planning.checks import acts_greedily
+from regret._method.planning.options import Options
+from regret._method.planning.probed import ProbedEnv
+from regret._method.planning.training_env import TrainingEnv
 from regret._readers.layers import FixedScaler
 from regret._readers.mismatches import shortfall
 from regret._runs.devices import or_cpu

@@ -12,8 +12,8 @@ from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._base.option import flag
 from regret._base.paths import without_shared_folder
-from regret._method.options import parsed
-from regret._method.plan import Plan
+from regret._method.planning.options import parsed
+from regret._method.planning.plan import Plan
 
 _FILES = ("agent", "weights", "obs_stats")
 

@@ -12,7 +12,7 @@ from regret._base.types import Json, Shape
 from regret._environments.traits import Traits
 from regret._learning.blueprint import Blueprint
 from regret._learning.learners import LEARNERS
-from regret._method.options import Options
+from regret._method.planning.options import Options
 
 _VECTOR = Preset(
     network=Network(),

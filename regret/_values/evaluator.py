@@ -29,8 +29,8 @@ _CLOSE_ENOUGH = 5e-4  # A search stops this near the ceiling, as a share of the 
 
 
 @dataclass(frozen=True)
-class Arena:
-    """A task, its table if it has one, and the number of episodes behind a reported value."""
+class Evaluation:
+    """The settings of an evaluation: a task, its table if it has one, and how many episodes."""
 
     task: Task
     model: FiniteModel | None
@@ -78,12 +78,12 @@ class Bounds:
         return _CLOSE_ENOUGH * abs(self.ceiling - self.uniform)
 
 
-class Judge(ExitStack):
+class Evaluator(ExitStack):
     """Values the heads of one recognition policy, which may still be learning."""
 
-    def __init__(self, arena: Arena, recognition: Recognition) -> None:
+    def __init__(self, evaluation: Evaluation, recognition: Recognition) -> None:
         super().__init__()
-        self.arena, self.recognition = arena, recognition
+        self.evaluation, self.recognition = evaluation, recognition
         self.seen: FiniteModel | None = None
         """The table as the head sees it, or None where values are sampled."""
         self.why_sampled: str | None = None
@@ -97,11 +97,11 @@ class Judge(ExitStack):
         return self
 
     def returns(self, decision: Decision, purpose: str) -> Returns:
-        return self.play(decision, self.arena.seeds(purpose))
+        return self.play(decision, self.evaluation.seeds(purpose))
 
     def play(self, decision: Decision, seeds: Sequence[int]) -> Returns:
         """One return for each reset seed, or the exact value alone."""
-        task = self.arena.task
+        task = self.evaluation.task
         if self.seen is not None and not self.recognition.frozen:
             with suppress(NotFinite):
                 self._look()
@@ -125,11 +125,11 @@ class Judge(ExitStack):
     def scores(self, decision: Decision) -> Scores:
         if self.seen is not None:
             return Scores(*[self.returns(decision, "score")] * 2)
-        arena, choosing = self.arena, self.arena.seeds("select")
+        evaluation, choosing = self.evaluation, self.evaluation.seeds("select")
         select, score = np.split(
-            self.play(decision, choosing + arena.seeds("score")), [len(choosing)]
+            self.play(decision, choosing + evaluation.seeds("score")), [len(choosing)]
         )
-        if select.mean() + 2 * standard_error(select) >= (1 - NEAR) * arena.ceiling:
+        if select.mean() + 2 * standard_error(select) >= (1 - NEAR) * evaluation.ceiling:
             select = np.concatenate([select, self.returns(decision, "tie")])
         return Scores(select, score)
 
@@ -137,7 +137,7 @@ class Judge(ExitStack):
         """None where values are sampled."""
         if self.seen is None:
             return None
-        discount = self.arena.task.discount
+        discount = self.evaluation.task.discount
         ceiling = best_with_memory(merge_close(self.seen), discount).value
         return Bounds(ceiling, uniform_value(self.seen, discount))
 
@@ -148,12 +148,12 @@ class Judge(ExitStack):
 
     def _first(self) -> Stepper:
         if not self._envs:
-            self._envs += self.enter_context(self.arena.task.open(1, self.recognition.wrap))
+            self._envs += self.enter_context(self.evaluation.task.open(1, self.recognition.wrap))
         return self._envs[0]
 
     def _copies(self, episodes: int) -> list[Stepper]:
         """Built as they are needed. More of them share each call of the networks."""
-        task, wrap = self.arena.task, self.recognition.wrap
+        task, wrap = self.evaluation.task, self.recognition.wrap
         most, first = _SIDE_BY_SIDE, self._first()
         if self.in_batches:
             most = _IN_A_BATCH
@@ -165,7 +165,9 @@ class Judge(ExitStack):
 
     def _look(self) -> None:
         self.seen = None
-        if self.arena.model is not None:
-            seen = recognised(self.arena.model, self.recognition, self.arena.task.device)
-            seen.weights(self.arena.task.discount)  # Raises if a stochastic ρ made it too large.
+        if self.evaluation.model is not None:
+            seen = recognised(self.evaluation.model, self.recognition, self.evaluation.task.device)
+            seen.weights(
+                self.evaluation.task.discount
+            )  # Raises if a stochastic ρ made it too large.
             self.seen = seen

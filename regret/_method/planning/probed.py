@@ -18,14 +18,14 @@ from regret._environments.returns import TrainingAids
 from regret._environments.source import Source, resolve
 from regret._environments.task import Task
 from regret._environments.traits import Env
-from regret._method.options import Options
-from regret._method.training_env import TrainingEnv, training_env_of
+from regret._method.planning.options import Options
+from regret._method.planning.training_env import TrainingEnv, training_env_of
 from regret._runs.job import Keyed
 from regret._values.denoising import can_redraw
+from regret._values.evaluator import Evaluation
 from regret._values.exact.history import best_with_memory
 from regret._values.exact.model import FiniteModel, NotFinite
 from regret._values.exact.tabulate import tabulate
-from regret._values.judge import Arena
 
 
 @dataclass
@@ -116,10 +116,10 @@ class ProbedEnv:
         source = replace(self.source, registered=self.probe.registered)
         return Keyed.of(source, self.probe.classes, behaviour, self.model)
 
-    def arena(self, seed: int, episodes: int, *, greedy: bool, device: str) -> Keyed:
+    def evaluation(self, seed: int, episodes: int, *, greedy: bool, device: str) -> Keyed:
         task = Task(self.key.value, seed, greedy, self.discount, device)
         key = Keyed.of((self.key, seed, episodes, greedy, self.discount, device, self.ceiling)).key
-        return Keyed(Arena(task, self.model, episodes, self.ceiling), key)
+        return Keyed(Evaluation(task, self.model, episodes, self.ceiling), key)
 
     def _made(self) -> AbstractContextManager[Env]:
         return self.source.opened(self.wrapping and self.wrapping.wrap)

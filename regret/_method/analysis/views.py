@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regret._method.checks import filtered
-from regret._method.plan import Plan
+from regret._method.planning.checks import filtered
+from regret._method.planning.plan import Plan
 
 
 def views_of(plan: Plan) -> dict[str, NDArray[Any]]:

@@ -1,26 +1,29 @@
 """One agent in one pair of environments, checked. All mistakes in the input surface here."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gymnasium import spaces
-from torch import Tensor
 
 from regret._agent.untrained import untrained_copy
 from regret._base.errors import InputError, unknown
 from regret._base.option import flag
+from regret._base.seeding import seeded
 from regret._base.settings import check_choice
 from regret._learning.blueprint import Blueprint
 from regret._learning.heads import HeadPlan
 from regret._learning.train import can_fine_tune
-from regret._method.checks import acts_greedily, checked_width
-from regret._method.options import Options
-from regret._method.probed import EnvCache
-from regret._method.subjects import StudiedAgent
+from regret._method.planning.checks import acts_greedily, checked_width
+from regret._method.planning.options import Options
+from regret._method.planning.probed import EnvCache
+from regret._method.planning.subjects import StudiedAgent, plain_blueprint, studied_agents
 from regret._runs.devices import or_cpu
 from regret._runs.job import Keyed
+from regret._runs.stalls import naming_stalls
 from regret._searches import SEARCHES
+from regret._searches.references import FineTuned, FromNothing, WholeAgent
 from regret._searches.search import Case, HeadSearch, Stage
 from regret._spaces.actions import actions_of
 
@@ -41,23 +44,22 @@ class ValueBounds:
     train_worst: float | None
 
 
-class Measurement:
-    def __init__(self, options: Options, entry: StudiedAgent, places: EnvCache) -> None:
+class Plan:
+    def __init__(self, options: Options, entry: StudiedAgent, envs: EnvCache) -> None:
         self.options, self.entry, self.preset = options, entry, entry.preset
-        self.bare_train, self.bare_test = places.pair(options)
+        self.bare_train, self.bare_test = envs.pair(options)
         self.device, self.tight = str(options.device), options.protocol == "tight"
         here = or_cpu(self.device)  # The device may be a scheduler's.
         agent = entry.subject.frozen(None, here)
         self.train, self.test = (
-            places.behind(place, agent.recognition) for place in (self.bare_train, self.bare_test)
+            envs.behind(env, agent.recognition) for env in (self.bare_train, self.bare_test)
         )
         actions = actions_of(self.train.probe.action_space)
         width, _ = (checked_width(agent, p.probe, here) for p in (self.train, self.test))
         self.greedy = acts_greedily(agent.decision, actions.space, options.actions)
         self.headless = agent.decision is None
-        self.head_size = (
-            sum(map(Tensor.numel, agent.decision.parameters())) if agent.decision else 0
-        )
+        own = agent.decision.parameters() if agent.decision else ()
+        self.head_size = sum(weight.numel() for weight in own)
         self.heads = HeadPlan(
             width=width,
             hidden=self.preset.network.head,
@@ -86,6 +88,49 @@ class Measurement:
         self.subject, self.keyed_heads = Keyed.of(entry.subject), Keyed.of(self.heads)
         source = entry.subject.source
         self.blueprint = Keyed.of(source) if isinstance(source, Blueprint) else None
+        self.members: dict[int, Plan] = {}
+        """By seed, where each has a checkpoint of its own."""
+        self.checkpoints: dict[int, str] = {}
+
+    @property
+    def label(self) -> str:
+        return self.entry.label
+
+    @property
+    def groups(self) -> list[list[int]]:
+        """The seeds that share an encoder."""
+        seeds = self.options.run_seeds
+        return [seeds] if self.pools_seeds and not self.members else [[seed] for seed in seeds]
+
+    @property
+    def runs_controls(self) -> bool:
+        return self.tight and NO_CONTROLS not in self.options.control
+
+    @property
+    def tries_untrained(self) -> bool:
+        return UNTRAINED in self.options.control
+
+    @cached_property
+    def whole_agents(self) -> list[WholeAgent]:
+        """Those that can be trained in the test environment. The last starts from nothing."""
+        from_nothing = FromNothing(plain_blueprint(self.options, self.bare_test.probe))
+        return [FineTuned(), from_nothing] if self.tunable else [from_nothing]
+
+    @cached_property
+    def reference_key(self) -> str | None:
+        """Rows with the same one train the same reference, and so share their V*."""
+        if self.optimum is not None:
+            return None
+        options, preset, agent = self.options, self.preset, self.whole_agents[-1]
+        how = self.tight, self.greedy, options.discount, options.run_seeds[0]
+        return Keyed.of((self.bare_test.key, agent, preset.steps, preset.episodes, how)).key
+
+    def is_first(self, seed: int) -> bool:
+        return seed == self.options.run_seeds[0]
+
+    def member(self, seed: int) -> "Plan":
+        """The plan that knows this seed's agent."""
+        return self.members.get(seed, self)
 
     @property
     def split(self) -> str:
@@ -162,3 +207,10 @@ class Measurement:
                 f"({worst[1]}). Correct --optimal or --worst."
             )
         return best, worst
+
+
+def plans(given: Mapping[str, object], envs: EnvCache) -> list[Plan]:
+    """One plan, or one for each cut or isolated encoder."""
+    options = Options.of(given)
+    with seeded(0, "plan"), naming_stalls():
+        return [Plan(entry.options, entry, envs) for entry in studied_agents(options, envs)]

@@ -1,0 +1,1 @@
+"""From the user's options to a checked `Plan`. Nothing is trained."""
