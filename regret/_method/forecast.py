@@ -83,7 +83,9 @@ class Forecast:
             # What the shift does decides which searches apply, so that is found out for real.
             looks = (job for job in jobs_left([plan], {}) if job.kind is searching.EXAMINE)
             record = timed(look)[1] if (look := next(looks, None)) else None
-            self._environments[key] = _timed_play(plan, record and Examined.from_record(record))
+            self._environments[key] = _timed_play(
+                plan, Examined.from_record(record) if record else None
+            )
         return self._environments[key]
 
 

@@ -227,7 +227,7 @@ def _loading(file: Path, known: Json, given: Json) -> Json:
 def _reloaded(known: Json, loading: Json) -> Agent:
     source, env = loading.pop("agent"), loading.pop("env", None)
     named = resolve(env) if env is not None else _training_env(source, known.get("env"))
-    make_env = named and training_env_of(source).for_loading(named).make
+    make_env = training_env_of(source).for_loading(named).make if named else None
     only = bool(known.get("encoder_only"))
     return load_agent(source, make_env=make_env, encoder_only=only, **loading)
 

@@ -37,6 +37,9 @@ Outputs = tuple[Tensor, dict[str, Tensor | None]]
 class _Networks(Model):  # type: ignore[misc]
     """The policy and the value on one encoder."""
 
+    _features: Tensor
+    _places: Indices
+
     def __init__(self, network: Learnable, actions: Actions, space: spaces.Space[object]) -> None:
         Model.__init__(self, action_space=space, device=network.parameters()[0].device)
         self.parts = nn.ModuleList([network.body, network.decision, network.critic])

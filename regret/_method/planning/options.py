@@ -14,7 +14,7 @@ from regret._base.errors import InputError, describe, unknown
 from regret._base.names import one_or_many
 from regret._base.option import flag, options_in
 from regret._base.settings import PPO, SAC, Network
-from regret._base.types import PathLike
+from regret._base.types import Json, PathLike
 from regret._base.written import plain
 from regret._method.planning.keywords import Environment, Prefilters, RunOptions, Stages
 from regret.objectives import Objective
@@ -87,7 +87,8 @@ class Options:
         if "seed" in values and isinstance(values.get("seeds"), Iterable):
             raise InputError("The seeds are listed, so --seed cannot apply. Give --seeds N too.")
         defaults = {k: each.default for k, each in _DECLARED.items() if k in names(cls)}
-        options = cls(**defaults | {"train_arg": {}, "test_arg": {}} | values)
+        fields: Json = defaults | {"train_arg": {}, "test_arg": {}} | values
+        options = cls(**fields)
         options._check_device()
         options._check_combinations()
         if options.minutes and "seeds" in values:  # Seeds that are listed are never cut.

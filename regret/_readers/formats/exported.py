@@ -128,7 +128,7 @@ def _policy(kind: str, content: bytes, label: str) -> Policy:
 
 def _refuse_pickled_code(archive: zipfile.ZipFile, path: Path) -> None:
     """torch.export.load unpickles freely, so every pickle in it must first pass a strict load."""
-    pickled, raw = {name for name in archive.namelist() if name.endswith(".pt")}, set()
+    pickled, raw = {name for name in archive.namelist() if name.endswith(".pt")}, set[str]()
     for name in archive.namelist():
         folder, _, file = name.rpartition("/")
         if "aotinductor" in folder or "_obj_" in file:
