@@ -11,7 +11,7 @@ from regret._runs.awaiting import together
 
 async def best_head(seeds: Sequence[SeedResults]) -> Chosen:
     chosen = await _choose(seeds, [_leader(seed, seed.candidates) for seed in seeds])
-    assert chosen is not None
+    assert chosen is not None  # `search` leaves the first seed with a head.
     return chosen
 
 

@@ -122,7 +122,7 @@ def unconditional_searches(seed: SeedResults) -> list[Job[Retrained]]:
     ]
 
 
-def unconditional(seeds: Sequence[SeedResults]) -> Iterator[AnyJob]:
+def sure_to_be_needed(seeds: Sequence[SeedResults]) -> Iterator[AnyJob]:
     """The long jobs that these seeds will need whatever is found."""
     for seed in seeds:
         yield from unconditional_searches(seed)

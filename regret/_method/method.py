@@ -13,6 +13,7 @@ from regret._method.planning.plan import Plan
 from regret._method.results import Measured, SeedResults
 from regret._runs.awaiting import meanwhile, together, unless_failed
 from regret._runs.job import AnyJob
+from regret._searches.retraining import Fresh
 from regret._searches.search import Stage
 
 
@@ -27,10 +28,11 @@ async def measure_encoder(plan: Plan, seeds: list[int]) -> Measured | None:
     evaluated = await together(unless_failed(evaluate(plan, seed)) for seed in seeds)
     if not (finished := [seed for seed in evaluated if seed]):
         return None
-    examined = await jobs.examine(finished[0]) if plan.case.beyond_ppo else None
+    examined = await jobs.examine(finished[0]) if plan.case.tight_and_sampled else None
     finished = [replace(seed, examined=examined) for seed in finished]
 
-    first = await meanwhile(search(finished[0]), jobs.unconditional(finished))
+    # Idle workers get a head start on jobs that are awaited further on.
+    first = await meanwhile(search(finished[0]), jobs.sure_to_be_needed(finished))
     tries = await together(unless_failed(try_again(seed, first)) for seed in finished[1:])
     later = [seed for seed in tries if seed]
     first = await search_heads(Stage.SHRINKING, first, *later)
@@ -38,15 +40,26 @@ async def measure_encoder(plan: Plan, seeds: list[int]) -> Measured | None:
     tried = [first, *later]
     head = await best_head(tried)  # V_retrained, of equation 11.
     controlled = await run_controls(first.with_best_of(*later))
+    own_shape = await best_own_shape(tried, head)
+    other_encoder = await best_other_encoder([controlled, *later])  # V_repaired.
+
+    # The numbers stand without these three.
+    blind = untrained = explained = None
+    if head.is_new and plan.tight:
+        blind = await unless_failed(jobs.replay_blind(first, head))
+    if plan.tries_untrained:
+        untrained = await unless_failed(search_untrained(first))
+    if first.pairs and plan.is_first(first.seed):
+        explained = await unless_failed(jobs.explain(first))
     return Measured(
-        seeds=[replace(first, pairs=None), *later],
+        seeds=[replace(first, pairs=None), *later],  # Pairs are too large to hold on to.
         pooled=replace(controlled, pairs=None),
         head=head,
-        own_shape=await best_own_shape(tried, head),
-        other_encoder=await best_other_encoder([controlled, *later]),
-        blind=await jobs.replay_blind(first, head) if head.is_new and plan.tight else None,
-        untrained=await search_untrained(first) if plan.tries_untrained else None,
-        explained=await jobs.explain(first) if first.pairs and plan.is_first(first.seed) else None,
+        own_shape=own_shape,
+        other_encoder=other_encoder,
+        blind=blind,
+        untrained=untrained,
+        explained=explained,
     )
 
 
@@ -66,23 +79,26 @@ async def search(seed: SeedResults) -> SeedResults:
     """Look for the best head and for V*, from the cheapest way to the dearest."""
     seed = await collect_pairs(seed)
     seed = await search_heads(Stage.BORROWING, seed)
-    if seed.pairs and not seed.state.is_restored:
+    if seed.pairs and not seed.state.head_restores:
         seed = replace(seed, repairs=await jobs.repair(seed))
     seed = await search_unconditionally(seed)
     seed = await train_references(seed)
-    return await search_heads(Stage.LEARNING, seed)
+    seed = await search_heads(Stage.LEARNING, seed)
+    if not seed.candidates:  # The encoder came with no head, and the named searches found none.
+        seed = seed.with_head(await jobs.search_head(seed, Fresh()))
+    return seed
 
 
 async def try_again(seed: SeedResults, first: SeedResults) -> SeedResults:
     """Only what chance decides is worth another try: RL from the agent's head, or from nothing."""
-    seed = await search_unconditionally(replace(seed, is_first=False))
+    seed = await search_unconditionally(replace(seed, runs_every_search=False))
     seed = await train_references(seed, first)
     return await search_heads(Stage.LEARNING, seed, first)
 
 
 async def collect_pairs(seed: SeedResults) -> SeedResults:
     """Where the shift changes only what is shown, the agent can teach from the clean side."""
-    if not seed.has_teacher or seed.state.is_restored:
+    if not seed.has_teacher or seed.state.head_restores:
         return seed
     return replace(seed, pairs=await jobs.collect_pairs(seed))
 

@@ -52,7 +52,7 @@ class SeedResults:
     whole_agents: Finds = field(default_factory=dict)
     in_training: Finds = field(default_factory=dict)
     """Head searches that were repeated in the training environment, as controls."""
-    is_first: bool = True
+    runs_every_search: bool = True
     """Of the seeds that share an encoder, only the first runs every search."""
     untrained: bool = False
     """The heads are on an untrained encoder of the same shape."""
@@ -108,13 +108,18 @@ class SeedResults:
     def is_slow(self) -> bool:
         """Whether RL would cost minutes and get nowhere. A search that is named runs anyway."""
         plan, seen = self.plan, self.examined
-        if seen is None or plan.blueprint or plan.headless or plan.options.search or self.untrained:
+        if seen is None or plan.blueprint or plan.headless or plan.options.search:
             return False
         large = math.prod(plan.heads.observation) > _LARGE_PICTURE
         return large and plan.head_steps < _FEWEST_EPISODES * seen.episode_length
 
     @cached_property
     def state(self) -> SearchState:
+        """What decides whether each further step runs.
+
+        An unknown V* counts as infinite until a whole agent has been trained: the best head is no
+        measure of what a head could reach.
+        """
         bounds, leader = self.plan.bounds, best_of(self.candidates)
         leading, repaired = _selected(leader), _selected(best_of(self.other_encoders))
         state = SearchState(
@@ -153,33 +158,33 @@ class SeedResults:
 
     def searches(self, stage: Stage) -> list[HeadSearch]:
         searches = self.plan.searches(stage, untrained=self.untrained)
-        return [each for each in searches if self.is_first or not each.optional]
+        return [each for each in searches if self.runs_every_search or not each.optional]
 
     def wants(self, search: HeadSearch) -> bool:
-        only_hope = not (self.candidates or search.optional)  # An encoder that came with no head.
-        if self.is_settled and search.stage(self.plan.case) is Stage.LEARNING:
+        if self.is_drop_settled and search.stage(self.plan.case) is Stage.LEARNING:
             return False
-        return only_hope or search.wanted(self.state, self.examined or Examined())
+        return search.wanted(self.state, self.examined or Examined())
 
     @property
-    def is_settled(self) -> bool:
+    def is_drop_settled(self) -> bool:
         """Only the drop is asked for, and a head has won all of it back."""
         state = self.state
-        return self.plan.options.drop_only and state.compares and state.is_restored
+        won_back = state.leading + state.error >= state.level_with(state.in_training)
+        return self.plan.options.drop_only and state.compares and won_back
 
     def references(self) -> list[WholeAgent]:
         """Fine-tuning an agent that was trained here adds nothing to training one anew."""
-        from_the_agent = self.is_first and self.plan.blueprint is None
+        from_the_agent = self.runs_every_search and self.plan.blueprint is None
         return [each for each in self.plan.whole_agents if each.blueprint or from_the_agent]
 
     @property
     def wants_reference(self) -> bool:
-        return not (self.state.best_is_known or self.is_settled) and self.affords_whole_agents
+        return not (self.state.best_is_known or self.is_drop_settled) and self.affords_whole_agents
 
     @property
     def affords_whole_agents(self) -> bool:
         """Where RL is slow, they are trained once, and only if no repair can stand in."""
-        needed = self.is_first and not (self.has_teacher or self.state.is_recovered)
+        needed = self.runs_every_search and not (self.has_teacher or self.state.drop_is_won_back)
         return needed or not self.is_slow
 
 

@@ -28,7 +28,7 @@ class OffPolicy:
         actions = case.heads.actions
         fits = actions.count is not None or (actions.bounds is not None and not case.recurrent)
         by_ppo = isinstance(case.heads.learner, PPO)
-        return Stage.LEARNING if case.beyond_ppo and fits and by_ppo else None
+        return Stage.LEARNING if case.tight_and_sampled and fits and by_ppo else None
 
     def wanted(self, state: SearchState, examined: Examined) -> bool:
         return state.falls_short and not (examined.constant or state.slow)

@@ -32,7 +32,7 @@ class OwnShape:
         return Stage.SHRINKING if case.tight and case.own_head and case.trainable else None
 
     def wanted(self, state: SearchState, examined: Examined) -> bool:
-        teachable = examined.paired and not (examined.constant or state.is_restored or state.slow)
+        teachable = examined.paired and not (examined.constant or state.head_restores or state.slow)
         return teachable or state.is_clearly_above(state.leading, max(state.own_shape, state.worst))
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:

@@ -76,14 +76,14 @@ class Refine:
 
     def stage(self, case: Case) -> Stage | None:
         has_a_start = case.own_head or case.shifted
-        return Stage.LEARNING if case.beyond_ppo and has_a_start else None
+        return Stage.LEARNING if case.tight_and_sampled and has_a_start else None
 
     def wanted(self, state: SearchState, examined: Examined) -> bool:
-        if state.slow and state.is_recovered:
+        if state.slow and state.drop_is_won_back:
             return False
         may_raise_best = not state.best_is_known and state.leading < state.in_training
         short = state.leading < state.level_with(state.best)
-        return not (examined.constant or state.reached) and (short or may_raise_best)
+        return not (examined.constant or state.head_reaches_v_star) and (short or may_raise_best)
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         assert agent.decision is not None

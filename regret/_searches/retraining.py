@@ -39,7 +39,7 @@ class Fresh:
         return Stage.ALWAYS if case.finite or stands_in else Stage.LEARNING
 
     def wanted(self, state: SearchState, examined: Examined) -> bool:
-        return not (state.reached or state.slow)
+        return not (state.head_reaches_v_star or state.slow)
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         return heads.new(self.name).decision

@@ -35,12 +35,12 @@ class Rewiring:
         single = actions.count is not None or not actions.choices
         return (
             Stage.BORROWING
-            if case.beyond_ppo and case.shifted and case.own_head and single
+            if case.tight_and_sampled and case.shifted and case.own_head and single
             else None
         )
 
     def wanted(self, state: SearchState, examined: Examined) -> bool:
-        return not (examined.constant or examined.in_step or state.is_restored)
+        return not (examined.constant or examined.in_step or state.head_restores)
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         actions = heads.actions

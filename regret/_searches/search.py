@@ -54,7 +54,7 @@ class Case:
     """They are a `Box`, so one can be estimated by regression."""
 
     @property
-    def beyond_ppo(self) -> bool:
+    def tight_and_sampled(self) -> bool:
         """Whether to try more than the learner's own heads. A table leaves no need."""
         return self.tight and not self.finite
 

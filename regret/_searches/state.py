@@ -63,17 +63,17 @@ class SearchState:
         return self.level_with(self.best if self.best_is_known else found)
 
     @property
-    def is_restored(self) -> bool:
+    def head_restores(self) -> bool:
         return self.leading + self.error >= self.restored
 
     @property
-    def is_recovered(self) -> bool:
+    def drop_is_won_back(self) -> bool:
         """A head or another encoder has won back all of the drop that matters."""
         found = max(self.leading, self.repaired)
         return self.compares and not self.is_clearly_above(self.in_training, found)
 
     @property
-    def reached(self) -> bool:
+    def head_reaches_v_star(self) -> bool:
         return self.best_is_known and self.leading + self.error >= self.level_with(self.best)
 
     @property

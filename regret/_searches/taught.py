@@ -65,10 +65,10 @@ class Taught(ABC):
     """On pictures it gains from more examples than the stored pairs."""
 
     def stage(self, case: Case) -> Stage | None:
-        return Stage.BORROWING if case.beyond_ppo and case.shifted else None
+        return Stage.BORROWING if case.tight_and_sampled and case.shifted else None
 
     def wanted(self, state: SearchState, examined: Examined) -> bool:
-        return examined.paired and not examined.constant and not state.is_restored
+        return examined.paired and not examined.constant and not state.head_restores
 
     @abstractmethod
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision: ...

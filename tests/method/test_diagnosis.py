@@ -335,6 +335,17 @@ def test_without_v_star_the_verdict_follows_the_drop(head, repair, expected, ver
     assert "features hold" not in data["explanation"]
 
 
+def test_only_a_head_that_wins_the_drop_back_ends_a_search_for_the_drop():
+    lean = {"optimal": None, "drop_only": True, "seeds": 1, "tuned": 0.1, "reference": 0.1}
+    assert result(paper=0.1, fresh=1.0, **lean)["verdict"] == "over-specific"
+    done = result(paper=1.0, **lean)
+    assert [head["candidate"] for head in done["candidates"]] == ["original", "paper"]
+
+
+def test_a_failed_blind_replay_costs_no_number():
+    assert mean(result(blind=FAILS), "GR_dec") == pytest.approx(0.9)
+
+
 def test_a_share_that_noise_may_have_capped_keeps_its_interval():
     noisy = returns(1.01, score=list(1.01 - 5 * NOISE))
     rest = result(fresh=noisy, optimal=None, reference=0.1, seeds=1)["summary"]["drop_unrecovered"]

@@ -116,6 +116,12 @@ def test_a_refined_head_is_stored_with_the_head_that_it_builds_on(tmp_path):
     assert returns.mean() == pytest.approx(values["refine"], abs=1e-5)
 
 
+def test_an_encoder_gets_a_head_though_the_named_search_has_nothing_to_learn_from():
+    options = SMALL | {"search": "off-policy", "optimal": 0, "head_steps": 256, "control": "none"}
+    result = regret.recognition_regret(torch.zeros_like, Homing, **options)
+    assert result.to_dict()["winner"]["name"] == "fresh"
+
+
 def test_searches_stop_once_the_reference_is_reached():
     data = split(motors_rotated).to_dict()
     assert [head["candidate"] for head in data["candidates"]] == ["original", "effects", "paper"]
@@ -150,7 +156,7 @@ def test_a_search_that_breaks_the_users_encoder_costs_nothing_else():
     [
         (np.linspace(0, 0.5, 11), 0.1, True),
         (np.full(11, 0.5), 0.1, False),  # It has levelled off.
-        (np.linspace(0, 0.5, 11), 0.97, False),  # The verdict no longer hangs on it.
+        (np.linspace(0, 0.5, 11), 0.97, False),  # The verdict no longer depends on it.
         (np.linspace(0, 0.15, 11), 0.8, False),  # It would not catch up.
     ],
 )

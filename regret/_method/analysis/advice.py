@@ -36,6 +36,9 @@ def explanation(found: Diagnosis) -> str:
         return _about_little_loss(found, where)
     if verdict == "over-specific":
         return _about_the_head(found)
+    total = found.split.estimate("drop" if found.follows_drop else name)
+    if verdict == "inconclusive" and total and total.mean <= found.threshold:
+        return f"The loss is {total.mean:.2f}, but its interval includes {found.threshold:g}."
     if found.follows_drop:
         conclusions = {
             "under-specific": "The encoder drops something that the task needs.",
@@ -59,6 +62,8 @@ def explanation(found: Diagnosis) -> str:
 def next_step(found: Diagnosis) -> str:
     plan, preset, verdict = found.plan, found.plan.preset, found.verdict
     longer, more_steps = f"--head-steps {4 * preset.head_steps}", f"--steps {4 * preset.steps}"
+    if plan.head_limit > plan.head_steps or plan.options.max_head_steps:
+        longer += f" --max-head-steps {4 * plan.head_limit}"
     if found.untrained and plan.blueprint:
         return f"Train for longer: run the same command with {more_steps}."
     if found.rec is None and not found.follows_drop:
@@ -154,12 +159,14 @@ def _retrain_the_head(found: Diagnosis) -> str:
     return (
         f"It took a head of {size:,} weights, saved in the run folder's heads/. The best of the "
         f"agent's own shape, with {found.plan.head_size:,}, reached only {own and own.mean:.4g}. "
-        f"Use the larger head, or retrain the encoder.{vary}"
+        f"Use that head, or retrain the encoder.{vary}"
     )
 
 
 def _mend_the_encoder(found: Diagnosis) -> str:
-    if (repair := _repair(found.split)) is not None:
+    repaired, retrained = map(found.split.estimate, ("V_repaired", "V_retrained"))
+    is_ahead = repaired and retrained and repaired.low > retrained.mean
+    if is_ahead and (repair := _repair(found.split)) is not None:
         return (
             f"Use the repair, {repair}, which `regret export --repaired` writes out. To last, "
             "retrain the encoder on more varied data."

@@ -91,7 +91,9 @@ class Diagnosis:
         """A better head, in half of the seeds or in the one that ran every search."""
         examined = [group.pooled.examined for group in self.split.groups]
         constant = bool(examined) and all(each and each.constant for each in examined)
-        first = len(self.split.groups) == 1 and any(seed.is_first for seed in self.unsettled)
+        first = len(self.split.groups) == 1 and any(
+            seed.runs_every_search for seed in self.unsettled
+        )
         return (first or 2 * len(self.unsettled) >= len(self.split.seeds)) and not constant
 
     @property
