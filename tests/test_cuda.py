@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from searches.test_searches import bent_agent
 from searches.toys import SMALL, Acting, Homing, Showing, best_agent, linear, rotated
 from torch import nn
 
@@ -10,11 +11,19 @@ import regret
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 
 ON_GPU = {**SMALL, "device": "cuda", "steps": 512, "head_steps": 1024}
-CHEAP = ("effects", "relabel", "realign", "decode", "invert", "imitate")
+REWIRING, TAUGHT = ("effects", "relabel"), ("realign", "decode", "imitate")
+LEARNING = {name: {"head_steps": 8192} for name in ("paper", "refine", "fresh", "off-policy")}
+LEARNING["paper"]["learner"] = f"{SMALL['learner']},learning_rate=0.03,discount=0.5"
 
 
 def shown_rotated(buttons=False):
     return Showing(Homing(buttons=buttons), rotated)
+
+
+def unsure_agent(buttons):
+    agent = best_agent(buttons=buttons)
+    agent.decision.head.weight.data *= 0.02 if buttons else 0.3
+    return agent
 
 
 def checked(result):
@@ -24,18 +33,35 @@ def checked(result):
 
 
 @pytest.mark.parametrize("buttons", [False, True])
-@pytest.mark.parametrize("search", [*CHEAP, "paper", "refine", "fresh", "off-policy"])
-def test_each_search(search, buttons):
+@pytest.mark.parametrize("search", [*REWIRING, *TAUGHT, *LEARNING])
+def test_each_search_wins_the_lost_return_back(search, buttons):
+    """The features hold the whole state, so the true recognition regret is 0."""
+
     def train():
         return Homing(buttons=buttons)
 
     def test():
         rewire = (lambda action: (action + 2) % 6) if buttons else rotated
-        return Acting(train(), rewire) if search in CHEAP[:2] else shown_rotated(buttons)
+        return Acting(train(), rewire) if search in REWIRING else shown_rotated(buttons)
 
-    options = {**ON_GPU, "optimal": 0, "search": search, "control": "none"}
-    data = checked(regret.decompose(train, test, agent=best_agent(buttons=buttons), **options))
-    assert data["summary"]["GR_dec"]["mean"] > (0.4 if search in CHEAP[:4] else -0.2)
+    best = regret.evaluate(best_agent(buttons=buttons), train, episodes=32).mean()
+    options = {**ON_GPU, "optimal": best, "search": search, "control": "none"}
+    options |= {"head_steps": 2048} | LEARNING.get(search, {})
+    # A head that is sure of the wrong action never tries the right one.
+    agent = unsure_agent(buttons) if search in ("paper", "refine") else best_agent(buttons=buttons)
+    data = checked(regret.decompose(train, test, agent=agent, **options))
+    assert data["summary"]["GR"]["mean"] > 0.7
+    if search == "off-policy" and buttons:  # Q-learning wins back only a part in so few steps.
+        assert data["summary"]["GR_dec"]["mean"] > 0.1
+    else:
+        assert data["summary"]["GR_rec"]["mean"] < (0.5 if search in LEARNING else 0.1)
+
+
+def test_inverting_the_encoder_wins_it_back():
+    options = {**ON_GPU, "optimal": 0, "search": "invert", "control": "none"}
+    data = checked(regret.decompose(Homing, shown_rotated, agent=bent_agent(), **options))
+    assert data["summary"]["GR"]["mean"] > 0.7
+    assert data["summary"]["GR_rec"]["mean"] < 0.1
 
 
 def test_references_controls_and_pooling(tmp_path):
@@ -95,7 +121,7 @@ def encoders(folder):
 def test_a_users_encoder_runs_wherever_it_was_made(kind, made_on, device, tmp_path):
     encoder = dict(encoders(tmp_path))[f"{kind} {made_on}"]
     options = {**ON_GPU, "device": device, "optimal": 0, "search": "fresh", "control": "none"}
-    data = checked(regret.recognition_regret(encoder, Homing, **options))
-    assert data["seeds"][0]["V_retrained"] > -1.3
+    data = checked(regret.recognition_regret(encoder, Homing, **options | {"head_steps": 8192}))
+    assert data["seeds"][0]["V_retrained"] > -0.5  # Standing still earns about -0.9.
     if isinstance(encoder, nn.Module):
         assert next(encoder.parameters()).device.type == made_on

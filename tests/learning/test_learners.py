@@ -26,7 +26,7 @@ from regret._learning.fit import Budget
 from regret._learning.heads import Head, HeadPlan
 from regret._learning.learners import LEARNERS, learner_of
 from regret._learning.ppo.learner import StockPPO
-from regret._learning.q_learning import lookahead, q_head, train_q_head
+from regret._learning.q_learning import QTrainer, lookahead, q_head, train_q_head
 from regret._learning.sac.agents import sac_head
 from regret._learning.train import can_fine_tune, fine_tune, train_agent, train_head
 from regret._spaces.actions import actions_of
@@ -145,6 +145,18 @@ def test_skrl_trains_the_agent_by_default_and_the_result_says_so(options, agents
         settings = regret.decompose(**given).to_dict()["settings"]
     assert (settings["learner"]["name"], settings["head_learner"]["name"]) == (agents, heads)
     assert made.call_count == [agents, heads].count("skrl")
+
+
+def test_q_learning_in_torch_equals_its_numpy_path():
+    def trained(hooked):
+        with seeded(0, "test"), evaluator_of("Discrete", badly_scaled(), masked=True) as evaluator:
+            head = q_head("x", plan_of("Discrete"))
+            if hooked:
+                head.scalers[0].register_forward_hook(lambda *_: None)
+            QTrainer(head, evaluator).advance(2048)
+        return head.decision(1e-3 * torch.eye(2) + 1)
+
+    torch.testing.assert_close(trained(False), trained(True), atol=1e-3, rtol=1e-3)
 
 
 def test_a_budget_doubles_while_it_is_asked_to_and_a_resumed_job_knows_that():
