@@ -106,12 +106,14 @@ def _summary(groups: dict[str, list[Score]]) -> Table:
     def measures(scores: list[Score]) -> dict[str, Cell]:
         outcomes = Counter(score.outcome for score in scores)
         shares = [(score, key) for score in scores for key in _VERDICTS]
+        above_0 = [score.error(key) for score, key in shares if score.truth(key) > _ROUNDING]
         widths = [ends[1] - ends[0] for score, key in shares if (ends := score.interval(key))]
         return {
             "Problems": len(scores),
             "Seeds": len(scores[0].result.findings.seeds),
             **{f"Verdicts: {outcome}": outcomes[outcome] for outcome in _OUTCOMES},
             **{f"Mean error of {key}": fmean(s.error(key) for s in scores) for key in _VERDICTS},
+            "Mean error of true shares above 0": fmean(above_0) if above_0 else None,
             "Largest error": max(score.error(key) for score, key in shares),
             **{f"Coverage of {key}": fmean(s.covers(key) for s in scores) for key in _VERDICTS},
             "Coverage of all three": fmean(score.covers(key) for score, key in shares),

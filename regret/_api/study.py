@@ -114,7 +114,7 @@ class Study:
             declared = {label for label, _ in entries if label is not None}
             named = {row.get(key) for row in rows}
             unlabelled = study._tabulate is not None and named == {None}
-            if declared and declared != named and not unlabelled:
+            if declared and not named <= declared and not unlabelled:
                 raise InputError(other)
         assert study._draw is not None
         try:
