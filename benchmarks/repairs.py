@@ -25,7 +25,8 @@ from regret._values.evaluation import episode_returns
 GAMES = {"pong": ("Pong-v4", 500), "breakout": ("Breakout-v4", 400)}
 NAMES = "color grayscale contrast brightness affine noise mask blur occlusion translation"
 SHIFTS = ["translation:right=4,down=4", *(f"{name}:severity=0.5" for name in NAMES.split())]
-PAIRS, EPISODES, ENOUGH = 2400, 12, 0.95
+PAIRS, EPISODES = 2400, 12
+ENOUGH, ENOUGH_OF_DENOISER = 0.95, 0.7  # Agreements that end the fitting.
 
 
 def played(agent, task):
@@ -45,7 +46,7 @@ def measured(agent, train, test):
     for repair in REPAIRS.values():
         if repair.applies(problem) and (repaired := repair.fit(problem)):
             fitted.append(repaired)
-            if repaired.agreement >= ENOUGH:
+            if repaired.agreement >= (ENOUGH_OF_DENOISER if repair.name == "denoiser" else ENOUGH):
                 break
     seconds, best = time.process_time() - start, max(fitted, key=lambda each: each.agreement)
     return {
