@@ -13,15 +13,21 @@ _RIDGE = 1e-6
 
 
 def least_squares(
-    inputs: Tensor, targets: Tensor, prior: Tensor, *, intercept: bool = True
+    inputs: Tensor, targets: Tensor, prior: Tensor, *, intercept: bool = True, shrink: float = 0.0
 ) -> tuple[Tensor, Tensor]:
-    """W [Y, X] and b [Y] for targets ≈ inputs Wᵀ + b. What the data leave open stays at `prior`."""
+    """W [Y, X] and b [Y] for targets ≈ inputs Wᵀ + b. What the data leave open stays at `prior`.
+
+    Args:
+        shrink: More ridge, as a share of the inputs' mean variance, where they have one unit.
+    """
     x, y, start = (each.cpu().double() for each in (inputs, targets, prior))
     y = y - x @ start.T
     x_mean, y_mean = x.mean(0) * intercept, y.mean(0) * intercept
     x, y = x - x_mean, y - y_mean
     gram = x.T @ x
-    ridge = _RIDGE * (gram.diag() + _RIDGE * gram.diag().median()) + 1e-12
+    ridge = (
+        _RIDGE * (gram.diag() + _RIDGE * gram.diag().median()) + shrink * gram.diag().mean() + 1e-12
+    )
     change = torch.linalg.solve(gram + ridge.diag(), x.T @ y).T
     return (start + change).to(prior), (y_mean - change @ x_mean).to(prior)
 

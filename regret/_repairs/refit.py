@@ -17,6 +17,8 @@ from regret._repairs.fitting import descend, evenly, least_squares
 from regret._repairs.problem import LARGEST_VECTOR, RepairProblem
 
 _RATE = 0.05  # Of a layer's typical weight.
+_FEW_INPUTS = 16
+_SHRINK = 1e-2  # Without it, a hidden unit that is nearly dead gets huge weights.
 _MOST_INPUTS = 1024  # Of a layer that is fitted by least squares.
 _MOST_ROWS = 20_000
 
@@ -40,10 +42,14 @@ def refit(problem: RepairProblem, new: Recognition, names: Sequence[str]) -> Non
     """Least squares, one layer at a time, and then imitation. A step that harms is taken back."""
     large = problem.size > LARGEST_VECTOR
     updates, batch, checked = (250, 16, 128) if large else (600, 128, 4096)
-    rows = np.random.permutation(problem.fitted)[:checked]
+    # Least squares can fit a wide layer to its own examples perfectly, so others judge each step.
+    solved, rows = np.array_split(np.random.permutation(problem.fitted)[: 2 * checked], 2)
     imitation = _Imitation(problem, new, rows)
 
-    steps = [partial(_match_outputs, problem, new, name, rows) for name in names]
+    steps = [
+        partial(_match_outputs, problem, new, name, solved, _SHRINK if place else 0)
+        for place, name in enumerate(names)
+    ]
     if imitation.is_differentiable():
         steps.append(partial(imitation.train, names, round(updates * problem.effort), batch))
     least, kept = float(imitation.loss(rows)), weights_of(new)
@@ -82,12 +88,13 @@ class _Imitation:
             self._pupil.freeze()
 
     def train(self, names: Sequence[str], updates: int, batch: int) -> None:
-        layers = [list(self._pupil.get_submodule(name).parameters(recurse=False)) for name in names]
-        rates: dict[Tensor, float] = {
-            weight: _RATE * float(nn.utils.parameters_to_vector(layer).square().mean().sqrt())
-            for layer in layers
-            for weight in layer
-        }
+        rates: dict[Tensor, float] = {}
+        for name in names:
+            weights = list(self._pupil.get_submodule(name).parameters(recurse=False))
+            typical = float(nn.utils.parameters_to_vector(weights).square().mean().sqrt())
+            # Adam moves every weight alike, so an output with many inputs moves further.
+            inputs = max(weight[:1].numel() for weight in weights)
+            rates |= dict.fromkeys(weights, _RATE * typical * min(_FEW_INPUTS / inputs, 1) ** 0.5)
         # cuDNN has no gradient for a recurrent layer in evaluation mode.
         with torch.backends.cudnn.flags(enabled=not self._pupil.recurrent):
             descend(
@@ -103,7 +110,9 @@ class _Imitation:
         return torch.stack([acting.mean(), (features - taught).square().mean()])
 
 
-def _match_outputs(problem: RepairProblem, new: Recognition, name: str, rows: Indices) -> None:
+def _match_outputs(
+    problem: RepairProblem, new: Recognition, name: str, rows: Indices, shrink: float
+) -> None:
     """Make a plain linear layer or convolution give what it gave on the clean observations."""
     layer = new.get_submodule(name)
     if type(layer) is not nn.Linear and type(layer) is not nn.Conv2d:
@@ -120,7 +129,11 @@ def _match_outputs(problem: RepairProblem, new: Recognition, name: str, rows: In
     inputs, targets = inputs.flatten(0, -2), targets.flatten(0, -2)
     some = torch.randperm(len(inputs))[:_MOST_ROWS]
     weight, bias = least_squares(
-        inputs[some], targets[some], layer.weight.flatten(1), intercept=layer.bias is not None
+        inputs[some],
+        targets[some],
+        layer.weight.flatten(1),
+        intercept=layer.bias is not None,
+        shrink=shrink,
     )
     layer.weight.copy_(weight.reshape(layer.weight.shape))
     if layer.bias is not None:
