@@ -13,7 +13,7 @@ from regret._base.types import Floats
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
 from regret._searches.adapted import Mixed, Relabelled, adapted
-from regret._searches.effects import matching_map
+from regret._searches.effects import map_by_holding, matching_map
 from regret._searches.examination import Examined
 from regret._searches.search import Case, Found, Problem, Stage
 from regret._searches.state import SearchState
@@ -65,12 +65,18 @@ class MatchEffects(Rewiring):
     def run(self, problem: Problem, progress: Progress) -> Found | None:
         actions, curve = problem.heads.actions, Curve()
         matrix, steps = matching_map(problem)
-        if np.allclose(matrix, np.eye(*matrix.shape), atol=0.02):
-            return None
         # If actions only changed places, the nearest such map is free of the estimate's errors.
         nearest = _matrix(_nearest_wiring(matrix), actions)
         matrices = [nearest] if np.allclose(matrix, nearest, atol=0.1) else [nearest, matrix]
-        heads = [self.head(problem, each) for each in matrices]
+        if actions.count is not None:
+            held, more_steps = map_by_holding(problem)
+            matrices, steps = [held] + [nearest] * bool((held != nearest).any()), steps + more_steps
+        unchanged = np.eye(*matrix.shape)
+        heads = [
+            self.head(problem, m) for m in matrices if not np.allclose(m, unchanged, atol=0.02)
+        ]
+        if not heads:
+            return None
         for head in heads:
             curve.add(steps, problem.evaluator.returns(head, "validate"))
         return problem.finish(heads[int(np.argmax(curve.values))], curve)

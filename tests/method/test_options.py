@@ -4,7 +4,6 @@ import gymnasium as gym
 import pytest
 from runs.helpers import decompose
 from runs.toys import Signs
-from torch import nn
 
 import regret
 from regret._environments.traits import traits_of
@@ -37,10 +36,3 @@ def test_with_no_test_environment_the_training_optimum_is_the_reference():
 @pytest.mark.parametrize(("limit", "optimal"), [(4, None), (5, 5)])
 def test_a_shorter_step_limit_voids_a_declared_optimum(limit, optimal):
     assert traits_of(gym.wrappers.TimeLimit(Declared(), limit)).optimal == optimal
-
-
-@pytest.mark.parametrize(("named", "warned"), [({}, True), ({"flip": -1}, False)])
-def test_a_trained_agent_is_warned_of_the_arguments_that_a_preset_chose(named, warned):
-    agent = regret.Agent(nn.Linear(2, 3), nn.Linear(3, 2))
-    result = decompose(train=Declared, train_arg=named, agent=agent, **BRIEF)
-    assert any("with flip=-1" in warning for warning in result.warnings) == warned

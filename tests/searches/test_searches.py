@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -62,6 +63,36 @@ def test_a_search_alone_wins_the_old_return_back(search, test, buttons):
     assert (result.verdict, result.to_dict()["winner"]["name"]) == ("over-specific", search)
 
 
+class Aiming(gym.Env):
+    """Actions 0 and 1 move left, and 2 and 3 right. The odd ones also fire, which hits at 2."""
+
+    observation_space, action_space = gym.spaces.Box(-99, 99, (2,)), gym.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state, self.time = np.zeros(2, np.float32), 0
+        return self.state.copy(), {}
+
+    def step(self, action):
+        hit = action == 1 and self.state[0] == 2  # Only one who comes from the right gets there.
+        self.state += (1 if action > 1 else -1, hit)
+        self.time += 1
+        return self.state.copy(), float(hit), self.time == 12, False, {}
+
+
+def test_actions_that_differ_only_in_good_play_are_told_apart():
+    def aim(state):
+        return torch.eye(4)[torch.where(state[:, 0] >= 2, 1, 2)]
+
+    def swapped():
+        return Acting(Aiming(), [3, 2, 1, 0].__getitem__)
+
+    options = SMALL | {"search": "effects", "optimal": 5, "worst": 0, "head_steps": 8192}
+    agent = regret.Agent(nn.Identity(), aim, q_values=True)
+    result = regret.decompose(Aiming, swapped, agent=agent, control="none", **options)
+    assert (value(result, "V_test"), value(result, "V_retrained")) == (0, 5)
+
+
 def bent_agent():
     """Its features hold the observation, in a way that regression only roughly undoes."""
     encoder = nn.Sequential(linear(3 * np.eye(3)), nn.Softsign())
@@ -92,7 +123,9 @@ def test_the_head_of_every_search_opens_again_and_earns_what_the_result_states(n
         options |= {"steps": 256, "worst": None}
     else:
         train, options["optimal"] = Homing, 0
-        agent = {"invert": bent_agent, "refine": timid_agent}.get(name, best_agent)()
+        agent = {"invert": bent_agent, "refine": timid_agent, "paper": timid_agent}.get(
+            name, best_agent
+        )()
     data = regret.decompose(train, test, agent=agent, **options).to_dict()
     [found] = [head for head in data["candidates"] if head["candidate"] == name]
     assert (data["winner"]["name"], found["title"]) == (name, SEARCHES[name].title)
