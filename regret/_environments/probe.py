@@ -33,6 +33,7 @@ from regret._environments.traits import (
     Env,
     Traits,
     Wrap,
+    is_bookkeeping,
     layers,
     step_limit,
     traits_of,
@@ -138,6 +139,7 @@ def probe(
                 type(layer)
                 for layer in layers(env)
                 if not isinstance(layer, ObservationWrapper | ActionWrapper | Shift)
+                and not is_bookkeeping(layer)
             ),
             repeats=agreement is not Agreement.UNREPEATABLE,
             masked=play.masked,

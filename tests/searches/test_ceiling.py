@@ -30,6 +30,16 @@ def test_a_head_at_the_ceiling_is_the_reference(discount, best):
     assert result.verdict == "over-specific"
 
 
+def test_a_named_environment_and_a_factory_of_the_same_task_have_a_drop():
+    def reversed_buttons():
+        env = gym.make("CartPole-v1", max_episode_steps=60)
+        return gym.wrappers.TransformAction(env, lambda action: 1 - action, env.action_space)
+
+    options = BRIEF | {"train_arg": POLE["train_arg"], "search": "relabel"}
+    result = regret.decompose("CartPole-v1", reversed_buttons, agent=balancer(), **options)
+    assert result.summary["drop_head"]["mean"] == result.summary["drop"]["mean"] > 1
+
+
 def test_below_the_ceiling_references_are_trained():
     blind = regret.Agent(lambda observations: 0 * observations, balancer().decision)
     options = POLE | BRIEF | {"steps": 16_000, "search": "paper", "control": "none"}
