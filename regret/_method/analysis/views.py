@@ -35,4 +35,5 @@ def _most_telling(samples: list[NDArray[Any]]) -> int:
     differing = np.sum([(other != first).reshape(count, -1).any(-1) for other in alike], axis=0)
     edges = [np.diff(first, axis=axis).reshape(count, -1) != 0 for axis in range(1, first.ndim)]
     detail = sum((edge.sum(-1) for edge in edges), np.zeros(count))
-    return int(np.lexsort((detail, differing))[-1])
+    later = np.arange(count) > 0  # The first screen of an Atari game has other colours.
+    return int(np.lexsort((detail, later, differing))[-1])
