@@ -66,7 +66,8 @@ class _Case:
 
     def options(self) -> dict[str, object]:
         where = {"agent": _InTheZoo(self.folder), "cut": self.cut, "train": self.env}
-        return where | {"test_shift": self.shift, "optimal": self.optimal}
+        # Each `optimal` is a return with sampled actions.
+        return where | {"test_shift": self.shift, "optimal": self.optimal, "actions": "sample"}
 
 
 _car = partial(_Case, "ppo/MountainCar-v0_1", "MountainCar-v0", -116.0)
