@@ -121,8 +121,10 @@ def map_by_holding(problem: Problem) -> tuple[Floats, int]:
     old, new = (experiment.run(task)[0] for task in (training, test))
 
     def by_action(transitions: Tensor) -> Tensor:
-        courses = (transitions / spread_of(old)).unflatten(0, plans.shape).transpose(1, 2)
-        by_slot = courses.flatten(0, 1)[: _HELD_SEEDS * count].unflatten(0, (_HELD_SEEDS, count))
+        courses: Tensor = (transitions / spread_of(old)).unflatten(0, plans.shape).transpose(1, 2)
+        by_slot: Tensor = courses.flatten(0, 1)[: _HELD_SEEDS * count].unflatten(
+            0, (_HELD_SEEDS, count)
+        )
         return by_slot.transpose(0, 1).flatten(1)
 
     def apart(other: Tensor) -> Floats:
