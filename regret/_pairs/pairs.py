@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -28,14 +27,6 @@ class Side:
     """[K, ...], before any prefilter and in their own dtype."""
     memory: Tensor
     """[K, ...], the encoder's state before it saw each of those."""
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            torch.cat([part.features for part in parts]),
-            np.concatenate([part.observations for part in parts]),
-            torch.cat([part.memory for part in parts]),
-        )
 
     def store(self, record: Record, name: str) -> None:
         """The screens of a game shrink about a hundred times."""
@@ -80,21 +71,6 @@ class Pairs:
         """[N], whole episodes to score a fit on, since neighbouring moments are nearly the same."""
         flags: Flags = self.episode % _HELD_OUT == 1
         return flags
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Each part's episodes count as new ones. The state is kept where all parts have it."""
-        rows = np.cumsum([0, *map(len, parts)])
-        episodes = np.cumsum([0, *(part.episode.max() + 1 for part in parts)])
-        shared = [name for name in parts[0].state if all(name in part.state for part in parts)]
-        return cls(
-            Side.joined([part.clean for part in parts]),
-            Side.joined([part.shown for part in parts]),
-            np.concatenate([part.kept + rows[n] for n, part in enumerate(parts)]),
-            np.concatenate([part.actions for part in parts]),
-            np.concatenate([part.episode + episodes[n] for n, part in enumerate(parts)]),
-            {name: np.concatenate([part.state[name] for part in parts]) for name in shared},
-        )
 
     def to_record(self) -> Record:
         record = Record({"state": list(self.state)})

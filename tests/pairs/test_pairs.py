@@ -37,7 +37,7 @@ def test_environments_that_part_give_no_pairs():
 def test_kept_observations_fit_their_room_and_give_their_features_from_their_memory():
     agent = regret.Agent(regret.Recurrent(nn.GRUCell(3, 5)), nn.Linear(5, 3))
     with Lockstep(agent, agent.recognition, SHOWN, TRAIN, 4, np.random.default_rng(0)) as both:
-        pairs = Pairs.joined([both.play(None, 200, room=24 * 30) for _ in range(2)])
+        pairs = both.play(None, 400, room=24 * 60)
     assert (len(pairs), len(pairs.kept)) == (400, 60)
     for side in (pairs.clean, pairs.shown):
         again, _ = agent.recognition.step(torch.from_numpy(side.observations), side.memory)
