@@ -1,7 +1,7 @@
 """A seeded reset of an Atari game without loading its ROM again, which takes as long as 200 steps.
 
 Loading leaves the same state whatever the seed, but for the generator of sticky actions, which is
-the last thing in a saved state. So the first load is saved, and restored with another generator.
+the last thing in a saved state. So one load is saved, and every copy restores it with its own.
 """
 
 import struct
@@ -14,7 +14,10 @@ from ale_py.env import AtariEnv
 from regret._environments.stock import is_written_in
 from regret._environments.traits import Env
 
+Settings = tuple[object, ...]
+
 _HEADER = 28  # Bytes. The last four count those of the emulator's state, which follows.
+_SAVED: dict[Settings, tuple[ALEState, bytes] | None] = {}
 
 
 def adapt(env: Env) -> None:
@@ -27,28 +30,35 @@ def adapt(env: Env) -> None:
 class _Reload:
     def __init__(self, game: AtariEnv) -> None:
         self._game: AtariEnv = weakref.proxy(game)
-        self._settings: tuple[object, ...] = ()
-        self._saved: tuple[ALEState, bytes] | None = None
+        self._loaded_with = _as_built(game)
 
     def __call__(self) -> None:
-        ale, settings = self._game.ale, _settings_of(self._game)
-        if self._saved is None or settings != self._settings:
-            AtariEnv.load_game(self._game)
-            self._saved, self._settings = _without_generator(ale), settings
-        else:
-            state, emulator = self._saved
+        ale, settings = self._game.ale, _settings_of(self._game.ale, self._game)
+        if settings == self._loaded_with and (saved := _SAVED.get(settings)):
+            state, emulator = saved
             ale.restoreState(ALEState(state, emulator + _generator(ale)))
+        else:
+            AtariEnv.load_game(self._game)
+            _SAVED[settings], self._loaded_with = _without_generator(ale), settings
 
 
-def _settings_of(game: AtariEnv) -> tuple[object, ...]:
+def _settings_of(ale: ALEInterface, game: AtariEnv) -> Settings:
     """Those that take effect as the ROM loads."""
-    ale = game.ale
     return (
         *(game._game, game._game_mode, game._game_difficulty),
         ale.getFloat("repeat_action_probability"),
         *map(ale.getInt, ("max_num_frames_per_episode", "frame_skip", "system_random_seed")),
         *map(ale.getBool, ("color_averaging", "truncate_on_loss_of_life")),
     )
+
+
+def _as_built(game: AtariEnv) -> Settings:
+    """Those with which its constructor loaded the ROM. A factory may have changed some since."""
+    given, ale = vars(game)["_ezpickle_kwargs"], ALEInterface()
+    ale.setFloat("repeat_action_probability", given["repeat_action_probability"])
+    if given["max_num_frames_per_episode"] is not None:
+        ale.setInt("max_num_frames_per_episode", given["max_num_frames_per_episode"])
+    return given["game"], given["mode"], given["difficulty"], *_settings_of(ale, game)[3:]
 
 
 def _without_generator(ale: ALEInterface) -> tuple[ALEState, bytes] | None:

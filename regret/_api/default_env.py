@@ -31,6 +31,8 @@ def _plans_for_one(given: Mapping[str, object], envs: EnvCache, source: object) 
     options, notes = with_default_env(
         given, next((each for each in candidates if each is not None), None)
     )
+    if options.get("train") is None:
+        options, notes = with_default_env(given, given.get("teacher"))
     found = plans(options, envs)
     for plan in found if notes else ():
         plan.entry.origin["notes"] = [*plan.entry.origin.get("notes", ()), *notes]

@@ -18,7 +18,7 @@ from regret._method.planning.keywords import (
     RecognitionOptions,
     RowOptions,
 )
-from regret._method.planning.options import Options, split_options
+from regret._method.planning.options import Execution, Options, split_options
 from regret._method.planning.probed import EnvCache
 
 Encoder = TypeVar("Encoder")
@@ -111,12 +111,23 @@ def recognition_regret(
         encoder: A module, a callable or anything `load_agent` takes. Give a list, or a dictionary
             by label, to rank several.
         env: An environment's name, or a function with no arguments that builds one. By
-            default, the one that the first encoder's RL Zoo folder names.
-        **options: As for `decompose`; `shift` and `env_arg` change the environment.
+            default, the one that the RL Zoo folder of the first encoder or the teacher names.
+        **options: As for `decompose`; `shift` and `env_arg` change the environment. `teacher` is
+            a good agent for the task, without which only RL can find a head.
 
     Returns:
         A `Result`; for several encoders or `cut="all"`, `Results`.
     """
+    rows, how = encoder_rows(encoder, env, options)
+    if options.get("cut") == "all":
+        return run_many(rows, how)
+    several = isinstance(encoder, list | tuple) or _is_labelled(encoder)
+    return run_many(rows, how, order=_best_first) if several else run_one(rows[0].plan, how)
+
+
+def encoder_rows(
+    encoder: object, env: Environment | None, options: Mapping[str, object]
+) -> tuple[list[Row], Execution]:
     given, how = split_options(one_environment(env, options))
     labelled = [(given.get("label"), each) for each in one_or_many(encoder)]
     if _is_labelled(encoder):
@@ -130,10 +141,7 @@ def recognition_regret(
         named = {**given, "encoder": each, "label": label}
         rows += map(Row, plans_for(named, envs, labelled[0][1]))
     _check_one_optimum(rows[0].plan.options)
-    if given.get("cut") == "all":
-        return run_many(rows, how)
-    several = isinstance(encoder, list | tuple) or _is_labelled(encoder)
-    return run_many(rows, how, order=_best_first) if several else run_one(rows[0].plan, how)
+    return rows, how
 
 
 def one_environment(env: Environment | None, options: Mapping[str, object]) -> dict[str, object]:

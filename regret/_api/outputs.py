@@ -41,7 +41,7 @@ class Networks:
 
     def agent(self, kind: Change, seed: int) -> Agent:
         own = self._frozen(seed)
-        agent = private_copy(as_stored(own, self._record(kind, seed, own), "The result"))
+        agent = private_copy(self._built(own, self._record(kind, seed, own)))
         return self._plan.member(seed).entry.played_alike(agent)
 
     def files(self) -> Iterator[tuple[str, bytes]]:
@@ -52,7 +52,7 @@ class Networks:
             kinds: list[Change] = ["head", "repair"] if seed in self._repairs else ["head"]
             for kind in kinds:
                 record = self._record(kind, seed, own)
-                more = recipe(self._plan.member(seed), as_stored(own, record, "The result"))
+                more = recipe(self._plan.member(seed), self._built(own, record))
                 whole = Record(record.facts | more.facts, record.tensors | more.tensors)
                 yield network_file(kind, seed), encode(whole)
 
@@ -61,6 +61,10 @@ class Networks:
         if (seed := next(iter(self._winners), None)) is None:
             return None
         return video(self._plan.member(seed), seed, self._frozen(seed), self.agent("head", seed))
+
+    def _built(self, own: Agent, record: Record) -> Agent:
+        teacher = frozen(self._plan.teacher.subject.value, None) if self._plan.teacher else None
+        return as_stored(own, record, "The result", teacher)
 
     def _frozen(self, seed: int) -> Agent:
         subject = self._plan.member(seed).entry.subject

@@ -124,8 +124,9 @@ def _execute(plans: Sequence[Plan], how: Execution, folder: Folder) -> tuple[lis
     schedule = Schedule(map(measure, plans), folder)
     rows, outcomes = list(zip(plans, schedule.tasks, strict=True)), schedule.outcomes
 
-    def ahead() -> list[AnyJob]:
-        return jobs_left([plan for plan, task in rows if task.waiting], outcomes.records)
+    def ahead(succeeding: bool = False) -> list[AnyJob]:
+        unfinished = [plan for plan, task in rows if task.waiting]
+        return jobs_left(unfinished, outcomes.records, succeeding=succeeding)
 
     display = Display(how.progress, ahead)
     schedule.run(partial(_pool, how, ahead, display), display)

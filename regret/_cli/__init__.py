@@ -130,7 +130,10 @@ def sweep(options: Json) -> None:
 
 
 @app.command()
-@takes(kw.Env, kw.EnvironmentOptions, kw.Encoders, kw.Loading, kw.Cut, kw.Masking, *_OF_A_RUN)
+@takes(
+    *(kw.Env, kw.EnvironmentOptions, kw.Encoders, kw.Loading, kw.Cut, kw.Teaching, kw.Masking),
+    *(DryRun, *_OF_A_RUN),
+)
 def recognition(options: Json) -> None:
     """Measure an encoder that has no head, or rank several.
 
@@ -138,19 +141,24 @@ def recognition(options: Json) -> None:
 
     ```
     regret recognition --encoder hf:facebook/dinov2-small --env my_env.py:make
+    regret recognition --encoder hf:facebook/dinov2-small --teacher a.zip --env ALE/Pong-v5
     regret recognition --encoder a.onnx --encoder b.pt2 --env CartPole-v1
     ```
     """
 
     def work(options: Json) -> "Outcome":
-        from regret._api.measure import recognition_regret
+        from regret._api.measure import encoder_rows, recognition_regret
+        from regret._api.run import dry_run
 
         encoders = options.pop("encoder", [])
+        if options.pop("dry_run", False):
+            rows, how = encoder_rows(encoders, options.pop("env", None), options)
+            return dry_run([row.plan for row in rows], how)
         encoder = encoders[0] if len(encoders) == 1 else encoders
         result: Outcome = recognition_regret(encoder, options.pop("env", None), **options)
         return result
 
-    _run(work, options, [options.get("env")])
+    _run(work, options, [options.get("env") or options.get("teacher")])
 
 
 @app.command()

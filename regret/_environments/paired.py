@@ -24,7 +24,7 @@ def open_pairs(
 ) -> Iterator[tuple[list[Stepper], list[Stepper]]]:
     """`count` copies of each. A pair must be reset together and take each step together.
 
-    Where the test only adds shifts of observations, every pair but the first shares one simulator.
+    Where the test adds at most shifts of observations, all pairs but the first share a simulator.
     """
     with ExitStack() as stack:
 
@@ -66,7 +66,7 @@ def _can_share(train: Task, test: Task, clean: Stepper, shown: Stepper) -> bool:
         for layer in outside[:added]
     )
     same_layers = list(map(type, outside[added:])) == list(map(type, layers(clean.env)))
-    if added < 1 or not (only_shows and same_layers) or can_batch(shown):
+    if added < 0 or not (only_shows and same_layers) or can_batch(shown):
         return False
     beneath = replace(test, source=replace(test.source, shifts=test.source.shifts[:depth]))
     try:

@@ -1,6 +1,12 @@
 """What an encoder lost, and at which layer. No policy is trained here."""
 
-from regret._explain.explanation import BRIEF, FULL, explain_pairs, explain_sample
+from regret._explain.explanation import (
+    BRIEF,
+    FULL,
+    explain_features,
+    explain_pairs,
+    explain_sample,
+)
 from regret._explain.moments import COPIES, Sample, collect, share_their_state
 
 __all__ = [
@@ -9,6 +15,7 @@ __all__ = [
     "FULL",
     "Sample",
     "collect",
+    "explain_features",
     "explain_pairs",
     "explain_sample",
     "share_their_state",

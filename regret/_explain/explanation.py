@@ -12,10 +12,10 @@ from regret._base.seeding import seeded
 from regret._base.types import Array, Json
 from regret._environments.task import Task
 from regret._explain import drift
-from regret._explain.layers import Layer, activations, layers_of
-from regret._explain.moments import Sample, share_their_state
+from regret._explain.layers import FEATURES, Layer, activations, layers_of
+from regret._explain.moments import Moments, Sample, share_their_state
 from regret._explain.probes import FEWEST_EPISODES, Regressor, Score, Variable
-from regret._explain.sentences import listed, sentences
+from regret._explain.sentences import listed, sentences, unreadable
 from regret._explain.variables import Labels, Reading, can_score, fate, read
 from regret._pairs import Pairs
 from regret._spaces.actions import Actions
@@ -49,6 +49,25 @@ def explain_pairs(agent: Agent, pairs: Pairs, train: Task, test: Task) -> Json |
             return None
         with test.open(1) as (env,):
             return explain_sample(agent, env.actions, sample, BRIEF)[0]
+
+
+def explain_features(pairs: Pairs, seed: int) -> Json | None:
+    """Probes of the student's stored features alone, which takes no pass of its encoder."""
+    features = pairs.shown.features
+    moments = Moments(np.empty(0), torch.empty(0), pairs.episode, pairs.state, "cpu")
+    if _episodes(sample := Sample(moments, moments, paired=True)) < FEWEST_EPISODES:
+        return None
+    variables, notes = _variables(sample)
+    labels = Labels(moments, variables)
+    with seeded(seed, "explain"):
+        if features.shape[1] > FULL.width:
+            scaled = (features - features.mean(0)) / (features.std(0) + 1e-12)
+            features = scaled @ torch.randn(features.shape[1], FULL.width)
+        found = [read(Regressor(features.numpy(), labels.folds), labels, FULL.updates)]
+    facts = _probes(variables, [FEATURES], found, found, paired=True)
+    sizes = {"moments": len(moments), "episodes": _episodes(sample), "layers": [FEATURES.name]}
+    rest = {"shifted": False, "paired": True, "drift": [], "agreement": None, "notes": notes}
+    return unreadable(facts) | facts | sizes | rest
 
 
 def explain_sample(

@@ -51,6 +51,15 @@ def sentences(facts: Json) -> Json:
     return {"sentence": sentence, "details": [*filter(None, details)]}
 
 
+def unreadable(facts: Json) -> Json:
+    """The same, where only the features were probed."""
+    names = [each["variable"] for each in facts["variables"] if each["status"] == "unreadable"]
+    kept = [each["variable"] for each in facts["variables"] if each["status"] == "kept"]
+    sentence = f"{_subject(names)} not readable from the features." if names else ""
+    details = [f"{_subject(kept)} readable."] if kept else []
+    return {"sentence": sentence or "No probed variable is missing.", "details": details}
+
+
 def listed(names: Sequence[str], most: int = _MOST_NAMED) -> str:
     *first, last = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
     return f"{', '.join(first)} and {last}" if first else last

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from regret._agent import Agent, Decision
 from regret._base.modules import private_copy
 from regret._base.settings import PPO, SAC
+from regret._base.types import Shape
 from regret._learning.learner import Head, HeadShape
 from regret._learning.learners import learner_of
 
@@ -16,6 +17,13 @@ class HeadPlan(HeadShape):
     """The shape of new heads, and how they learn."""
 
     learner: PPO | SAC
+    teachers: tuple[int, Shape] | None = None
+    """The width and the observation of a teacher that is not the agent itself."""
+
+    @property
+    def clean(self) -> tuple[int, Shape]:
+        """Those of whoever teaches."""
+        return self.teachers or (self.width, self.observation)
 
     def new(self, candidate: str) -> Head:
         return learner_of(self.learner).new_head(candidate, self)

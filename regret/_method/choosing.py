@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from regret._base.estimates import Returns, standard_error
 from regret._method import jobs
 from regret._method.results import Chosen, Finds, SeedResults, best_of
-from regret._method.work.outcomes import ORIGINAL, Retrained
+from regret._method.work.outcomes import ORIGINAL, TEACHER, Retrained
 from regret._runs.awaiting import together
 
 
@@ -23,7 +23,7 @@ async def best_own_shape(seeds: Sequence[SeedResults], head: Chosen) -> Chosen |
 
 
 async def best_other_encoder(seeds: Sequence[SeedResults]) -> Chosen | None:
-    """A repair, the fine-tuned agent or a new one. None if none was needed."""
+    """A repair, the fine-tuned agent, a new one or the teacher. None if none was needed."""
     return await _choose(seeds, [best_of(seed.other_encoders) for seed in seeds])
 
 
@@ -39,7 +39,7 @@ def _leader(seed: SeedResults, heads: Finds) -> Retrained | None:
 
 async def _choose(seeds: Sequence[SeedResults], bests: Sequence[Retrained | None]) -> Chosen | None:
     # The first seed has weighed the original against its own finds already.
-    later = [each for each in bests[1:] if each and each.name != ORIGINAL]
+    later = [each for each in bests[1:] if each and each.name not in (ORIGINAL, TEACHER)]
     distinct = {(each.name, each.seed): each for each in (bests[0], *later) if each}
     if not (contenders := list(distinct.values())):
         return None
@@ -53,8 +53,8 @@ async def _choose(seeds: Sequence[SeedResults], bests: Sequence[Retrained | None
 
 async def _scored(seed: SeedResults, policy: Retrained) -> Returns:
     """On this seed's scoring episodes."""
-    if policy.name == ORIGINAL:
-        return seed.candidates[ORIGINAL].returns
+    if policy.name in (ORIGINAL, TEACHER):
+        return (seed.candidates | dict(seed.whole_agents))[policy.name].returns
     if policy.seed == seed.seed:
         return policy.returns
     return (await jobs.play(seed, policy, "score")).score

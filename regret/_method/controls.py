@@ -9,7 +9,7 @@ from regret._base.estimates import standard_error
 from regret._base.findings import Control as Finding
 from regret._method import jobs
 from regret._method.results import SeedResults
-from regret._method.work.outcomes import Retrained
+from regret._method.work.outcomes import TEACHER, Retrained
 from regret._repairs import REPAIRS
 from regret._searches import SEARCHES
 from regret._searches.references import FineTuned, FromNothing
@@ -54,24 +54,24 @@ class Repair:
     def finding(self, seed: SeedResults) -> Finding | None:
         if not (seed.repairs and seed.repairs.best.scores and seed.examined):
             return None
-        found, evidence = seed.repairs.best, False
-        taught = [head.agreement for head in seed.heads.values() if len(head.agreement) > 1]
-        if (no_gain := _why_no_gain(found, seed)) is not None:
-            meaning = no_gain
-        elif seed.examined.merges:
-            evidence, meaning = True, "which no head on the frozen encoder did"
-        elif not taught:  # The features of a vector can often be inverted.
-            meaning = (
-                "so the shift can be undone; that does not show that the features lack anything"
-            )
-        elif any(map(is_rising, taught)):
-            meaning = "but heads taught from the same pairs were still gaining from more of them"
-        else:
-            evidence = True
-            meaning = "while heads taught from the same pairs levelled off as their data doubled"
+        found = seed.repairs.best
+        evidence, meaning = _beside_taught_heads(found, seed, "so the shift can be undone")
         title = f"the old head behind {REPAIRS[found.name].title}"
         name = "refit" if found.weights.facts.get("layers") else "input-adapter"
         return _about(replace(found, name=name), title, meaning, evidence=evidence)
+
+
+class Teacher:
+    """It has another encoder, and the heads were taught all that it does."""
+
+    async def run(self, seed: SeedResults) -> SeedResults:
+        return seed
+
+    def finding(self, seed: SeedResults) -> Finding | None:
+        if (found := seed.whole_agents.get(TEACHER)) is None or not seed.examined:
+            return None
+        evidence, meaning = _beside_taught_heads(found, seed, "more than any of its pupils")
+        return _about(found, "the teacher", meaning, evidence=evidence)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ class InTraining:
     async def run(self, seed: SeedResults) -> SeedResults:
         tried = seed.heads.get(self.search.name)
         settled = any(_passed(each, seed) for each in seed.in_training.values())
-        if settled or not (tried and tried.curve and seed.plan.options.has_test) or seed.is_slow:
+        needless = settled or seed.is_slow or seed.plan.teacher
+        if needless or not (tried and tried.curve and seed.plan.options.has_test):
             return seed
         return seed.with_control(await jobs.search_in_training(seed, self.search))
 
@@ -141,6 +142,7 @@ class OtherEncoder:
 CONTROLS: tuple[Control, ...] = (
     Features(),
     Repair(),
+    Teacher(),
     *(InTraining(SEARCHES[name]) for name in ("exact", "fresh", "off-policy")),
     *(OtherEncoder(kind.name, kind.title) for kind in (FineTuned, FromNothing)),
 )
@@ -159,6 +161,20 @@ def needs_evidence(seed: SeedResults) -> bool:
 def _about(found: Retrained, title: str, meaning: str, *, evidence: bool) -> Finding:
     text = f"{title[0].upper()}{title[1:]} reached {found.value:.4g}, {meaning}."
     return Finding(found.name, found.seed, title, found.value, evidence, text)
+
+
+def _beside_taught_heads(other: Retrained, seed: SeedResults, fact: str) -> tuple[bool, str]:
+    """Whether another encoder's lead is evidence, and why."""
+    taught = [head.agreement for head in seed.heads.values() if len(head.agreement) > 1]
+    if (no_gain := _why_no_gain(other, seed)) is not None:
+        return False, no_gain
+    if seed.examined and seed.examined.merges:
+        return True, "which no head on the frozen encoder did"
+    if not taught:  # The features of a vector can often be inverted.
+        return False, f"{fact}; that does not show that the features lack anything"
+    if any(map(is_rising, taught)):
+        return False, "but heads taught from the same pairs were still gaining from more of them"
+    return True, "while heads taught from the same pairs levelled off as their data doubled"
 
 
 def _passed(found: Retrained, seed: SeedResults) -> bool:

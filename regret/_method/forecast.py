@@ -38,9 +38,11 @@ _IN_TURN = 0.8  # The share of a first seed's work in which each job waits for t
 _FITTING = 4  # Supervised work takes about this many times as long as playing its steps.
 
 
-def jobs_left(plans: Sequence[Plan], finished: Finished) -> list[AnyJob]:
-    """All that may still run, if every search falls short."""
-    return [job for job, done in _jobs(plans, finished, succeeding=False).values() if not done]
+def jobs_left(
+    plans: Sequence[Plan], finished: Finished, *, succeeding: bool = False
+) -> list[AnyJob]:
+    """All that would still run if every search fell short, or else if the next one succeeded."""
+    return [job for job, done in _jobs(plans, finished, succeeding).values() if not done]
 
 
 class Forecast:
@@ -123,10 +125,13 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
     name = getattr(given.get("search") or given.get("agent"), "name", "")
     gain = 1.0 if succeeding else 0.2 * (job.kind is searching.WHOLE_AGENT)
     in_training = plan.options.has_test and job.title.endswith(f" in {plan.train.source.label}")
-    guessed = Examined(paired=plan.options.has_test, episode_length=plan.test.probe.step_limit or 1)
+    teaches = plan.teacher is not None and given.get("subject") is plan.teacher.subject
+    guessed = Examined(paired=plan.case.shifted, episode_length=plan.test.probe.step_limit or 1)
     outcomes: dict[type, Storable] = {
         Trained: Trained(curve, Record()),
-        Assessed: Assessed(None if plan.headless else scores(in_training)),
+        Assessed: Assessed(
+            scores(1) if teaches else None if plan.headless else scores(in_training)
+        ),
         Played: Played(scores(0).score),
         Denoised: Denoised(0.0),
         Examined: replace(examined or guessed, seed=job.seed),

@@ -1,8 +1,8 @@
 """The job behind each step of the method, with all that decides its outcome and so its key."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from regret._base.record import Record
 from regret._learning.blueprint import Subject
@@ -24,9 +24,10 @@ from regret._method.work.setting import Setting
 from regret._runs.job import AnyJob, Job, JobKind, Keyed, Outcome
 from regret._searches.examination import Examined
 from regret._searches.references import WholeAgent
-from regret._searches.search import HeadSearch, Stage
+from regret._searches.search import TRIAL, HeadSearch, Stage
 from regret._searches.state import SearchState
 
+_USUAL_LENGTH = 200
 _FEWEST_PAIRS, _FEWEST_PICTURES = 2000, 8000
 _SUPERVISED = 8  # Work that borrows from the agent seldom needs more than this part of a budget.
 
@@ -36,14 +37,31 @@ def train(plan: Plan, seed: int) -> Job[Trained]:
     return _training(plan, seed, f"Train {plan.label}", plan.blueprint, plan.train)
 
 
-def assess(plan: Plan, seed: int, trained: Trained | None) -> list[Job[Assessed]]:
-    """In training and in the test. With no test environment, the two are one job."""
+def evaluations(
+    plan: Plan, seed: int, trained: Trained | None, first: SeedResults | None
+) -> list[AnyJob]:
+    assessed, denoised = assess(plan, seed, trained, first), denoise(plan, seed, trained)
+    return [*assessed, *play_at_random(plan, seed), *denoised.values()]
+
+
+def assess(
+    plan: Plan, seed: int, trained: Trained | None, first: SeedResults | None
+) -> list[Job[Assessed]]:
+    """In training, in the test, and any teacher. With no test environment, the two are one job."""
+    # A later seed that tries no search has nothing to select.
+    kind = evaluating.SCORE if first and first.is_slow else evaluating.ASSESS
+    own = replace(kind, plays=0) if plan.headless else kind
     title, who = f"Evaluate {plan.label}", {"subject": plan.subject, "trained": trained}
-    return [_in(env, plan, seed, evaluating.ASSESS, title, who) for env in (plan.train, plan.test)]
+    found = [_in(env, plan, seed, own, title, who) for env in (plan.train, plan.test)]
+    if teacher := plan.teacher:
+        who = {"subject": teacher.subject, "trained": None}
+        found.append(_in(teacher.env, plan, seed, kind, "Evaluate the teacher", who))
+    return found
 
 
 def play_at_random(plan: Plan, seed: int) -> list[Job[Played]]:
-    envs = plan.bare_train, plan.bare_test
+    """Random play does not look, so what a shift shows it cannot matter."""
+    envs = plan.bare_train, plan.bare_train if plan.only_shows_otherwise else plan.bare_test
     return [_in(env, plan, seed, evaluating.RANDOM, "Play at random", {}) for env in envs]
 
 
@@ -84,12 +102,12 @@ def collect_pairs(seed: SeedResults) -> Job[StoredPairs]:
 
 def search_head(seed: SeedResults, search: HeadSearch) -> Job[Retrained]:
     plan, stage = seed.plan, search.stage(seed.plan.case)
-    learns = stage not in (Stage.BORROWING, Stage.SHRINKING)
+    learns = not (stage and stage.is_supervised)
     return _job(
         seed,
         searching.RETRAIN,
         f"Train the {search.name} head of {_whose(seed)}",
-        plan.head_steps // (1 if learns else _SUPERVISED),
+        _likely(seed, plan.head_steps) if learns else plan.head_steps // _SUPERVISED,
         supervised=not learns,
         search=search,
         steps=plan.head_steps,
@@ -122,15 +140,21 @@ def unconditional_searches(seed: SeedResults) -> list[Job[Retrained]]:
     ]
 
 
-def sure_to_be_needed(seeds: Sequence[SeedResults]) -> Iterator[AnyJob]:
-    """The long jobs that these seeds will need whatever is found."""
-    for seed in seeds:
+def expected(first: SeedResults, others: Sequence[int]) -> Iterator[AnyJob]:
+    """The long jobs that these seeds will need whatever is found, and a repair that takes long."""
+    plan = first.plan
+    if first.is_slow and first.wants_repair:
+        yield repair(first)
+    if first.wants_probes:
+        yield explain(first)
+    for number in others:
+        yield from evaluations(plan, number, None, first)
+    may_be_spared = math.isfinite(plan.bounds.ceiling) or first.is_slow or plan.options.drop_only
+    for seed in (first, *(replace(first, seed=n, runs_every_search=False) for n in others)):
         yield from unconditional_searches(seed)
-        plan = seed.plan
-        may_be_spared = math.isfinite(plan.bounds.ceiling) or seed.is_slow or plan.options.drop_only
         if plan.optimum is None and not plan.tight:
             yield _papers_reference(seed)
-        elif plan.optimum is None and not may_be_spared:
+        elif plan.optimum is None and not (may_be_spared or plan.teacher):
             yield train_whole_agent(seed, plan.whole_agents[-1])
 
 
@@ -161,7 +185,7 @@ def repair(seed: SeedResults) -> Job[Repairs]:
         plan.head_steps // _SUPERVISED,
         supervised=True,
         pairs=seed.pairs,
-        state=seed.state,
+        goal=seed.state.restored,
         unrepaired=seed.candidates[ORIGINAL].selected,
         layout=plan.test.probe.layout,
         steps=plan.head_steps,
@@ -188,7 +212,7 @@ def train_whole_agent(
         seed,
         searching.WHOLE_AGENT,
         title,
-        steps,
+        _likely(seed, steps),
         setting=_setting_of(seed, agent),
         agent=agent,
         steps=steps,
@@ -238,17 +262,23 @@ def _training(plan: Plan, seed: int, title: str, blueprint: Keyed, env: ProbedEn
     return _in(env, plan, seed, evaluating.TRAIN, title, arguments, plan.preset.steps)
 
 
+def _likely(seed: SeedResults, steps: int) -> int:
+    return steps // TRIAL if seed.is_slow else steps
+
+
 def _whose(seed: SeedResults) -> str:
     return f"an untrained {seed.plan.label}" if seed.untrained else seed.plan.label
 
 
 def _setting(seed: SeedResults, **changes: object) -> Keyed:
-    plan = seed.plan
+    plan, teacher = seed.plan, seed.plan.teacher
+    clean = teacher.env if teacher else plan.train if plan.options.has_test else None
     parts = {
         "subject": plan.subject,
         "trained": seed.trained,
         "test": _evaluation(plan, plan.test, seed.seed),
-        "train": _evaluation(plan, plan.train, seed.seed) if plan.options.has_test else None,
+        "train": clean and _evaluation(plan, clean, seed.seed),
+        "teacher": teacher and teacher.subject,
         "heads": plan.keyed_heads,
         "untrained": seed.untrained,
     }
@@ -263,7 +293,7 @@ def _setting_of(seed: SeedResults, agent: WholeAgent | None) -> Keyed:
         Setting,
         subject=Keyed.of(Subject(agent.blueprint)),
         test=_evaluation(plan, plan.bare_test, seed.seed),
-        heads=Keyed.of(dataclasses.replace(plan.heads, width=0, observation=())),
+        heads=Keyed.of(replace(plan.heads, width=0, observation=())),
     )
 
 
@@ -282,7 +312,8 @@ def _in(
 ) -> Job[Outcome]:
     arguments = {**arguments, "evaluation": _evaluation(plan, env, seed)}
     episodes = 0 if env.model else round(kind.plays * plan.preset.episodes)
-    return Job(kind, arguments, seed, f"{title} in {env.source.label}", budget, episodes)
+    title, length = f"{title} in {env.source.label}", env.probe.step_limit or _USUAL_LENGTH
+    return Job(kind, arguments, seed, title, budget, episodes, length)
 
 
 def _job(
@@ -299,4 +330,5 @@ def _job(
     arguments = {"setting": arguments.get("setting") or _setting(seed), **arguments}
     episodes = 0 if env.model else round(kind.plays * plan.preset.episodes)
     title = f"{title} in {env.source.label}"
-    return Job(kind, arguments, seed.seed, title, budget, episodes, supervised)
+    length = seed.examined.episode_length if seed.examined else _USUAL_LENGTH
+    return Job(kind, arguments, seed.seed, title, budget, episodes, length, supervised)

@@ -12,7 +12,6 @@ from regret._method.controls import CONTROLS, needs_evidence
 from regret._method.planning.plan import Plan
 from regret._method.results import Measured, SeedResults
 from regret._runs.awaiting import meanwhile, together, unless_failed
-from regret._runs.job import AnyJob
 from regret._searches.retraining import Fresh
 from regret._searches.search import Stage
 
@@ -25,15 +24,16 @@ async def measure(plan: Plan) -> list[Measured]:
 
 async def measure_encoder(plan: Plan, seeds: list[int]) -> Measured | None:
     """Seeds that share an encoder are only more tries at its one true split."""
-    evaluated = await together(unless_failed(evaluate(plan, seed)) for seed in seeds)
-    if not (finished := [seed for seed in evaluated if seed]):
-        return None
-    examined = await jobs.examine(finished[0]) if plan.case.tight_and_sampled else None
-    finished = [replace(seed, examined=examined) for seed in finished]
+    first, others = await unless_failed(evaluate(plan, seeds[0])), seeds[1:]
+    if first is None:
+        return await measure_encoder(plan, others) if others else None
+    if plan.case.tight_and_sampled:
+        first = replace(first, examined=await jobs.examine(first))
 
     # Idle workers get a head start on jobs that are awaited further on.
-    first = await meanwhile(search(finished[0]), jobs.sure_to_be_needed(finished))
-    tries = await together(unless_failed(try_again(seed, first)) for seed in finished[1:])
+    first = await meanwhile(collect_pairs(first), jobs.expected(first, others))
+    first = await meanwhile(search(first), jobs.expected(first, others))
+    tries = await together(unless_failed(try_again(first, seed)) for seed in others)
     later = [seed for seed in tries if seed]
     first = await search_heads(Stage.SHRINKING, first, *later)
 
@@ -49,7 +49,7 @@ async def measure_encoder(plan: Plan, seeds: list[int]) -> Measured | None:
         blind = await unless_failed(jobs.replay_blind(first, head))
     if plan.tries_untrained:
         untrained = await unless_failed(search_untrained(first))
-    if first.pairs and plan.is_first(first.seed):
+    if first.wants_probes:
         explained = await unless_failed(jobs.explain(first))
     return Measured(
         seeds=[replace(first, pairs=None), *later],  # Pairs are too large to hold on to.
@@ -63,23 +63,30 @@ async def measure_encoder(plan: Plan, seeds: list[int]) -> Measured | None:
     )
 
 
-async def evaluate(plan: Plan, seed: int) -> SeedResults:
+async def evaluate(plan: Plan, seed: int, first: SeedResults | None = None) -> SeedResults:
     """V_train, V_test and random play in both (equation 1), after training the agent if need be."""
     trained = await jobs.train(plan, seed) if plan.blueprint else None
-    assessed, played = jobs.assess(plan, seed, trained), jobs.play_at_random(plan, seed)
-    denoised = jobs.denoise(plan, seed, trained)
-    every: list[AnyJob] = [*assessed, *played, *denoised.values()]
+    every = jobs.evaluations(plan, seed, trained, first)
     await together(map(unless_failed, every))  # Side by side; below, their outcomes are at hand.
-    (train, test), (random_train, random_test) = await together(assessed), await together(played)
+    train, test, *teacher = await together(jobs.assess(plan, seed, trained, first))
+    random_train, random_test = await together(jobs.play_at_random(plan, seed))
+    denoised = jobs.denoise(plan, seed, trained)
     factors = {name: await unless_failed(job) for name, job in denoised.items()}
-    return SeedResults(plan, seed, trained, train, test, random_train, random_test, factors)
+    found = SeedResults(plan, seed, trained, train, test, random_train, random_test, factors)
+    return found.with_teacher(*teacher) if teacher else found
+
+
+async def collect_pairs(seed: SeedResults) -> SeedResults:
+    """Where the shift changes only what is shown, the agent can teach from the clean side."""
+    if not seed.has_teacher or seed.state.head_restores:
+        return seed
+    return replace(seed, pairs=await jobs.collect_pairs(seed))
 
 
 async def search(seed: SeedResults) -> SeedResults:
     """Look for the best head and for V*, from the cheapest way to the dearest."""
-    seed = await collect_pairs(seed)
     seed = await search_heads(Stage.BORROWING, seed)
-    if seed.pairs and not seed.state.head_restores:
+    if seed.wants_repair:
         seed = replace(seed, repairs=await jobs.repair(seed))
     seed = await search_unconditionally(seed)
     seed = await train_references(seed)
@@ -89,18 +96,14 @@ async def search(seed: SeedResults) -> SeedResults:
     return seed
 
 
-async def try_again(seed: SeedResults, first: SeedResults) -> SeedResults:
-    """Only what chance decides is worth another try: RL from the agent's head, or from nothing."""
-    seed = await search_unconditionally(replace(seed, runs_every_search=False))
-    seed = await train_references(seed, first)
-    return await search_heads(Stage.LEARNING, seed, first)
-
-
-async def collect_pairs(seed: SeedResults) -> SeedResults:
-    """Where the shift changes only what is shown, the agent can teach from the clean side."""
-    if not seed.has_teacher or seed.state.head_restores:
+async def try_again(first: SeedResults, number: int) -> SeedResults:
+    """More episodes, and another try at what chance decides: RL from the head, or from nothing."""
+    seed = await evaluate(first.plan, number, first)
+    seed = replace(seed, examined=first.examined, runs_every_search=False)
+    if first.is_slow:
         return seed
-    return replace(seed, pairs=await jobs.collect_pairs(seed))
+    seed = await train_references(await search_unconditionally(seed), first)
+    return await search_heads(Stage.LEARNING, seed, first)
 
 
 async def search_heads(stage: Stage, seed: SeedResults, *others: SeedResults) -> SeedResults:

@@ -35,6 +35,7 @@ from regret._runs.folder import enclosing_run, input_key, logged_inputs
 
 _MOST_SAMPLES, _MOST_BYTES = 32, 250_000
 _SOURCES = ("agent", "weights", "obs_stats", "head")
+_OF_TEACHER = ("teacher", "teacher_weights", "teacher_obs_stats")
 _ENVIRONMENTS = (
     *("train", "train_arg", "train_shift", "test", "test_arg", "test_shift"),
     *("obs_key", "rewards", "wrappers", "masks"),
@@ -101,9 +102,12 @@ def restored(file: Path, record: Record, given: Json) -> Restored:
         original, loading = load_saved(own, prefilter), {"agent": own, "prefilter": prefilter}
     else:
         known = record.facts.get("recipe", {})
-        loading = _loading(file, known, given)
+        needed = "teachers" in record.facts.get("head", {})
+        loading = _loading(file, known, given, with_teacher=needed)
+        teaching = {k: loading.pop(k) for k in [*loading] if k.startswith("teacher")}
+        teacher = _teacher(known, teaching, loading) if needed else None
         original = _reloaded(known, dict(loading))
-        agent = as_stored(private_copy(original), read_record(file), file)
+        agent = as_stored(private_copy(original), read_record(file), file, teacher)
     if samples := record.group("samples"):
         _check_same(agent.eval(), samples)
     paths = (_split(loading.get(name))[0] for name in _SOURCES)
@@ -153,6 +157,11 @@ def _sources(plan: Plan) -> Json:
     found = {name: getattr(plan.options, name) for name in _SOURCES} | {
         "agent": plan.options.supplied
     }
+    if plan.teacher:
+        loading = {f"teacher_{name}": each for name, each in plan.teacher.loading.items()}
+        found |= {name: loading.get(name) for name in _OF_TEACHER} | {
+            "teacher": plan.options.teacher
+        }
     return {name: source for name, source in found.items() if source is not None}
 
 
@@ -167,6 +176,7 @@ def _origin(plan: Plan) -> Json:
         "keys": {name: [input_key(path), *rest] for name, (path, *rest) in paths.items() if path},
         "cut": plan.entry.origin.get("cut") if options.cut else None,
         "outputs": options.outputs,
+        "teacher_outputs": plan.teacher and plan.teacher.loading.get("outputs"),
         "prefilter": [built_in_name(each) for each in one_or_many(options.prefilter)],
         "env": env if without_paths(env) == env else None,
         "encoder_only": options.agent is None,
@@ -187,14 +197,16 @@ def _split(source: object) -> tuple[Path | None, str, str]:
     if isinstance(source, str | os.PathLike):
         text = os.fspath(source)
         before, (file, colon, name) = "hf:" * text.startswith("hf:"), text.rpartition(":")
-        if (path := Path(text.removeprefix(before)).expanduser()).exists():
-            return path.parent.resolve() / path.name, before, ""  # A link keeps its own name.
+        whole = parse_call(text)[0] if before else text
+        if (path := Path(whole.removeprefix(before)).expanduser()).exists():
+            # A link keeps its own name.
+            return path.parent.resolve() / path.name, before, text.removeprefix(whole)
         if (path := Path(file).expanduser()).is_file():
             return path.parent.resolve() / path.name, "", colon + name
     return None, "", ""
 
 
-def _loading(file: Path, known: Json, given: Json) -> Json:
+def _loading(file: Path, known: Json, given: Json, *, with_teacher: bool) -> Json:
     """A saved file never brings code with it, so only data and built-in names are looked up."""
     run = enclosing_run(file.resolve())
     logged = logged_inputs(run) if run else {}
@@ -207,10 +219,13 @@ def _loading(file: Path, known: Json, given: Json) -> Json:
         files = {
             name: each
             for name, each in files.items()
-            if name in ("agent", "head") or each == "none"
+            if name in ("agent", "head", *_OF_TEACHER) or each == "none"
         }
+    files = {name: each for name, each in files.items() if with_teacher or name not in _OF_TEACHER}
     for name, source in files.items():
-        is_data = source and (name != "agent" or Path(source).exists() or source[:3] == "hf:")
+        is_data = source and (
+            name not in ("agent", "teacher") or Path(source).exists() or source[:3] == "hf:"
+        )
         if name not in given and not is_data:
             was = f", which was {source}" if source else ""
             raise InputError(
@@ -220,7 +235,7 @@ def _loading(file: Path, known: Json, given: Json) -> Json:
     prefilters = known.get("prefilter", [])
     if "prefilter" not in given and not all(each and built_in_name(each) for each in prefilters):
         raise InputError(f"{file} was made behind your own prefilter. Give --prefilter again.")
-    reading = {name: known.get(name) for name in ("cut", "outputs")}
+    reading = {name: known.get(name) for name in ("cut", "outputs", "teacher_outputs")}
     return {**files, **reading, "prefilter": prefilters, **given}
 
 
@@ -230,6 +245,15 @@ def _reloaded(known: Json, loading: Json) -> Agent:
     make_env = training_env_of(source).for_loading(named).make if named else None
     only = bool(known.get("encoder_only"))
     return load_agent(source, make_env=make_env, encoder_only=only, **loading)
+
+
+def _teacher(known: Json, teaching: Json, loading: Json) -> Agent:
+    """Only its layers are needed, since the head's file holds their weights."""
+    own = {name.removeprefix("teacher_"): each for name, each in teaching.items()}
+    own |= {"agent": own.pop("teacher"), "trust_pickle": loading.get("trust_pickle", False)}
+    if environment_of(own["agent"]) is not None:
+        return _reloaded({}, own)
+    return _reloaded({"env": known.get("env")}, {"env": loading.get("env"), **own})
 
 
 def _training_env(source: object, named: tuple[str, Json] | None) -> Source | None:

@@ -12,6 +12,7 @@ from regret._base.record import Record
 from regret._method.planning.plan import Plan
 from regret._method.work.outcomes import (
     ORIGINAL,
+    TEACHER,
     Assessed,
     Denoised,
     Played,
@@ -24,9 +25,9 @@ from regret._searches.examination import Examined
 from regret._searches.references import WholeAgent
 from regret._searches.search import HeadSearch, Stage
 from regret._searches.state import SearchState
+from regret._spaces.images import is_large
 from regret._values.evaluator import NEAR
 
-_LARGE_PICTURE = 4096  # Entries.
 _FEWEST_EPISODES = 1000  # For RL from pictures to get anywhere.
 
 Finds = Mapping[str, Retrained]
@@ -50,6 +51,7 @@ class SeedResults:
     heads: Finds = field(default_factory=dict)
     repairs: Repairs | None = None
     whole_agents: Finds = field(default_factory=dict)
+    """Those trained for reference or as controls; or else the teacher."""
     in_training: Finds = field(default_factory=dict)
     """Head searches that were repeated in the training environment, as controls."""
     runs_every_search: bool = True
@@ -62,6 +64,10 @@ class SeedResults:
 
     def with_whole_agent(self, found: Retrained) -> Self:
         return replace(self, whole_agents={**self.whole_agents, found.name: found})
+
+    def with_teacher(self, assessed: Assessed) -> Self:
+        teacher = Retrained(name=TEACHER, seed=self.seed, scores=assessed.scores)
+        return self.with_whole_agent(teacher)
 
     def with_control(self, found: Retrained) -> Self:
         return replace(self, in_training={**self.in_training, found.name: found})
@@ -98,6 +104,14 @@ class SeedResults:
         return self.plan.case.shifted and self.examined is not None and self.examined.paired
 
     @property
+    def wants_repair(self) -> bool:
+        return bool(self.pairs) and not (self.plan.headless or self.state.head_restores)
+
+    @property
+    def wants_probes(self) -> bool:
+        return bool(self.pairs) and self.plan.is_first(self.seed)
+
+    @property
     def same_task(self) -> bool:
         """Whether returns in training and in the test compare, as declared or as was seen."""
         train, test, seen = self.plan.bare_train.probe, self.plan.bare_test.probe, self.examined
@@ -108,10 +122,11 @@ class SeedResults:
     def is_slow(self) -> bool:
         """Whether RL would cost minutes and get nowhere. A search that is named runs anyway."""
         plan, seen = self.plan, self.examined
-        if seen is None or plan.blueprint or plan.headless or plan.options.search:
+        only_rl = plan.blueprint or (plan.headless and not plan.teacher)
+        if seen is None or only_rl or plan.options.search:
             return False
-        large = math.prod(plan.heads.observation) > _LARGE_PICTURE
-        return large and plan.head_steps < _FEWEST_EPISODES * seen.episode_length
+        too_few = plan.head_steps < _FEWEST_EPISODES * seen.episode_length
+        return too_few and is_large(plan.heads.observation)
 
     @cached_property
     def state(self) -> SearchState:
@@ -122,11 +137,12 @@ class SeedResults:
         """
         bounds, leader = self.plan.bounds, best_of(self.candidates)
         leading, repaired = _selected(leader), _selected(best_of(self.other_encoders))
+        able = self.whole_agents.get(TEACHER, self.train).scores
         state = SearchState(
             best=max(leading, repaired) if _scored(self.whole_agents) else math.inf,
             worst=float(self.random_test.score.mean()) if bounds.worst is None else bounds.worst,
-            in_training=float(self.train.scores.select.mean()) if self.train.scores else math.inf,
-            compares=self.plan.options.has_test and self.same_task,
+            in_training=float(able.select.mean()) if able else math.inf,
+            compares=bool(self.plan.teacher) or (self.plan.options.has_test and self.same_task),
             leading=leading,
             error=leader.error_of_selection if leader else 0.0,
             own_shape=_selected(best_of(self.own_shaped)),
@@ -167,10 +183,10 @@ class SeedResults:
 
     @property
     def is_drop_settled(self) -> bool:
-        """Only the drop is asked for, and a head has won all of it back."""
-        state = self.state
+        """Only the drop or a teacher's return is asked for, and a head has won all of it."""
+        state, asked = self.state, self.plan.options.drop_only or bool(self.plan.teacher)
         won_back = state.leading + state.error >= state.level_with(state.in_training)
-        return self.plan.options.drop_only and state.compares and won_back
+        return asked and state.compares and won_back
 
     def references(self) -> list[WholeAgent]:
         """Fine-tuning an agent that was trained here adds nothing to training one anew."""
@@ -184,6 +200,8 @@ class SeedResults:
     @property
     def affords_whole_agents(self) -> bool:
         """Where RL is slow, they are trained once, and only if no repair can stand in."""
+        if self.plan.teacher:
+            return False
         needed = self.runs_every_search and not (self.has_teacher or self.state.drop_is_won_back)
         return needed or not self.is_slow
 

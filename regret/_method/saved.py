@@ -26,7 +26,7 @@ from regret._learning.heads import HeadPlan
 from regret._learning.learners import LEARNERS, learner_of
 from regret._method.work.outcomes import ORIGINAL
 from regret._repairs import Repaired
-from regret._searches import rebuilt
+from regret._searches import holds_the_teacher, rebuilt
 from regret._spaces.actions import Actions, actions_from
 from regret.objectives import Objective
 
@@ -80,6 +80,8 @@ def head_record(
         "learner": learner_facts(heads.learner),
         **_digests(agent),
     }
+    if heads.teachers and holds_the_teacher(lineage):
+        facts["teachers"] = heads.teachers
     record = Record(own.facts | {"head": facts}, dict(own.tensors))
     record.put("head", weights)
     return record
@@ -143,12 +145,17 @@ def load_saved(path: PathLike, prefilter: object = None) -> Agent:
     return loaded
 
 
-def with_head(agent: Agent, record: Record, name: object) -> Agent:
-    """The agent's encoder with the retrained head of a record."""
+def with_head(agent: Agent, record: Record, name: object, teacher: Agent | None = None) -> Agent:
+    """The agent's encoder with the retrained head of a record, which may hold a teacher."""
     if "head" not in record.facts:
         raise InputError(f"{name} holds no retrained head. Those are in a run folder's heads/.")
     facts = record.facts["head"]
     _check_made_for(agent, facts, name, keeps_head=facts["candidate"] == ORIGINAL)
+    if (teachers := facts.get("teachers")) and teacher is None:
+        raise InputError(
+            f"{name} holds a copy of the teacher's layers, and cannot be built without it. "
+            "`regret export` writes the encoder and this head as one file."
+        )
     decision: Decision | None = agent.decision
     if facts["candidate"] != ORIGINAL:
         heads = HeadPlan(
@@ -157,10 +164,11 @@ def with_head(agent: Agent, record: Record, name: object) -> Agent:
             actions=actions_from(facts["actions"]),
             learner=_learner(facts["learner"]),
             observation=tuple(facts.get("observation", ())),
+            teachers=teachers and (teachers[0], tuple(teachers[1])),
         )
         lineage = facts.get("lineage", [facts["candidate"]])  # Format 1 built on no other head.
         with seeded(0, "load"):
-            decision = rebuilt(agent, heads, lineage, record.group("head"))
+            decision = rebuilt(teacher or agent, heads, lineage, record.group("head"))
     return Agent(agent.recognition, decision).eval()
 
 
@@ -181,11 +189,11 @@ def with_repair(agent: Agent, record: Record, name: object) -> Agent:
     return Agent(repaired.recognition, agent.decision).eval()
 
 
-def as_stored(agent: Agent, record: Record, name: object) -> Agent:
+def as_stored(agent: Agent, record: Record, name: object, teacher: Agent | None = None) -> Agent:
     """With the head or the repair that the record holds, if either."""
     if "repair" in record.facts:
         return with_repair(agent, record, name)
-    return with_head(agent, record, name) if "head" in record.facts else agent
+    return with_head(agent, record, name, teacher) if "head" in record.facts else agent
 
 
 def learner_facts(learner: PPO | SAC) -> Json:

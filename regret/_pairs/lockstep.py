@@ -17,7 +17,7 @@ from regret._base.seeding import generator
 from regret._base.types import Array, Indices
 from regret._environments.paired import open_pairs
 from regret._environments.task import Task
-from regret._pairs.pairs import Pairs, Side
+from regret._pairs.pairs import LARGEST_VECTOR, Pairs, Side
 from regret._pairs.state import State, StateFunction, Witness, as_columns
 from regret._values.evaluation import draw_actions
 from regret._values.rollouts import Rollouts
@@ -89,7 +89,7 @@ class Lockstep(ExitStack):
         steps: int,
         at_random: float = 0.0,
         *,
-        room: int = OBSERVATION_BYTES,
+        room: int | None = OBSERVATION_BYTES,
     ) -> Pairs:
         """Go on for about this many transitions. With no student the teacher acts, if any.
 
@@ -97,12 +97,19 @@ class Lockstep(ExitStack):
 
         Args:
             room: Bytes for observations. Those that are kept are spread over the whole play.
+                With None, a side that shows small vectors keeps them all, and any other none.
         """
         count = len(self._episode)
         moments = max(steps // count, 2)
         # A fixed stride through interleaved rows would dwell on a few of the copies.
-        kept = np.sort(generator(0, "kept").permutation(moments * count)[: room // self.row_bytes])
-        shown, clean = (_Recorder(side, kept) for side in (self._sides[0], self._sides[-1]))
+        most = None if room is None else room // self.row_bytes
+        kept = np.sort(generator(0, "kept").permutation(moments * count)[:most])
+
+        def recorder_of(side: Rollouts) -> _Recorder:
+            left_out = room is None and side.observations[0].size > LARGEST_VECTOR
+            return _Recorder(side, kept[:0] if left_out else kept)
+
+        shown, clean = map(recorder_of, (self._sides[0], self._sides[-1]))
         recorders = [shown, clean][: len(self._sides)]
         played, episodes, states = list[Array](), list[Indices](), list[State]()
         parts = student, self._teacher, *(side.recognition for side in self._sides)
@@ -166,19 +173,17 @@ class Lockstep(ExitStack):
 
 
 def collect_pairs(
-    agent: Agent,
+    teacher: Agent,
     train: Task | None,
     test: Task,
     steps: int,
-    read_state: StateFunction | None = None,
-) -> Pairs | None:
-    """The agent plays by the clean side. None where the two do not stay in step."""
-    rng = generator(test.seed, "pairs")
-    with Lockstep(
-        agent, agent.recognition, test, train, COPIES, rng, with_state=True, read_state=read_state
-    ) as both:
-        pairs = both.play(None, steps, EXPLORATION)
-    return None if both.apart else pairs
+    student: Recognition | None = None,
+    room: int | None = OBSERVATION_BYTES,
+) -> Pairs:
+    """The teacher plays by the clean side. By default the student has the teacher's encoder."""
+    rng, sees = generator(test.seed, "pairs"), student or teacher.recognition
+    with Lockstep(teacher, sees, test, train, COPIES, rng, with_state=True) as both:
+        return both.play(None, steps, EXPLORATION, room=room)
 
 
 class _Recorder:

@@ -46,11 +46,18 @@ class Quantise(Map):
     high: Tensor
     whole: Tensor
 
+    def __init__(self, **tensors: Tensor) -> None:
+        super().__init__(**tensors)
+        self._of_pixels = self.whole.ndim == 0 and bool(self.whole)
+        self._ends = float(self.low.min()), float(self.high.max())
+
     @property
     def size(self) -> int:
         return 0
 
     def forward(self, values: Tensor) -> Tensor:
+        if self._of_pixels:  # Plain numbers as bounds are several times faster.
+            return values.round().clamp(*self._ends)
         return values.round().where(self.whole, values).clamp(self.low, self.high)
 
 
@@ -82,6 +89,8 @@ class Part:
         """A copy of the observations, with this part replaced."""
         flat = observations.reshape(observations.shape[0], -1)
         values = values.permute(0, 2, 3, 1) if self._channels_last else values
+        if self.stop - self.start == flat.shape[1]:
+            return values.reshape(observations.shape).contiguous()
         pieces = flat[:, : self.start], values.reshape(flat.shape[0], -1), flat[:, self.stop :]
         return torch.cat(pieces, 1).reshape(observations.shape)
 

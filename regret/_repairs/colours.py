@@ -26,7 +26,8 @@ class ColourMatrix(Map):
 
     def forward(self, pictures: Tensor) -> Tensor:
         offset = pictures.mean((2, 3)) @ self.of_mean.T + self.bias
-        return (pictures.movedim(1, -1) @ self.matrix.T + offset[:, None, None]).movedim(-1, 1)
+        matrices = self.matrix.expand(pictures.shape[0], -1, -1)  # Faster than rows of three.
+        return torch.baddbmm(offset[..., None], matrices, pictures.flatten(2)).view(pictures.shape)
 
 
 def fit_colour_matrix(examples: Examples) -> list[Map]:

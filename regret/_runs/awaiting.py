@@ -28,7 +28,7 @@ class Task(Generic[Result]):
     def resume(self, finished: Finished) -> None:
         """If any of the jobs that it waits for is among these."""
         if ended := [job for job in self.waiting if job.identity in finished]:
-            self.awaited |= {job.identity: (job.label, job.seed) for job in ended}
+            self.awaited |= {job.identity: (job.label, job.seed) for job in ended if not job.spare}
             self.waiting = self._advanced(lambda: self._steps.send(finished))
 
     def result(self) -> Result:
@@ -61,15 +61,19 @@ class together(Generic[Result]):
         return [task.result() for task in tasks]
 
 
-async def meanwhile(main: Awaitable[Result], later: Iterable[AnyJob]) -> Result:
-    """Await `main`, while idle workers start on jobs that are sure to be awaited later."""
-    results = list[Result]()
+class meanwhile(Generic[Result]):
+    """The result of `main`. Until it ends, idle workers start on jobs that may be awaited later."""
 
-    async def keep() -> None:
-        results.append(await main)
+    def __init__(self, main: Awaitable[Result], later: Iterable[AnyJob]) -> None:
+        self._main, self._later = main, later
 
-    await together([keep(), *(unless_failed(replace(job, spare=True)) for job in later)])
-    return results[0]
+    def __await__(self) -> Waiting[Result]:
+        task, spare = Task(self._main), [replace(job, spare=True) for job in self._later]
+        while task.waiting:
+            finished = yield [*task.waiting, *spare]
+            spare = [job for job in spare if job.identity not in finished]
+            task.resume(finished)
+        return task.result()
 
 
 async def unless_failed(awaitable: Awaitable[Result]) -> Result | None:
@@ -85,7 +89,7 @@ def jobs_ahead(
     """Each job that would be awaited, and whether it is done, if the others ended as assumed."""
     task, jobs = Task(awaitable), dict[str, tuple[AnyJob, bool]]()
     while task.waiting:
-        waiting = {job.identity: job for job in task.waiting}
+        waiting = {job.identity: job for job in task.waiting if not job.spare}
         jobs |= {identity: (job, identity in finished) for identity, job in waiting.items()}
         task.resume({i: finished[i] if i in finished else assume(j) for i, j in waiting.items()})
     return list(jobs.values())

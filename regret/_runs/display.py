@@ -30,10 +30,12 @@ class _Console(Console):
 class Display:
     """
     Args:
-        ahead: Lists the jobs that may still run.
+        ahead: Lists the jobs that may still run; with True, only if the next search succeeds.
     """
 
-    def __init__(self, visible: bool | None, ahead: Callable[[], Sequence[AnyJob]] = list) -> None:
+    def __init__(
+        self, visible: bool | None, ahead: Callable[[bool], Sequence[AnyJob]] = lambda _: ()
+    ) -> None:
         self._ahead = ahead
         self._console = _Console(stderr=True, highlight=False, markup=False, emoji=False)
         watched = self._console.is_terminal or self._console.is_jupyter
@@ -103,8 +105,8 @@ class Display:
     def _look_ahead(self) -> Sequence[AnyJob]:
         """Each result may spare later jobs. Listing them again takes a fiftieth of the time."""
         started = time.monotonic()
-        jobs = self._ahead() if self._visible else []
-        self._pace.expect(jobs)
+        jobs, fewest = (self._ahead(each) if self._visible else () for each in (False, True))
+        self._pace.expect(jobs, fewest)
         self._total = self._finished + len(jobs)
         self._next_look = started + 50 * (time.monotonic() - started)
         return jobs
@@ -113,7 +115,8 @@ class Display:
         pace, now = self._pace, time.monotonic()
         count, remaining = f"{self._finished} of at most {self._total} jobs", ""
         if (left := pace.seconds_left()) is not None:
-            remaining = f"{'very roughly' if pace.guessing else 'up to'} {duration(left)} left"
+            ends = " to ".join(dict.fromkeys(map(duration, left)))
+            remaining = f"{'very roughly' if pace.guessing else 'about'} {ends} left"
         self._bars.update(self._overall, completed=pace.share, description=count, left=remaining)
         if self._visible and not self._live and now - self._printed >= _LINE_SECONDS:
             self.say(", ".join(filter(None, [count, f"{pace.share:.0%} of the steps", remaining])))

@@ -76,6 +76,8 @@ class Job(Generic[Outcome]):
     """Its budget in transitions; 0 for a job that trains nothing."""
     episodes: int = 0
     """About how many it plays to evaluate."""
+    episode_length: float = 0
+    """A guess, to weigh those against its steps."""
     supervised: bool = False
     """Its steps are examples to fit, and not RL."""
     spare: bool = False

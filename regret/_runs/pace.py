@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from regret._runs.job import AnyJob
 
-_EPISODE = 50  # Steps. Each kind of job is timed apart, so this only weighs the kinds.
 _TELLING = 0.03  # The share of the work that must be timed before there is an estimate.
 
 
@@ -19,15 +18,16 @@ class Pace:
 
     def __init__(self) -> None:
         self._left, self._timed, self._seconds = (dict[str, float]() for _ in range(3))
-        self._done: dict[str, float] = {}
+        self._least, self._done = dict[str, float](), dict[str, float]()
         self._since: dict[str, float] = {}
         self._first, self._last = math.inf, 0.0
 
-    def expect(self, jobs: Sequence[AnyJob]) -> None:
-        """These are all the jobs that are still to end."""
-        self._left = {}
-        for job in jobs:
-            _add(self._left, job, _size(job) - self._done.get(job.identity, 0))
+    def expect(self, jobs: Sequence[AnyJob], fewest: Sequence[AnyJob]) -> None:
+        """All the jobs that may still have to end, and those that will if the next one succeeds."""
+        self._left, self._least = {}, {}
+        for totals, listed in ((self._left, jobs), (self._least, fewest)):
+            for job in listed:
+                _add(totals, job, _size(job) - self._done.get(job.identity, 0))
 
     def start(self, job: AnyJob, now: float, *, resumed: bool) -> None:
         self._since.pop(job.identity, None)
@@ -40,6 +40,7 @@ class Pace:
         done = min(steps, _size(job))
         gained, self._done[job.identity] = done - self._done.get(job.identity, 0.0), done
         _add(self._left, job, -gained)
+        _add(self._least, job, -gained)
         if job.identity in self._since:
             _add(self._timed, job, gained)
             _add(self._seconds, job, now - self._since[job.identity])
@@ -56,19 +57,24 @@ class Pace:
         unknown = sum(left for kind, left in self._left.items() if not self._timed.get(kind))
         return 2 * unknown > sum(self._left.values())
 
-    def seconds_left(self) -> float | None:
-        """A kind that has not run yet is taken to go at the average pace."""
+    def seconds_left(self) -> tuple[float, float] | None:
+        """The least and the most. A kind that has not run yet is taken to go at the usual pace."""
         timed, busy = sum(self._timed.values()), sum(self._seconds.values())
         if timed <= _TELLING * (timed + sum(self._left.values())) or not busy:
             return None
         paces = {kind: self._seconds[kind] / steps for kind, steps in self._timed.items() if steps}
-        needed = sum(left * paces.get(kind, busy / timed) for kind, left in self._left.items())
-        return needed * (self._last - self._first) / busy  # Less, where jobs run side by side.
+        least, most = (
+            sum(left * paces.get(kind, busy / timed) for kind, left in totals.items())
+            * ((self._last - self._first) / busy)  # Less, where jobs run side by side.
+            for totals in (self._least, self._left)
+        )
+        return min(least, most), most
 
 
 def _size(job: AnyJob) -> float:
-    return job.steps or _EPISODE * max(job.episodes, 1)
+    return max(job.steps + job.episodes * job.episode_length, 1)
 
 
 def _add(totals: dict[str, float], job: AnyJob, amount: float) -> None:
-    totals[job.kind.name] = max(totals.get(job.kind.name, 0.0) + amount, 0.0)
+    kind = job.kind.name + " from examples" * job.supervised
+    totals[kind] = max(totals.get(kind, 0.0) + amount, 0.0)

@@ -1,5 +1,6 @@
 """Run the jobs that coroutines await, each once, and keep what finishes."""
 
+import itertools
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
@@ -86,7 +87,7 @@ class Schedule(Generic[Result]):
                 while True:
                     if len(self._running) < pool.size() and (job := self._next()):
                         self._start(job, pool)
-                    elif self._running:
+                    elif self._running and self.waiting:  # A spare job may be left unfinished.
                         pool.wait(self._deliver)
                     else:
                         break
@@ -94,9 +95,10 @@ class Schedule(Generic[Result]):
 
     def _next(self) -> AnyJob | None:
         """Earlier tasks first, so that few hold their data at once; then the longest job."""
-        for task in self.tasks:
-            if ready := [job for job in task.waiting if key_of(job) not in self._running]:
-                return min(ready, key=lambda job: (job.spare, -job.steps))
+        for spare, task in itertools.product((False, True), self.tasks):
+            jobs = (job for job in task.waiting if job.spare is spare)
+            if ready := [job for job in jobs if key_of(job) not in self._running]:
+                return max(ready, key=lambda job: job.steps)
         return None
 
     def _start(self, job: AnyJob, pool: Pool) -> None:

@@ -12,7 +12,7 @@ from regret._searches.refine import Refine
 from regret._searches.retraining import Fresh, Paper
 from regret._searches.rewiring import MatchEffects, Relabel
 from regret._searches.search import HeadSearch
-from regret._searches.taught import Decode, Imitate, Invert, Realign
+from regret._searches.taught import Decode, Imitate, Invert, Realign, Taught
 
 _IN_ORDER: tuple[HeadSearch, ...] = (
     *(Paper(), MatchEffects(), Realign(), Decode(), Invert(), Imitate(), Relabel()),
@@ -21,6 +21,12 @@ _IN_ORDER: tuple[HeadSearch, ...] = (
 
 SEARCHES = {search.name: search for search in _IN_ORDER}
 """Those of one stage run in this order, and a tie goes to the earlier."""
+
+
+def holds_the_teacher(lineage: Sequence[str]) -> bool:
+    return any(
+        isinstance(each, Taught) and each.holds_the_teacher for each in map(SEARCHES.get, lineage)
+    )
 
 
 def rebuilt(agent: Agent, heads: HeadPlan, lineage: Sequence[str], weights: Tensors) -> Decision:

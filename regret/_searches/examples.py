@@ -44,8 +44,7 @@ class Examples:
         cls, both: Lockstep, student: Decision | None, steps: int, device: str, at_random: float = 0
     ) -> Self:
         """New ones, where the student goes. With no student, where the teacher does."""
-        room = steps * 2 * LARGEST_VECTOR * 8  # Enough for vectors of doubles.
-        return cls.of(both.play(student, steps, at_random, room=room), device)
+        return cls.of(both.play(student, steps, at_random, room=None), device)
 
     def __len__(self) -> int:
         return len(self.features)

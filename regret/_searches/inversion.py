@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from regret._searches.regression import Regression
+from regret._searches.regression import Regression, spread_of
 
 _ITERATIONS = 4
 _NUDGE = 1e-2
 _DAMPING = 1e-4
 _STRIDES = (0.0, 0.25, 0.5, 1.0)
+_COMPARED, _MOST_STRETCH = 128, 100
 
 
 class Inversion(nn.Module):
@@ -26,6 +27,17 @@ class Inversion(nn.Module):
         self.register_buffer("spread", torch.ones(size))
 
     @torch.no_grad()
+    def balance(self, observations: Tensor) -> None:
+        """Choose units in which all entries move the features alike (Marquardt's scaling).
+
+        Otherwise the damping would hold back the entries to which ρ is least sensitive.
+        """
+        self.spread.copy_(spread_of(observations))
+        _, jacobian = self._near(observations[:: max(len(observations) // _COMPARED, 1)])
+        effects = jacobian.square().sum(-1).mean(0).sqrt() + 1e-12
+        self.spread.mul_((effects.median() / effects).clamp(1 / _MOST_STRETCH, _MOST_STRETCH))
+
+    @torch.no_grad()
     def forward(self, features: Tensor) -> Tensor:
         observations: Tensor = self.guess(features)
         for _ in range(_ITERATIONS):
@@ -38,14 +50,19 @@ class Inversion(nn.Module):
     def _step(self, observations: Tensor, features: Tensor) -> Tensor:
         """(JᵀJ + λ I)⁻¹ Jᵀ (z − ρ(x)), in units of each entry's spread."""
         identity = torch.eye(len(self.spread), device=features.device)
-        nudges = nn.functional.pad(_NUDGE * self.spread * identity, (0, 0, 1, 0))
-        near = self._encode(observations[:, None] + nudges)
-        jacobian = (near[:, 1:] - near[:, :1]) / _NUDGE
+        here, jacobian = self._near(observations)
         gram = jacobian @ jacobian.mT
         damping = _DAMPING * gram.diagonal(dim1=1, dim2=2).mean(-1)[:, None, None] + 1e-12
-        pull = jacobian @ (features - near[:, 0])[..., None]
+        pull = jacobian @ (features - here)[..., None]
         step: Tensor = torch.linalg.solve(gram + damping * identity, pull)[..., 0]
         return step * self.spread
+
+    def _near(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """ρ(x) [B, F], and Jᵀ [B, X, F]."""
+        identity = torch.eye(len(self.spread), device=observations.device)
+        nudges = nn.functional.pad(_NUDGE * self.spread * identity, (0, 0, 1, 0))
+        near = self._encode(observations[:, None] + nudges)
+        return near[:, 0], (near[:, 1:] - near[:, :1]) / _NUDGE
 
     def _encode(self, observations: Tensor) -> Tensor:
         """[B, K, X] to [B, K, F]."""

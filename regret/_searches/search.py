@@ -20,7 +20,8 @@ from regret._searches.state import SearchState
 from regret._values.evaluator import Bounds, Evaluator
 
 _FEWEST_CHECKS, _USUAL_CHECKS = 5, 10
-_TRIAL = 4  # Where RL is slow, it first gets one part in this many of its budget.
+TRIAL = 4
+"""Where RL is slow, it first gets one part in this many of its budget."""
 
 
 class Stage(enum.Enum):
@@ -35,6 +36,10 @@ class Stage(enum.Enum):
     SHRINKING = "shrinking"
     """It asks whether a head of the agent's own shape can do what a larger one did."""
 
+    @property
+    def is_supervised(self) -> bool:
+        return self in (Stage.BORROWING, Stage.SHRINKING)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
@@ -44,14 +49,14 @@ class Case:
     heads: HeadPlan
     finite: bool = False
     shifted: bool = False
-    """There is a test environment, and an agent that knows what to do in the training one."""
+    """An agent knows what to do in another environment: in training, or a teacher in its own."""
     own_head: bool = False
     """The agent's head was made for the features that are searched."""
     trainable: bool = False
     """The learner can train that head."""
     recurrent: bool = False
-    real_observations: bool = False
-    """They are a `Box`, so one can be estimated by regression."""
+    decodable: bool = False
+    """That agent has no memory, and sees a `Box`, which regression can estimate."""
 
     @property
     def tight_and_sampled(self) -> bool:
@@ -76,11 +81,11 @@ class Found:
 @dataclass(frozen=True, kw_only=True)
 class Problem:
     agent: Agent
-    """Frozen, as it was trained. The features to search are those of `evaluator.recognition`."""
+    """Frozen, or else the teacher. The features to search are those of `evaluator.recognition`."""
     evaluator: Evaluator
     """In the test environment."""
     training: Task | None
-    """The training environment."""
+    """The environment that `agent` knows."""
     heads: HeadPlan
     steps: int
     limit: int
@@ -133,7 +138,7 @@ class Problem:
         """Where RL is slow, a part of the budget, which doubles only while the return rises."""
         if not self.state.slow:
             return budget
-        steps, most = max(budget.steps // _TRIAL, 1), budget.most or budget.steps
+        steps, most = max(budget.steps // TRIAL, 1), budget.most or budget.steps
         return replace(budget, steps=steps, checks=2, grow=has_risen, most=most)
 
     def train(
@@ -152,7 +157,8 @@ class Problem:
         error = curve.errors[curve.values.index(value)]
         if state.is_behind(value, error):
             return Found(decision, curve, dropped=True)
-        if not state.best_is_known or value + error < state.best:
+        at_chance = state.slow and value - 2 * error <= state.worst
+        if not at_chance and (not state.best_is_known or value + error < state.best):
             sharpen(decision, self.evaluator, value)
         return Found(decision, curve, on_leader=on_leader)
 

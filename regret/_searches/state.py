@@ -24,7 +24,7 @@ class SearchState:
     """Otherwise a head may yet raise `best`."""
     worst: float = 0.0
     in_training: float = math.inf
-    """V_train."""
+    """V_train, or the value of a teacher."""
     compares: bool = False
     """There is a test environment, and its returns compare with those in training."""
     leading: float = -math.inf

@@ -1,4 +1,4 @@
-"""Heads taught by the agent itself, where it can be shown the clean observation.
+"""Heads taught by the agent itself on the clean observation, or by a `--teacher`.
 
 Each is a memoryless function of the frozen features, so equation 11 allows it, though some hold a
 copy of the whole old agent.
@@ -6,8 +6,10 @@ copy of the whole old agent.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -61,6 +63,7 @@ class Taught(ABC):
 
     name: str
     repeats, optional = False, True
+    holds_the_teacher = True
     hungry = False
     """On pictures it gains from more examples than the stored pairs."""
 
@@ -87,9 +90,10 @@ class Taught(ABC):
         if too_few or not self.promising(examples):
             return None
         steps, rng, curve = len(examples), generator(task.seed, self.name), Curve()
-        with Lockstep(
-            problem.agent, evaluator.recognition, task, problem.training, COPIES, rng
-        ) as both:
+        with ExitStack() as stack:
+            sides = problem.agent, evaluator.recognition, task, problem.training
+            # Often the stored pairs settle it, and games are slow to start.
+            both = cache(lambda: stack.enter_context(Lockstep(*sides, COPIES, rng)))
             if problem.examined.pictures:
                 first, examples, noise, agreements = self._offline(problem, examples, both)
                 if state.slow and not self.hungry and agreements[-1] < _WORTH_PLAYING:
@@ -98,8 +102,8 @@ class Taught(ABC):
                 first, noise, agreements = self._fitted(problem, examples, None), 0.0, ()
             heads = [first]
             while True:
-                curve.add(steps + both.steps, evaluator.returns(heads[-1], "validate"))
-                progress.report(both.steps)
+                curve.add(len(examples), evaluator.returns(heads[-1], "validate"))
+                progress.report(len(examples) - steps)
                 if curve.values[-1] >= state.restored and evaluator.confirms(
                     heads[-1], state.restored
                 ):
@@ -108,13 +112,13 @@ class Taught(ABC):
                 hopeless = state.slow and lowest <= max(state.leading, state.worst)
                 if hopeless or _has_stalled(curve.values, 1 if state.slow else _PATIENCE):
                     break
-                examples += Examples.played(both, heads[-1], steps, task.device)
+                examples += Examples.played(both(), heads[-1], steps, task.device)
                 heads.append(self._fitted(problem, examples, noise))
         best = max(reversed(range(len(heads))), key=curve.values.__getitem__)
         return replace(problem.finish(heads[best], curve), agreement=agreements)
 
     def _offline(
-        self, problem: Problem, stored: Examples, both: Lockstep
+        self, problem: Problem, stored: Examples, both: Callable[[], Lockstep]
     ) -> tuple[Decision, Examples, float, tuple[float, ...]]:
         """Fit with no play, and double the teacher's examples while agreement with it rises."""
         examples, held_out = stored[~stored.held_out], stored[stored.held_out]
@@ -128,7 +132,7 @@ class Taught(ABC):
         most = min(max(problem.limit // 2, problem.steps), _MOST_NUMBERS // problem.heads.width)
         # A slow start looks level, so they double at least once.
         while self.hungry and 2 * len(examples) <= most and agreements[-1] < 1 - _WORTH_MORE_DATA:
-            more = Examples.played(both, None, len(examples), problem.task.device, EXPLORATION)
+            more = Examples.played(both(), None, len(examples), problem.task.device, EXPLORATION)
             score, _, head = scored(examples := examples + more, noise)
             agreements.append(score)
             past_budget = 2 * len(examples) > problem.steps
@@ -152,10 +156,12 @@ class Realign(Taught):
     name, title = "realign", "the old head, behind a map from the new features to the old"
 
     def stage(self, case: Case) -> Stage | None:
-        return super().stage(case) if case.heads.width <= _WIDEST_REALIGNED else None
+        size = case.heads.width * case.heads.clean[0]
+        return super().stage(case) if size <= _WIDEST_REALIGNED**2 else None
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
-        return adapted(agent.decision, heads.actions, before=Regression(heads.width, heads.width))
+        before = Regression(heads.width, heads.clean[0])
+        return adapted(agent.decision, heads.actions, before=before)
 
     def learn(self, head: Decision, examples: Examples, problem: Problem, fit: Fit) -> None:
         _regressions(head)[0].fit(
@@ -169,12 +175,11 @@ class Decode(Taught):
     largest = LARGEST_VECTOR
 
     def stage(self, case: Case) -> Stage | None:
-        small = math.prod(case.heads.observation) <= self.largest
-        fits = case.real_observations and small and not case.recurrent
-        return super().stage(case) if fits else None
+        small = math.prod(case.heads.clean[1]) <= self.largest
+        return super().stage(case) if case.decodable and small else None
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
-        decoder = Regression(heads.width, math.prod(heads.observation))
+        decoder = Regression(heads.width, math.prod(heads.clean[1]))
         before = nn.Sequential(decoder, _on_flat(agent, heads))
         return adapted(agent.decision, heads.actions, before=before)
 
@@ -204,12 +209,14 @@ class Invert(Decode):
         guess, undo = _regressions(head)
         guess.fit(examples.features, examples.shown, fit.updates, (), fit.noise)
         undo.fit(examples.shown, examples.clean, fit.updates)
-        head.get_buffer("head.before.0.spread").copy_(spread_of(examples.shown))
+        inversion = head.get_submodule("head.before.0")
+        assert isinstance(inversion, Inversion)
+        inversion.balance(examples.shown)
 
 
 class Imitate(Taught):
     name, title = "imitate", "a new head that imitates what the agent does on clean observations"
-    hungry = True
+    holds_the_teacher, hungry = False, True
 
     def blank(self, agent: Agent, heads: HeadPlan) -> Decision:
         """Real actions are the teacher's greedy ones, in either action mode."""
@@ -250,7 +257,7 @@ def _has_stalled(values: list[float], patience: int) -> bool:
 
 
 def _on_flat(agent: Agent, heads: HeadPlan) -> nn.Module:
-    shape = heads.observation
+    shape = heads.clean[1]
     unflatten = nn.Unflatten(1, shape) if shape else nn.Flatten(0)
     return nn.Sequential(
         nn.Identity() if len(shape) == 1 else unflatten, private_copy(agent.recognition)

@@ -1,9 +1,18 @@
 """What the axes of a picture, or of a stack of pictures, mean."""
 
+import math
+
 import numpy as np
 from gymnasium import spaces
 
 from regret._base.types import Shape
+
+_LARGE = 4096  # Entries.
+
+
+def is_large(shape: Shape) -> bool:
+    """Whether a step on such observations costs about a millisecond, as on a game's screen."""
+    return math.prod(shape) > _LARGE
 
 
 def channel_axis(shape: Shape) -> int:

@@ -15,6 +15,7 @@ from regret._base.seeding import episode_seeds
 from regret._environments.side_by_side import can_batch
 from regret._environments.stepping import Stepper
 from regret._environments.task import Task
+from regret._spaces.images import is_large
 from regret._values.evaluation import episode_returns
 from regret._values.exact.history import best_with_memory, merge_close
 from regret._values.exact.model import FiniteModel, NotFinite
@@ -24,7 +25,7 @@ from regret._values.exact.recognised import head_value, recognised
 NEAR = 0.02
 """This share below the ceiling, heads play `tie` episodes, and no more agents are trained."""
 _SIDE_BY_SIDE, _IN_A_BATCH = 32, 128
-_PICTURE, _PICTURES = 4096, 8  # Such copies are slow to build, and a CPU gains little by a batch.
+_PICTURES = 16  # Such copies are slow to build, and a CPU gains no more by a larger batch.
 _CLOSE_ENOUGH = 5e-4  # A search stops this near the ceiling, as a share of the scale.
 
 
@@ -157,8 +158,8 @@ class Evaluator(ExitStack):
         most, first = _SIDE_BY_SIDE, self._first()
         if self.in_batches:
             most = _IN_A_BATCH
-        elif task.device == "cpu" and math.prod(first.env.observation_space.shape or ()) > _PICTURE:
-            most = _PICTURES
+        elif task.device == "cpu" and is_large(first.env.observation_space.shape or ()):
+            most = math.ceil(episodes / math.ceil(episodes / _PICTURES))  # No thin last batch.
         if (missing := min(episodes, most) - len(self._envs)) > 0:
             self._envs += self.enter_context(task.open(missing, wrap))
         return self._envs

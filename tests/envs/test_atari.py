@@ -29,10 +29,13 @@ def episodes(env, seeds=(0, 1, 2), steps=100):
         ("Seaquest-v4", {"obs_type": "ram"}),
     ],
 )
-def test_episodes_equal_those_after_a_real_load(name, arguments):
-    with resolve(name).changed(arguments, ()).make() as env, gym.make(name, **arguments) as plain:
-        assert episodes(env) == episodes(plain)
-        assert env.unwrapped.load_game._saved is not None
+def test_episodes_equal_those_after_a_real_load(name, arguments, monkeypatch):
+    make = resolve(name).changed(arguments, ()).make
+    with make() as env, make() as second, gym.make(name, **arguments) as plain:
+        env.reset(seed=9)
+        wanted = episodes(plain)
+        monkeypatch.delattr(AtariEnv, "load_game")
+        assert episodes(env) == episodes(second) == wanted
 
 
 def test_a_replaced_load_is_called_at_every_seeded_reset(monkeypatch):
@@ -50,3 +53,13 @@ def test_a_setting_that_changes_later_takes_effect():
             each.reset(seed=0)
             each.unwrapped.ale.setFloat("repeat_action_probability", 0.9)
         assert episodes(env, (1, 2)) == episodes(plain, (1, 2))
+
+
+def test_a_setting_that_a_factory_changes_takes_effect_in_every_copy():
+    def factory():
+        env = gym.make("ALE/Breakout-v5")
+        env.unwrapped.ale.setFloat("repeat_action_probability", 0.8)
+        return env
+
+    with resolve(factory).make() as env, resolve(factory).make() as second, factory() as plain:
+        assert episodes(env, (1,)) == episodes(second, (1,)) == episodes(plain, (1,))

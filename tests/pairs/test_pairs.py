@@ -28,10 +28,11 @@ def test_both_sides_show_the_same_moment_and_survive_storing(tmp_path):
     assert not set(stored.episode[stored.held_out]) & set(stored.episode[~stored.held_out])
 
 
-def test_environments_that_part_give_no_pairs():
-    assert not collect_pairs(
-        best_agent(), TRAIN, Task(Source(lambda: Acting(Homing(), rotated), label="test")), 400
-    )
+def test_environments_that_part_are_seen_to():
+    agent, test = best_agent(), Task(Source(lambda: Acting(Homing(), rotated), label="test"))
+    with Lockstep(agent, agent.recognition, test, TRAIN, 2, np.random.default_rng(0)) as both:
+        both.play(None, 40)
+    assert both.apart > 0
 
 
 def test_kept_observations_fit_their_room_and_give_their_features_from_their_memory():

@@ -11,7 +11,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from regret._agent.purity import is_pure
 from regret._base.errors import InputError
 from regret._readers import list_cuts, load
-from regret._readers.formats.hub import as_frames
+from regret._readers.backbone import as_frames
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
 
@@ -154,3 +154,25 @@ def test_an_export_with_a_part_that_is_not_known_is_not_trusted(tmp_path):
         archive.writestr("encoder/data/weights/renamed", b"")
     with pytest.raises(InputError, match=r"weights/renamed.*--trust-pickle"):
         load(path)
+
+
+def test_patch_features_are_stacked_and_each_frame_is_encoded_once(tmp_path):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "image_size": 16, "patch_size": 8}
+    config = transformers.ViTConfig(num_hidden_layers=1, num_attention_heads=1, **sizes)
+    transformers.ViTModel(config).save_pretrained(tmp_path)
+    transformers.ViTImageProcessorPil().save_pretrained(tmp_path)
+    name, seen = f"hf:{tmp_path}:features=patches,size=24", observations(Pictures)[:3]
+    each = proved(name, Pictures)(seen)
+    assert each.shape == (3, 3 * 3 * 32)
+    assert not torch.allclose(proved(f"{name},trained=false", Pictures)(seen), each)
+
+    stacked, rows = proved(f"{name},stack=2", Pictures).recognition, []
+    model = stacked.encoder.encoder.inner.backbone
+    model.register_forward_hook(lambda *call: rows.append(len(call[-1].last_hidden_state)))
+    state = stacked.initial_state(1)
+    for now, before in enumerate([0, 0, 1]):
+        features, state = stacked.step(seen[None, [before, now]], state)
+        assert_close(features[0], each[[before, now]].flatten())
+    assert rows == [1, 1, 1]
+    with pytest.raises(InputError, match="Did you mean stack"):
+        load(f"{name},stak=2")

@@ -48,8 +48,31 @@ def test_a_failure_is_raised_once_the_other_jobs_have_ended():
         failed.result()
 
 
-def test_spare_jobs_wait_for_those_that_hold_the_method_up():
-    assert run(meanwhile(method(), [inverse(8, steps=99)]))[1] == ["2", "4", "0.75", "8"]
+def test_spare_jobs_take_only_a_worker_that_would_be_idle():
+    class TwoAtOnce(SerialPool):
+        def __init__(self):
+            super().__init__()
+            self.held = []
+
+        def size(self):
+            return 2
+
+        def submit(self, *job):
+            self.held.append(job)
+
+        def wait(self, deliver):
+            super().submit(*self.held.pop())
+
+    def jobs(pool):
+        ahead = meanwhile(method(), [inverse(8, steps=99), inverse(0)])
+        schedule = Schedule([ahead], Folder(None))
+        log = schedule.run(pool, Display(False)).log
+        assert schedule.tasks[0].result() == 4 / 3
+        assert not schedule.outcomes.failures_of(schedule.tasks[0])
+        return [entry["job"].removesuffix(", seed 0") for entry in log]
+
+    assert jobs(SerialPool) == ["2", "4", "0.75"]
+    assert jobs(TwoAtOnce) == ["4", "8", "0", "2", "0.75"]
 
 
 def test_looking_ahead_follows_real_outcomes_and_assumes_the_rest():

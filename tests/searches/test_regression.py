@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from regret._searches.inversion import Inversion
 from regret._searches.regression import Regression, ridge
 
 
@@ -42,3 +43,14 @@ def test_imitation_learns_a_choice_that_no_line_separates():
     wanted = (inputs.prod(1) > 0).long()
     model.fit(inputs, 20 * torch.eye(2)[wanted], 150, choices=[2])
     assert (model(inputs).argmax(1) == wanted).float().mean() > 0.95
+
+
+def test_inversion_finds_the_entries_that_barely_move_the_features():
+    torch.manual_seed(0)
+    encoder = torch.nn.Sequential(torch.nn.Linear(6, 64), torch.nn.ReLU()).requires_grad_(False)
+    observations = torch.randn(600, 6) * torch.tensor([10, 10, 1, 1, 0.01, 0.01])
+    inversion, features = Inversion(encoder, 64, 6), encoder(observations)
+    inversion.guess.fit(features[:500], observations[:500], 0)
+    inversion.balance(observations[:500])
+    errors = (inversion(features[500:]) - observations[500:]) / observations.std(0)
+    assert errors.abs().mean() < 0.01

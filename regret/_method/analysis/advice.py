@@ -73,8 +73,10 @@ def next_step(found: Diagnosis) -> str:
         return "Give the ends of the scale with --optimal and --worst, or more --episodes."
     if found.unvouched:
         return f"Give --optimal, or train every agent for longer: {more_steps}."
+    if found.withheld and plan.headless and not plan.teacher:
+        return f"Give a good agent for the task as --teacher, or the searches more: {longer}."
     if found.withheld:
-        if found.in_sight:
+        if found.in_sight or plan.teacher:
             return f"Run the same command with {longer}."
         if found.rec and found.rec.mean <= MATTERS:
             return f"Raise --threshold: controls run only for a regret above {MATTERS}."
@@ -103,6 +105,7 @@ def _about_little_loss(found: Diagnosis, where: str) -> str:
     only_found = found.split.reference.at_least
     if found.plan.headless:
         best = "the best agent found" if only_found else "the best value"
+        best = "the teacher" if found.plan.teacher and only_found else best
         return f"A head on these features comes close to {best}." + f" {_BY_HEART}" * found.by_heart
     if found.follows_drop:
         return f"The agent keeps nearly all of its return {where}."
@@ -171,6 +174,8 @@ def _mend_the_encoder(found: Diagnosis) -> str:
             f"Use the repair, {repair}, which `regret export --repaired` writes out. To last, "
             "retrain the encoder on more varied data."
         )
+    if found.plan.teacher:
+        return "Try an earlier --cut, a backbone's patch features, or another encoder."
     by_sac = isinstance(found.plan.preset.learner, SAC)
     larger = "--learner sac:hidden=512" if by_sac else "--network head=256"
     return (

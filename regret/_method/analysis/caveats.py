@@ -12,6 +12,7 @@ from regret._method.analysis.diagnosis import SMALL, Diagnosis
 from regret._method.analysis.references import Reference
 from regret._method.analysis.split import Split
 from regret._method.results import SeedResults
+from regret._method.work.outcomes import TEACHER
 from regret._readers.mismatches import shortfall
 
 _DISAGREEMENT = 0.05
@@ -68,6 +69,11 @@ def notes(found: Diagnosis) -> Iterator[str]:
             f"The budget is about {plan.head_steps / slow.episode_length:,.0f} episodes, too few "
             "to learn from pictures by reward. So RL ran only where nothing else won the return "
             "back, and only while it gained. For the paper's estimate, use --protocol paper."
+        )
+    if plan.teacher and (own := plan.teacher.env.source.label) != plan.test.source.label:
+        yield (
+            f"The teacher sees {own}. Whatever the encoder's observations lack of that counts as "
+            f"{found.name}_rec too."
         )
     yield from plan.entry.origin.get("notes", ())
     yield from dict.fromkeys((*plan.train.notes, *plan.test.notes))
@@ -140,6 +146,11 @@ def _about_reference(reference: Reference, where: str) -> Iterator[str]:
             f"The scale{where} is within noise: the best value, {best.value:.4g} ({best.source}), "
             f"is not clearly above the worst, {worst.value:.4g} ({worst.source}). Only raw values "
             "are given; set the ends with --optimal and --worst."
+        )
+    elif beaten and reference.trained and reference.trained.by == TEACHER:
+        yield (
+            f"A head reached {beaten.value:.4g}, more than the teacher's "
+            f"{reference.trained.value:.4g}, and is the reference. A better encoder may reach more."
         )
     elif beaten and reference.trained:
         yield (

@@ -11,7 +11,7 @@ from regret._method.controls import findings_of
 from regret._method.results import Measured, SeedResults
 from regret._method.work.outcomes import Retrained
 from regret._searches import SEARCHES
-from regret._searches.search import Stage, has_risen
+from regret._searches.search import has_risen
 from regret._searches.state import MATTERS
 from regret._searches.taught import is_rising
 
@@ -142,7 +142,7 @@ class Diagnosis:
         """Whether a head was still getting better when its search ended."""
         if not (head.curve and head.scores) or head.attainable is not None or self.scale is None:
             return False
-        if SEARCHES[head.name].stage(self.plan.case) in (Stage.BORROWING, Stage.SHRINKING):
+        if (stage := SEARCHES[head.name].stage(self.plan.case)) and stage.is_supervised:
             return is_rising(head.agreement)  # Otherwise it ends when it stops gaining.
         if seed.is_slow:
             return has_risen(head.curve)

@@ -92,7 +92,9 @@ def _coverage(split: Split) -> str:
 
 def _settings(split: Split) -> Settings:
     plan, options, preset = split.plan, split.plan.options, split.plan.preset
-    trains_agents = plan.blueprint or plan.optimum is None or plan.runs_controls
+    trains_agents = not plan.teacher and (
+        plan.blueprint or plan.optimum is None or plan.runs_controls
+    )
     agents_learner = plan.blueprint.value.learner if plan.blueprint else preset.learner
     others = {
         "random_actions": options.random_actions,
@@ -114,6 +116,8 @@ def _settings(split: Split) -> Settings:
         "head_learner": learner_facts(preset.learner),
         "device": plan.device,
     }
+    if plan.teacher:
+        others["teacher"] = {"label": plan.teacher.label, "env": plan.teacher.env.source.label}
     return Settings(
         agent=plan.label,
         train=plan.train.source.label,

@@ -47,6 +47,7 @@ _environment = partial(Option, "Environments", repeated="refused")
 _shifts = partial(Option, "Environments", "SHIFT", repeated="collected")
 _arguments = partial(Option, "Environments", "K=V", read=read.assignments, repeated="collected")
 _agent = partial(Option, "A trained agent", repeated="refused")
+_teacher = partial(Option, "A teacher", repeated="refused")
 _training = partial(Option, "Training")
 _measuring = partial(Option, "Measuring")
 _measuring_with = partial(_measuring, "NAME", read=read.distinct_names, repeated="collected")
@@ -111,8 +112,8 @@ class Observing(TypedDict, total=False):
         str | None,
         _environment(
             "MODE",
-            "apply or skip the agent's wrappers where an environment lacks them.",
-            read.choice("apply", "skip"),
+            "apply or skip the agent's wrappers where an environment lacks them; or teacher.",
+            read.choice("apply", "skip", "teacher"),
         ),
     ]
     masks: Annotated[
@@ -148,6 +149,22 @@ class Loading(TypedDict, total=False):
     prefilter: Annotated[
         Prefilters | None,
         _training("NAME", "A fixed first stage: a name or module:attribute.", repeated="collected"),
+    ]
+
+
+class Teacher(TypedDict, total=False):
+    teacher: Annotated[object, _teacher("SOURCE", "A good agent for the task, to teach the heads.")]
+    teacher_weights: Annotated[object, _teacher("FILE", "Where --weights is the encoder's.")]
+    teacher_outputs: Annotated[Names | None, _teacher("NAMES", "As --outputs.")]
+    teacher_env: Annotated[
+        Environment | None, _teacher("ENV", "The task as the teacher sees it. Default: found.")
+    ]
+
+
+class Teaching(Teacher, total=False):
+    teacher_arg: Annotated[
+        Arguments | None,
+        _teacher("K=V", "An argument of that.", read=read.assignments, repeated="collected"),
     ]
 
 
@@ -324,7 +341,7 @@ class LoadOptions(Loading, Cut, Head):
     pass
 
 
-class ExportOptions(Loading, Cut, OneAgent, Env):
+class ExportOptions(Loading, Cut, OneAgent, Env, Teacher):
     pass
 
 
@@ -348,7 +365,7 @@ class _AnyRun(
     pass
 
 
-class RowOptions(_AnyRun, TestChanges, Subject, Encoders):
+class RowOptions(_AnyRun, TestChanges, Subject, Encoders, Teaching):
     """Those of `decompose` that never make it return several rows."""
 
 
@@ -364,7 +381,7 @@ class SweepOptions(_AnyRun, Subject, Cut, EnvArguments):
     pass
 
 
-class EncoderOptions(_AnyRun, Test, TestChanges, EnvironmentOptions):
+class EncoderOptions(_AnyRun, Test, TestChanges, EnvironmentOptions, Teaching):
     """Those of `recognition_regret` that never make it return several rows."""
 
 

@@ -21,6 +21,7 @@ from regret.objectives import Objective
 
 _DECLARED = options_in(RunOptions)
 _FOR_TRAINING = ("recognition", "random_actions", "isolated")
+_FOR_TEACHER = ("teacher_weights", "teacher_outputs", "teacher_env", "teacher_arg")
 _FOR_LOADING = ("weights", "outputs", "cut", "obs_stats", "head")
 
 
@@ -56,6 +57,12 @@ class Options:
     head: PathLike | None
     trust_pickle: bool
 
+    teacher: object
+    teacher_weights: object
+    teacher_outputs: str | Sequence[str] | None
+    teacher_env: Environment | None
+    teacher_arg: Mapping[str, object]
+
     seeds: int | Sequence[int]
     seed: int
     steps: int | None
@@ -87,7 +94,7 @@ class Options:
         if "seed" in values and isinstance(values.get("seeds"), Iterable):
             raise InputError("The seeds are listed, so --seed cannot apply. Give --seeds N too.")
         defaults = {k: each.default for k, each in _DECLARED.items() if k in names(cls)}
-        fields: Json = defaults | {"train_arg": {}, "test_arg": {}} | values
+        fields: Json = defaults | {"train_arg": {}, "test_arg": {}, "teacher_arg": {}} | values
         options = cls(**fields)
         options._check_device()
         options._check_combinations()
@@ -133,6 +140,13 @@ class Options:
             )
         if self.agent is not None and self.encoder is not None:
             raise InputError("Give an agent or an encoder, not both.")
+        if self.teacher is not None and self.encoder is None:
+            raise InputError("A teacher is for an encoder with no head. Name one with --encoder.")
+        for name in _FOR_TEACHER if self.teacher is None else ():
+            if getattr(self, name) not in (None, {}):
+                raise InputError(f"{flag(name)} describes a teacher. Name it with --teacher.")
+        if self.wrappers == "teacher" and self.teacher is None:
+            raise InputError("--wrappers teacher applies a teacher's. Name it with --teacher.")
         for name in _FOR_LOADING if self.supplied is None else ():
             if getattr(self, name) is not None:
                 raise InputError(f"{flag(name)} describes a trained agent. Name it with --agent.")

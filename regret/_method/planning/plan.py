@@ -12,6 +12,7 @@ from regret._base.errors import InputError, unknown
 from regret._base.option import flag
 from regret._base.seeding import seeded
 from regret._base.settings import check_choice
+from regret._environments.shift import ObservationShift
 from regret._learning.blueprint import Blueprint
 from regret._learning.heads import HeadPlan
 from regret._learning.train import can_fine_tune
@@ -19,6 +20,7 @@ from regret._method.planning.checks import acts_greedily, checked_width
 from regret._method.planning.options import Options
 from regret._method.planning.probed import EnvCache
 from regret._method.planning.subjects import StudiedAgent, plain_blueprint, studied_agents
+from regret._method.planning.teacher import Teacher, with_teacher
 from regret._runs.devices import or_cpu
 from regret._runs.job import Keyed
 from regret._runs.stalls import naming_stalls
@@ -45,8 +47,9 @@ class ValueBounds:
 
 
 class Plan:
-    def __init__(self, options: Options, entry: StudiedAgent, envs: EnvCache) -> None:
-        self.options, self.entry, self.preset = options, entry, entry.preset
+    def __init__(self, entry: StudiedAgent, envs: EnvCache, teacher: Teacher | None) -> None:
+        options = self.options = entry.options
+        self.entry, self.preset, self.teacher = entry, entry.preset, teacher
         self.bare_train, self.bare_test = envs.pair(options)
         self.device, self.tight = str(options.device), options.protocol == "tight"
         here = or_cpu(self.device)  # The device may be a scheduler's.
@@ -66,20 +69,23 @@ class Plan:
             actions=actions,
             learner=self.preset.learner,
             observation=self.test.probe.observations.shape[1:],
+            teachers=(teacher.width, teacher.env.probe.observations.shape[1:]) if teacher else None,
         )
         self.heads.check(agent)
         self.continues = self.heads.can_continue(agent)
         weights = sum(weight.numel() for weight in agent.parameters())
         self.tunable = can_fine_tune(agent, self.heads) and weights <= _LARGEST_TUNED
+        remembers = teacher.recurrent if teacher else agent.recognition.recurrent
+        clean = (teacher.env if teacher else self.test).probe.observation_space
         self.case = Case(
             tight=self.tight,
             heads=self.heads,
             finite=self.test.model is not None,
-            shifted=options.has_test and not self.headless,
+            shifted=teacher is not None or (options.has_test and not self.headless),
             own_head=not self.headless,
             trainable=self.continues,
             recurrent=agent.recognition.recurrent,
-            real_observations=isinstance(self.test.probe.observation_space, spaces.Box),
+            decodable=isinstance(clean, spaces.Box) and not remembers,
         )
         self._check_searches()
         if UNTRAINED in options.control:
@@ -103,6 +109,17 @@ class Plan:
         return [seeds] if self.pools_seeds and not self.members else [[seed] for seed in seeds]
 
     @property
+    def only_shows_otherwise(self) -> bool:
+        """Whether the test is the training environment, beneath built-in shifts of observations."""
+        train, test = self.bare_train.probe.classes, self.bare_test.probe.classes
+        added, built_alike = (
+            test[: -len(train)],
+            self.options.test is None and not self.options.test_arg,
+        )
+        ours = (issubclass(k, ObservationShift) and k.__module__[:7] == "regret." for k in added)
+        return built_alike and test[len(added) :] == train and all(ours)
+
+    @property
     def runs_controls(self) -> bool:
         return self.tight and NO_CONTROLS not in self.options.control
 
@@ -121,7 +138,8 @@ class Plan:
         """Rows with the same one train the same reference, and so share their V*."""
         if self.optimum is not None:
             return None
-        options, preset, agent = self.options, self.preset, self.whole_agents[-1]
+        options, preset = self.options, self.preset
+        agent = self.teacher.subject if self.teacher else self.whole_agents[-1]
         how = self.tight, self.greedy, options.discount, options.run_seeds[0]
         return Keyed.of((self.bare_test.key, agent, preset.steps, preset.episodes, how)).key
 
@@ -173,7 +191,7 @@ class Plan:
 
     def _check_searches(self) -> None:
         given = self.options
-        for name in ("search", "max_head_steps") if not self.tight else ():
+        for name in ("search", "max_head_steps", "teacher") if not self.tight else ():
             if getattr(given, name):
                 raise InputError(
                     f"--protocol paper has one search with a fixed budget, so {flag(name)} cannot "
@@ -213,4 +231,5 @@ def plans(given: Mapping[str, object], envs: EnvCache) -> list[Plan]:
     """One plan, or one for each cut or isolated encoder."""
     options = Options.of(given)
     with seeded(0, "plan"), naming_stalls():
-        return [Plan(entry.options, entry, envs) for entry in studied_agents(options, envs)]
+        options, teacher = with_teacher(options, envs)
+        return [Plan(entry, envs, teacher) for entry in studied_agents(options, envs)]

@@ -137,14 +137,17 @@ class EnvCache:
         self._known: dict[str, ProbedEnv] = {}
         self._training_envs: dict[int, tuple[object, TrainingEnv]] = {}
         self._aids: dict[str, TrainingAids] = {}
+        self.teachers: dict[tuple[int, str], object] = {}
 
     def pair(self, options: Options) -> tuple[ProbedEnv, ProbedEnv]:
         """The training and the test environment; the same one twice if there is no test."""
-        own = self.training_env(options.supplied)
-        train = self._named(options.train, options.train_arg, options.train_shift, options, own)
+        whose = options.teacher if options.wrappers == "teacher" else options.supplied
+        own, source = self.training_env(whose), resolve(options.train, options.obs_key)
+        train = self.completed(source, options.train_arg, options.train_shift, own, options)
         if options.test is not None:
-            own = own if options.wrappers == "apply" else own.beside(train.source)
-            test = self._named(options.test, options.test_arg, options.test_shift, options, own)
+            own = own if options.wrappers in ("apply", "teacher") else own.beside(train.source)
+            source = resolve(options.test, options.obs_key)
+            test = self.completed(source, options.test_arg, options.test_shift, own, options)
         elif options.has_test:
             test = self._probed(train.source.changed(options.test_arg, options.test_shift), options)
         else:
@@ -169,15 +172,16 @@ class EnvCache:
             return probed
         return self._remembered(replace(probed, wrapping=Recognition(_unchanged, wrapping)))
 
-    def _named(
+    def completed(
         self,
-        name: object,
+        source: Source,
         arguments: Mapping[str, object],
         shifts: object,
-        options: Options,
         own: TrainingEnv,
+        options: Options,
     ) -> ProbedEnv:
-        source = own.completed(resolve(name, options.obs_key), arguments, options.wrappers)
+        """With its arguments, the agent's own wrappers, and then its shifts."""
+        source = own.completed(source, arguments, options.wrappers)
         probed = self._probed(source.changed(None, shifts), options)
         if not (chosen := _preset_arguments(probed.probe.traits.presets, options, own)):
             return probed
@@ -215,7 +219,7 @@ def _preset_arguments(presets: Mapping[str, Preset], options: Options, own: Trai
     """They suit the agents that regret trains, and would change the task of any other."""
     arguments = dict(presets[options.preset].arguments) if options.preset in presets else {}
     if own.action_repeat is None:
-        return arguments if options.agent is None else {}
+        return arguments if options.agent is None and options.teacher is None else {}
     repeats = any("action_repeat" in preset.arguments for preset in presets.values())
     return arguments | ({"action_repeat": own.action_repeat} if repeats else {})
 

@@ -1,6 +1,5 @@
 """Who is measured: a user's agent, loaded and proved, or the blueprint of one to train."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -125,7 +124,7 @@ def _supplied(options: Options, cut: str | None, train: ProbedEnv, envs: EnvCach
             "This is an encoder with no head, so there is no loss to split. Measure it with "
             "`regret recognition` or regret.recognition_regret, or give Agent(encoder, head)."
         )
-    origin, agent = supplied.origin_of(agent, options.supplied), _bare(agent)
+    origin, agent = supplied.origin_of(agent, options.supplied), supplied.bare(agent)
     options = supplied.with_owners_defaults(options, agent, origin)
     own, (train, test) = envs.training_env(options.supplied), envs.pair(options)
     played = envs.behind(train, agent.recognition)
@@ -134,18 +133,11 @@ def _supplied(options: Options, cut: str | None, train: ProbedEnv, envs: EnvCach
     if supplied.plays_as_trained(options, own):
         supplied.check_recorded_return(agent, origin, played, options)
     shape = played.probe.observations.shape[1:]
-    label = options.label or origin.get("label") or _name_of(options.supplied)
+    label = options.label or origin.get("label") or supplied.name_of(options.supplied)
     if options.cut == "all":
         label = cut if options.label is None else f"{label}: {cut}"
     preset = chosen_preset(options, train.probe.traits, shape)
     return StudiedAgent(str(label), Subject(agent, options.masking), preset, options, origin, own)
-
-
-def _bare(agent: Agent) -> Agent:
-    """The same modules, without what neither a worker nor a key should hold."""
-    bare = Agent(agent.recognition, agent.decision)
-    bare._critic = agent._critic
-    return private_copy(bare).cpu().eval()
 
 
 def _loading(options: Options, train: ProbedEnv) -> dict[str, Any]:
@@ -158,10 +150,3 @@ def _loading(options: Options, train: ProbedEnv) -> dict[str, Any]:
         "make_env": train.source.make,
         "encoder_only": options.agent is None,
     }
-
-
-def _name_of(source: Any) -> str:
-    if isinstance(source, Agent):
-        encoder = source.recognition.encoder
-        return label_of(getattr(encoder, "function", encoder))
-    return os.fspath(source) if isinstance(source, os.PathLike) else label_of(source)

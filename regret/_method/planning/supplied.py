@@ -1,5 +1,6 @@
 """A supplied agent is played as its owner plays it, and must be the agent that was saved."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from regret._agent import Agent, Recognition
 from regret._base.errors import InputError
 from regret._base.estimates import Returns, standard_error
-from regret._base.names import one_or_many
+from regret._base.modules import private_copy
+from regret._base.names import label_of, one_or_many
 from regret._base.seeding import episode_seeds, seeded
 from regret._base.types import Json
 from regret._environments.probe import Probe
@@ -41,6 +43,20 @@ def origin_of(loaded: Agent, source: object) -> Json:
         if "recorded_return" in origin and (saved is None or saved != _weights(source)):
             origin["recorded_return"] = None  # It is another agent's.
     return origin
+
+
+def bare(agent: Agent) -> Agent:
+    """The same modules, without what neither a worker nor a key should hold."""
+    halves = Agent(agent.recognition, agent.decision)
+    halves._critic = agent._critic
+    return private_copy(halves).cpu().eval()
+
+
+def name_of(source: object) -> str:
+    if isinstance(source, Agent):
+        encoder = source.recognition.encoder
+        return label_of(getattr(encoder, "function", encoder))
+    return str(os.fspath(source)) if isinstance(source, os.PathLike) else label_of(source)
 
 
 def with_owners_defaults(options: Options, agent: Agent, origin: Json) -> Options:
@@ -99,8 +115,8 @@ def check_recorded_return(agent: Agent, origin: Json, train: ProbedEnv, options:
     # The record may be of what the training wrappers paid.
     for undone in dict.fromkeys([train.source.undone, TrainingAids()]):
         task = Task(replace(train.source, undone=undone), 0, greedy, 1.0, device)
-        if shortfall(origin, float(_played(frozen, task, _FIRST_EPISODES).mean())) is not None:
-            returns = _played(frozen, task, _MOST_EPISODES)
+        if shortfall(origin, float(played(frozen, task, _FIRST_EPISODES).mean())) is not None:
+            returns = played(frozen, task, _MOST_EPISODES)
             mean, error = float(returns.mean()), standard_error(returns) or 0.0
             if said := shortfall(origin, mean, error, f"in {probe.label}"):
                 found.append(said)
@@ -117,6 +133,9 @@ def _weights(agent: Agent) -> dict[str, str]:
     return Recognition(agent).digests()
 
 
-def _played(agent: Agent, task: Task, episodes: int) -> Returns:
-    with seeded(0, "evaluate"), task.open(episodes, agent.recognition.wrap) as envs:
+def played(agent: Agent, task: Task, episodes: int) -> Returns:
+    with (
+        seeded(0, "evaluate"),
+        task.open(min(episodes, _MOST_EPISODES), agent.recognition.wrap) as envs,
+    ):
         return np.asarray(episode_returns(agent, task, envs, episode_seeds(0, episodes)))

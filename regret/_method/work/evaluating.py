@@ -15,7 +15,7 @@ from regret._method.work.outcomes import Assessed, Denoised, Played, Trained
 from regret._runs.job import JobKind
 from regret._values.denoising import denoising_factor
 from regret._values.evaluation import random_returns
-from regret._values.evaluator import Evaluation, Evaluator
+from regret._values.evaluator import Evaluation, Evaluator, Scores
 from regret._values.exact.planning import uniform_value
 
 _COLLAPSED_STD = 1e-3
@@ -43,6 +43,17 @@ def assess(
         return Assessed(scores, evaluator.bounds(), evaluator.why_sampled)
 
 
+def score(
+    progress: Progress, subject: Subject, trained: Trained | None, evaluation: Evaluation
+) -> Assessed:
+    """Its sampled value, with no episodes to select by."""
+    agent = frozen(subject, trained, evaluation.task.device)
+    if agent.decision is None:
+        return Assessed(None)
+    with Evaluator(evaluation, agent.recognition) as evaluator:
+        return Assessed(Scores(*[evaluator.returns(agent.decision, "score")] * 2))
+
+
 def play_at_random(progress: Progress, evaluation: Evaluation) -> Played:
     if evaluation.model is not None:
         return Played(np.array([uniform_value(evaluation.model, evaluation.task.discount)]))
@@ -65,6 +76,7 @@ def denoise(
 
 TRAIN = JobKind("train", train, Trained, plays=2.5)
 ASSESS = JobKind("assess", assess, Assessed, plays=1.5)
+SCORE = JobKind("score", score, Assessed, plays=1)
 RANDOM = JobKind("play_at_random", play_at_random, Played, plays=0.5)
 DENOISE = JobKind("denoise", denoise, Denoised)
 

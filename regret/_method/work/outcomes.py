@@ -18,6 +18,8 @@ from regret._values.evaluator import Bounds, Scores
 
 ORIGINAL = "original"
 """The name of the agent's own head among the candidates."""
+TEACHER = "teacher"
+"""And that of the agent given as `--teacher`, among those with another encoder."""
 _PLAIN = ("name", "seed", "size", "own_shape", "attainable", "error")
 
 

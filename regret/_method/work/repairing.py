@@ -11,7 +11,6 @@ from regret._method.work.outcomes import Repairs, Retrained, StoredPairs
 from regret._method.work.setting import Setting, excused
 from regret._repairs import REPAIRS, Repair, Repaired, RepairProblem
 from regret._runs.job import JobKind
-from regret._searches.state import SearchState
 from regret._spaces.layout import Layout
 from regret._values.evaluator import Evaluator, Scores
 
@@ -25,7 +24,7 @@ def repair(
     progress: Progress,
     setting: Setting,
     pairs: StoredPairs,
-    state: SearchState,
+    goal: float,
     unrepaired: float,
     layout: Layout | None,
     steps: int,
@@ -51,8 +50,8 @@ def repair(
         with Evaluator(setting.test, fitted[name].recognition) as evaluator:
             return evaluator.returns(agent.decision, purpose)
 
-    def reaches(name: str, goal: float) -> bool:
-        return bool(played[name].mean() + standard_error(played[name]) >= goal)
+    def reaches(name: str, value: float) -> bool:
+        return bool(played[name].mean() + standard_error(played[name]) >= value)
 
     def is_promising(name: str) -> bool:
         so_far = max(problem.unrepaired, *(fitted[each].agreement for each in played), 0)
@@ -66,13 +65,13 @@ def repair(
             fitted[name] = found
             if found.agreement >= _CONVINCING and is_promising(name):
                 played[name] = returns(name, "select")
-                if reaches(name, state.restored):
+                if reaches(name, goal):
                     break
     else:
         closest = sorted(filter(is_promising, fitted), key=lambda name: -fitted[name].agreement)
         for name in closest[:_LAST_TRIES]:
             played[name] = returns(name, "select")
-            if reaches(name, state.restored):
+            if reaches(name, goal):
                 break
 
     tried = {name: _tried(each, task.seed, played.get(name)) for name, each in fitted.items()}
@@ -81,7 +80,7 @@ def repair(
     }
     if not played:
         return Repairs(Retrained(name="", seed=task.seed), list(tried.values()), errors)
-    goal = min(max(each.mean() for each in played.values()), state.restored)
+    goal = min(max(each.mean() for each in played.values()), goal)
     name = next(name for name in fitted if name in played and reaches(name, goal))
     scores, best = Scores(played[name], returns(name, "score")), fitted[name]
     tried[name] = replace(tried[name], value=float(scores.score.mean()), chosen=True)
@@ -92,14 +91,18 @@ def repair(
 
 
 def explain(progress: Progress, setting: Setting, pairs: StoredPairs) -> Record:
-    from regret._explain import explain_pairs  # scikit-learn takes a second to import.
+    from regret import _explain  # scikit-learn takes a second to import.
 
     assert setting.train is not None
-    tasks = setting.train.task, setting.test.task
-    found = excused(partial(explain_pairs, setting.agent(), pairs.unpacked(), *tasks))
+    tasks, both = (setting.train.task, setting.test.task), pairs.unpacked()
+    if setting.teacher:
+        found = excused(partial(_explain.explain_features, both, setting.test.task.seed))
+    else:
+        found = excused(partial(_explain.explain_pairs, setting.agent(), both, *tasks))
     if isinstance(found, str):
         return Record({"error": found})
-    return Record({"explained": found and found | {"pairs": pairs.regret_key()}})
+    stored = {} if setting.teacher else {"pairs": pairs.regret_key()}  # A teacher's lack pictures.
+    return Record({"explained": found and found | stored})
 
 
 REPAIR = JobKind("repair", repair, Repairs, plays=2)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from regret._agent import Agent, Decision
+from regret._base.errors import RunError
 from regret._base.progress import Progress
 from regret._base.record import Record
-from regret._base.seeding import generator
 from regret._method.work.outcomes import Played, Retrained, StoredPairs
 from regret._method.work.setting import Setting, Unfrozen, excused
-from regret._pairs import COPIES, EXPLORATION, Lockstep
+from regret._pairs import OBSERVATION_BYTES, collect_pairs
 from regret._runs.job import JobKind
 from regret._searches.examination import Examined, examine
 from regret._searches.references import WholeAgent
@@ -25,15 +25,22 @@ _NOTHING_KNOWN = SearchState()
 def examine_shift(progress: Progress, setting: Setting, most: int) -> Examined:
     with setting.evaluator(agent := setting.agent()) as evaluator:
         tasks = setting.test.task, setting.training_task
-        return examine(agent, evaluator.recognition, setting.heads.observation, *tasks, most)
+        seen = examine(agent, evaluator.recognition, setting.heads.observation, *tasks, most)
+    if setting.teacher is None:
+        return seen
+    if not (seen.paired or seen.in_step):
+        raise RunError(
+            "The teacher's environment does not stay in step with the encoder's: the same seeds "
+            "and actions come to pay differently. Name the same task with --teacher-env."
+        )
+    return replace(seen, paired=True, in_step=False)
 
 
 def collect(progress: Progress, setting: Setting, steps: int) -> StoredPairs:
     with setting.evaluator(agent := setting.agent()) as evaluator:
-        tasks = setting.test.task, setting.training_task
-        rng = generator(setting.test.task.seed, "pairs")
-        with Lockstep(agent, evaluator.recognition, *tasks, COPIES, rng, with_state=True) as both:
-            return StoredPairs.of(both.play(None, steps, EXPLORATION))
+        tasks = setting.training_task, setting.test.task
+        room = None if setting.teacher else OBSERVATION_BYTES  # Only repairs need the pictures.
+        return StoredPairs.of(collect_pairs(agent, *tasks, steps, evaluator.recognition, room))
 
 
 def retrain(
@@ -74,7 +81,7 @@ def retrain(
             weights=Record({}, found.decision.state_dict()),
             size=sum(weight.numel() for weight in found.decision.parameters()),
             lineage=(*(leader.lineage if leader and found.on_leader else ()), search.name),
-            own_shape=_shapes(found.decision) == _shapes(agent.decision),
+            own_shape=not setting.teacher and _shapes(found.decision) == _shapes(agent.decision),
             attainable=found.attainable,
         )
 

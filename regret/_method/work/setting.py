@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from regret._agent import Agent, Decision
+from regret._agent import Agent, Decision, Recognition
 from regret._agent.untrained import untrained_copy
 from regret._base.errors import RunError, describe
 from regret._base.progress import StaleCheckpoint
@@ -27,7 +27,9 @@ class Setting:
     trained: Trained | None = None
     test: Evaluation
     train: Evaluation | None = None
-    """The training environment, where that is another one."""
+    """The training environment, where that is another one; or else the teacher's."""
+    teacher: Subject | None = None
+    """For an encoder with no head."""
     heads: HeadPlan
     untrained: bool = False
     """Search on an untrained encoder of the same shape. The agent remains the teacher."""
@@ -37,14 +39,20 @@ class Setting:
         return self.train.task if self.train else None
 
     def agent(self) -> Agent:
-        return frozen(self.subject, self.trained, self.test.task.device)
+        """The one that knows what to do: the teacher, or else the agent under study."""
+        return frozen(self.teacher or self.subject, self.trained, self.test.task.device)
+
+    def recognition(self, agent: Agent) -> Recognition:
+        """The encoder under study."""
+        own = frozen(self.subject, None, self.test.task.device) if self.teacher else agent
+        return own.recognition
 
     def evaluator(self, agent: Agent) -> Evaluator:
         """For heads on the encoder that is searched."""
         if not self.untrained:
-            return Evaluator(self.test, agent.recognition)
+            return Evaluator(self.test, self.recognition(agent))
         with seeded(self.test.task.seed, "untrained"):
-            return Evaluator(self.test, untrained_copy(agent.recognition))
+            return Evaluator(self.test, untrained_copy(self.recognition(agent)))
 
     def head(self, agent: Agent, found: Retrained) -> Decision:
         head = rebuilt(agent, self.heads, found.lineage, found.weights.tensors)
@@ -54,7 +62,7 @@ class Setting:
         """The agent with this head, or with this repair."""
         agent = self.agent()
         if found.name not in REPAIRS:
-            return Agent(agent.recognition, self.head(agent, found))
+            return Agent(self.recognition(agent), self.head(agent, found))
         repaired = Repaired.from_record(found.weights, agent.recognition)
         return Agent(repaired.recognition.to(self.test.task.device), agent.decision)
 

@@ -1,86 +1,46 @@
 """Hugging Face vision backbones, with their own preprocessing."""
 
-import re
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
 from gymnasium import spaces
-from torch import Tensor, nn
+from torch import nn
 
-from regret._base.errors import InputError, describe, import_extra
+from regret._base.errors import InputError, describe, import_extra, unknown
+from regret._base.names import parse_call
+from regret._base.settings import check_choice, check_count
 from regret._base.types import Json
+from regret._base.written import as_declared
 from regret._readers import weights
+from regret._readers.backbone import CHANNELS, GRID, Backbone, Patches, Processed, Stacked
 from regret._readers.given import Given
+from regret._readers.layers import InPieces
 from regret._readers.policy import Policy
 from regret._readers.request import Request
 
-
-def as_frames(observations: Tensor) -> Tensor:
-    """RGB frames [B, T, 3, H, W], from grey or RGB images, stacked or not, in either order."""
-    shape = observations.shape[1:]
-    if len(shape) not in (2, 3, 4):
-        raise InputError(
-            f"A vision backbone needs images, but the observations have the shape {tuple(shape)}. "
-            "gymnasium.wrappers.AddRenderObservation shows an environment as images."
-        )
-    if len(shape) > 2 and shape[-1] < shape[-3]:
-        observations = observations.movedim(-1, -3)
-    depth = 3 if len(shape) > 2 and observations.shape[-3] % 3 == 0 else 1
-    frames = observations.reshape(len(observations), -1, depth, *observations.shape[-2:])
-    return frames.expand(-1, -1, 3, -1, -1)
+_FEATURES = {"pooled": Backbone, "patches": Patches}
 
 
-class Processed(nn.Module):
-    """The model's own image processor, on each frame."""
+@dataclass(frozen=True)
+class _Arguments:
+    """What may follow the name, as in `hf:NAME:features=patches,stack=3`."""
 
-    def __init__(self, processor: Any, white: float) -> None:
-        super().__init__()
-        self.processor, self.white = processor, white
+    features: str = "pooled"
+    stack: int | None = None
+    size: int | None = None
+    trained: bool = True
 
-    def regret_key(self) -> bytes:
-        return f"{self.white} {self.processor.to_json_string()}".encode()
-
-    def forward(self, observations: Tensor) -> Tensor:
-        frames = as_frames(observations * (255 / self.white)).round().clamp(0, 255).byte().cpu()
-        pixels: Tensor = self.processor(
-            list(frames.flatten(0, 1).numpy()),
-            input_data_format="channels_first",
-            return_tensors="pt",
-        )["pixel_values"]
-        return pixels.reshape(*frames.shape[:2], *pixels.shape[1:]).to(observations.device)
-
-
-class Backbone(nn.Module):
-    """The pooled features of each frame, side by side."""
-
-    def __init__(self, model: nn.Module, *, pooled: bool) -> None:
-        super().__init__()
-        self.backbone, self.pooled = model, pooled
-        names = (name for name, _ in model.named_parameters())
-        self.has_class_token = any(re.search("cls_token|class_embedding", name) for name in names)
-        self.patches = 0
-        if hasattr(config := getattr(model, "config", None), "mask_ratio"):
-            assert config is not None
-            config.mask_ratio = 0.0  # ViT-MAE hides and shuffles patches, even when evaluating.
-            self.patches = (config.image_size // config.patch_size) ** 2
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return self._features(frames.flatten(0, 1)).reshape(len(frames), -1)
-
-    def _features(self, pixels: Tensor) -> Tensor:
-        order = torch.arange(self.patches, device=pixels.device).expand(len(pixels), -1)
-        output = self.backbone(pixel_values=pixels, **({"noise": order} if self.patches else {}))
-        pooled: Tensor | None = output.get("pooler_output") if self.pooled else None
-        hidden: Tensor = output["last_hidden_state"]
-        if pooled is not None:
-            return pooled
-        if hidden.ndim == 3:
-            return hidden[:, 0] if self.has_class_token else hidden.mean(1)
-        return hidden.mean((-2, -1))
+    def __post_init__(self) -> None:
+        check_choice("A backbone's features", self.features, _FEATURES)
+        for name, least, most in (("stack", 1, 64), ("size", 16, 4096)):
+            if (value := getattr(self, name)) is not None:
+                check_count(f"A backbone's {name}", value, least, most)
 
 
 def claims(given: Given) -> bool:
@@ -89,13 +49,56 @@ def claims(given: Given) -> bool:
     return (given.path / "config.json").is_file() and not any(given.path.glob("*.zip"))
 
 
+def stacked(source: object, count: int) -> object:
+    """A backbone with a stack of this many frames, unless it names its own. Any other as it is."""
+    if not (isinstance(source, str | os.PathLike) and claims(Given.of(source))):
+        return source
+    text = os.fspath(source).removeprefix("hf:")
+    _, arguments = parse_call(text)
+    return source if "stack" in arguments else f"hf:{text}{',' if arguments else ':'}stack={count}"
+
+
 def read(given: Given, request: Request) -> Policy:
-    name = Path(given.name.removeprefix("hf:")).expanduser().as_posix()
-    return weights.as_it_is(_from_hub(name, request), request)
+    name, written = parse_call(given.name.removeprefix("hf:"))
+    known = [each.name for each in fields(_Arguments)]
+    if others := [key for key in written if key not in known]:
+        raise unknown("argument of a backbone,", others[0], known)
+    arguments: Json = as_declared(_Arguments, written)
+    policy = _policy(Path(name).expanduser().as_posix(), _Arguments(**arguments), request)
+    return weights.as_it_is(policy, request)
 
 
-def _from_hub(name: str, request: Request) -> Policy:
-    """A model on the hub or in a folder. Code in its repository is never run."""
+def _policy(name: str, given: _Arguments, request: Request) -> Policy:
+    processor, model, pooled = _from_hub(name, trained=given.trained)
+    backbone = _FEATURES[given.features](model, pooled=pooled, resized=bool(given.size)).eval()
+    seen = request.spaces[0]
+    white = 1 if isinstance(seen, spaces.Box) and seen.high.max() <= 1 else 255
+    kinds = ["untrained"] * (not given.trained) + ["patches"] * (given.features == "patches")
+    policy = Policy(
+        kind="Hugging Face",
+        model=backbone,
+        scaler=Processed(processor, white, given.size, newest=given.stack is not None),
+        offered=_blocks(backbone),
+        large=True,
+        stand_in=lambda count: torch.rand(count, 32, 32, 3) * white,
+        label=", ".join([Path(name).name, *kinds]),
+        preprocessing=[f"Each frame is read as RGB from 0 to {white}.", *_steps(processor, given)],
+    )
+    if given.stack and given.stack > 1:
+        example = policy.example(Request())
+        assert example is not None
+        try:
+            width = backbone(example).shape[1]
+        except (RuntimeError, ValueError) as error:
+            raise policy.cannot_run(example, error) from error
+        policy.model = Stacked(InPieces(backbone), given.stack, width)
+        policy.opaque, policy.large = True, False
+        policy.notes.append(f"The features of the last {given.stack} frames are stacked.")
+    return policy
+
+
+def _from_hub(name: str, *, trained: bool) -> tuple[Any, nn.Module, bool]:
+    """The processor, the model, and whether it has a pooler. Its repository's code is never run."""
     transformers = import_extra("transformers", "hub", "Loading a Hugging Face model")
     automatic = import_extra("transformers.models.auto.image_processing_auto", "hub", "Images")
     try:
@@ -106,6 +109,7 @@ def _from_hub(name: str, request: Request) -> Policy:
             model, report = transformers.AutoModel.from_pretrained(
                 name, trust_remote_code=False, output_loading_info=True, dtype=torch.float32
             )
+            model = model if trained else type(model)(model.config)
     except Exception as error:
         raise InputError(
             f"Could not load {name} as a Hugging Face vision model "
@@ -116,22 +120,7 @@ def _from_hub(name: str, request: Request) -> Policy:
     missing = sorted(report["missing_keys"])
     if lacking := [key for key in missing if "pooler" not in key]:
         raise InputError(f"The checkpoint of {name} lacks weights, such as {lacking[0]}.")
-    backbone = Backbone(getattr(model, "vision_model", model), pooled=not missing).eval()
-    seen = request.spaces[0]
-    white = 1 if isinstance(seen, spaces.Box) and seen.high.max() <= 1 else 255
-    return Policy(
-        kind="Hugging Face",
-        model=backbone,
-        scaler=Processed(processor, white),
-        offered=_blocks(backbone),
-        large=True,
-        stand_in=lambda count: torch.rand(count, 32, 32, 3) * white,
-        label=Path(name).name,
-        preprocessing=[
-            f"Each frame is read as RGB from 0 to {white}.",
-            *_steps(processor.to_dict()),
-        ],
-    )
+    return processor, getattr(model, "vision_model", model), not missing
 
 
 @contextmanager
@@ -155,11 +144,15 @@ def _blocks(model: nn.Module) -> list[str]:
     return []
 
 
-def _steps(settings: Json) -> list[str]:
+def _steps(processor: Any, given: _Arguments) -> list[str]:
+    settings = processor.to_dict() | {"patches": given.features == "patches"}
+    if given.size:
+        settings |= {"do_resize": True, "size": given.size, "do_center_crop": False}
     steps = {
         "do_resize": f"Frames are resized to {settings.get('size')}.",
         "do_center_crop": f"Frames are cropped to {settings.get('crop_size')}, hiding their edges.",
         "do_rescale": "Pixels are scaled to the range 0 to 1.",
         "do_normalize": "Channels are standardised with the model's own statistics.",
+        "patches": f"Patches are pooled to at most {GRID}×{GRID} cells of {CHANNELS} numbers.",
     }
     return [sentence for flag, sentence in steps.items() if settings.get(flag)]

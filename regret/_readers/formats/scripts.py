@@ -42,6 +42,12 @@ def claims(given: Given) -> bool:
     return named or isinstance(given.value, type)
 
 
+def names_a_class(given: Given) -> bool:
+    if given.name.startswith("hf:") or not claims(given):
+        return False
+    return isinstance(given.value or load_attribute(parse_call(given.name)[0]), type)
+
+
 def read(given: Given, request: Request) -> Given:
     location, arguments = parse_call(given.name)
     found = load_attribute(location) if location else given.value
