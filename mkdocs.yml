@@ -40,6 +40,7 @@ nav:
       - Load your agent: agents.md
       - Your own network: networks.md
       - Stable-Baselines3 and the Zoo: stable-baselines3.md
+      - Measure an encoder with a teacher: teachers.md
       - Use your environment: environments.md
       - Shift it: shifts.md
       - Run the usual benchmarks: benchmarks.md

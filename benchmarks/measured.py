@@ -18,7 +18,7 @@ SCRATCH = ROOT / ".venv"
 class Comparison(NamedTuple):
     seconds: dict[str, float]
     """Of CPU time, for regret and for each peer."""
-    figures: dict[str, float] | None = None
+    figures: dict[str, float | str] | None = None
     """What else was measured on the way."""
 
     @property

@@ -11,6 +11,7 @@ from functools import partial
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import atari
 import bounds
 import commands
 import sac
@@ -73,6 +74,10 @@ COMPARISONS: dict[str, Callable[[], Comparison]] = {
     "vector-head-jax": vectors.beside_rejax,
     "vector-evaluation": vectors.evaluation,
     "start-up": commands.start_up,
+    "atari-split": atari.split,
+    "atari-overhead": atari.overhead,
+    "atari-sweep": atari.sweep,
+    "dry-run": atari.dry_run,
 }
 
 

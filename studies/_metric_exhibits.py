@@ -58,7 +58,7 @@ def correlation_table(runs: "DataFrame") -> Table:
     rows: list[list[Cell]] = []
     for setting, values in groups.items():
         ranks, count = values.corr("spearman")["GR_rec"], int(values["GR_rec"].count())
-        rows.append([setting, count, *(_ranked(ranks[key], count) for key in DENOISING)])
+        rows.append([setting, count, *(ranked(ranks[key], count) for key in DENOISING)])
     caption = (
         "Spearman's correlation with GR_rec, over all methods and seeds. It is negative if better "
         "denoising goes with lower recognition regret. The 95% intervals take the encoders as "
@@ -67,7 +67,7 @@ def correlation_table(runs: "DataFrame") -> Table:
     return Table(["Setting", "Encoders", *DENOISING.values()], rows, caption)
 
 
-def _ranked(correlation: float, count: int) -> Cell:
+def ranked(correlation: float, count: int) -> Cell:
     """Fisher's interval, with the variance of Bonett and Wright (2000)."""
     if count <= 3 or not abs(correlation) < 1:
         return correlation

@@ -1,6 +1,6 @@
 """One agent under several shifts at several severities. docs/profiles.md describes it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import SupportsFloat, Unpack
 
 from regret._api.default_env import plans_for, with_default_env
@@ -91,6 +91,21 @@ class Sweep(Study):
         options = Options.of(with_default_env(first, first.get("agent"))[0])
         with seeded(0, "plan"):
             return [*standard_suite(envs.pair(options)[0].source.make)]
+
+
+class Sweeps(Study):
+    def __init__(self, find: Callable[[], Mapping[str, Mapping[str, object]]]) -> None:
+        super().__init__()
+        self._find = find
+
+    def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:
+        rows = list[Row]()
+        for label, options in self._find().items():
+            try:
+                rows += Sweep(None, {"label": label, **options, **overrides})._rows({})[0]
+            except InputError as error:
+                raise InputError(f"With the agent {label}: {error}") from error
+        return rows, split_options(overrides)[1]
 
 
 def _check_agent(given: Mapping[str, object]) -> None:

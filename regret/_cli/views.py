@@ -41,6 +41,6 @@ def _show_jobs(forecast: Json, console: Console) -> None:
     console.print(
         f"\n{waiting} of {len(forecast['jobs'])} jobs to run: "
         f"{duration(forecast['least_seconds'])} to {duration(forecast['seconds'])} "
-        f"with {workers} worker{'s' * (workers > 1)}. "
-        "The lower end is for a first search that leaves no need for the others."
+        f"with {workers} worker{'s' * (workers > 1)}, or {duration(forecast['most_seconds'])} "
+        "if every search falls short."
     )

@@ -91,7 +91,8 @@ def fit(
     while True:
         spent, interval = trainer.steps >= limit, limit / checks
         reached = False
-        if spent or not curve.steps or trainer.steps // interval > curve.steps[-1] // interval:
+        due = not curve.steps or trainer.steps // interval > curve.steps[-1] // interval
+        if spent or (due and not (progress.dry_run and evaluator.seen is None)):  # Only timed.
             curve.add(trainer.steps, evaluator.returns(decision, "validate"))
             reached = curve.values[-1] >= budget.enough and evaluator.confirms(
                 decision, budget.enough

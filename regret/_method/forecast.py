@@ -1,21 +1,19 @@
 """Which jobs a run may need and how long they take, by running the method on made-up results."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from regret._base.record import Record
-from regret._base.seeding import seeded
 from regret._base.types import Json
 from regret._learning.fit import Curve
+from regret._method.glimpse import Glimpse, glimpse
 from regret._method.method import measure
 from regret._method.planning.plan import Plan
-from regret._method.work import evaluating, searching
+from regret._method.work import searching
 from regret._method.work.outcomes import (
     Assessed,
     Denoised,
@@ -25,16 +23,17 @@ from regret._method.work.outcomes import (
     StoredPairs,
     Trained,
 )
-from regret._pairs import COPIES, Lockstep
 from regret._runs.awaiting import jobs_ahead
 from regret._runs.call import Storable
-from regret._runs.job import AnyJob, Finished
+from regret._runs.job import AnyJob, Finished, Keyed
 from regret._runs.timing import timed
 from regret._searches.examination import Examined
+from regret._searches.state import SearchState
 from regret._values.evaluator import Scores
 
-_TIMED_STEPS = 256
-_IN_TURN = 0.8  # The share of a first seed's work in which each job waits for the one before.
+_WIDEST, _LUCK = 3, 0.6  # A search that succeeds often stops before its budget.
+_OFFLINE = 0.1
+_IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
 _FITTING = 4  # Supervised work takes about this many times as long as playing its steps.
 
 
@@ -51,57 +50,64 @@ class Forecast:
     def __init__(self, finished: Finished, workers: int) -> None:
         self._finished, self._workers = finished, workers
         self._trainings: dict[str, float] = {}  # Seconds a step, by the title that seeds share.
-        self._environments: dict[tuple[str, str], _Pace] = {}
+        self._glimpses: dict[tuple[str, str], Glimpse] = {}
 
     def of(self, plans: Sequence[Plan]) -> Json:
-        """A row for each job that may run, and the least and the most seconds for them all."""
+        """A row for each job that may run, the likely range of seconds, and those for them all.
+
+        Few runs meet either end, so of a wider range only the middle counts as likely.
+        """
         (rows, most), (_, least) = (self._if(plans, succeeding) for succeeding in (False, True))
-        ends = {"least_seconds": min(least, most), "seconds": most}
-        return {"jobs": rows, "workers": self._workers, **ends}
+        least = min(least, most) * _LUCK
+        narrowing = math.sqrt(max(most / max(least, 1e-9) / _WIDEST, 1))
+        ends = {"least_seconds": least * narrowing, "seconds": most / narrowing}
+        seconds = {key: round(each, 1) for key, each in (ends | {"most_seconds": most}).items()}
+        return {"jobs": rows, "workers": self._workers, **seconds}
 
     def _if(self, plans: Sequence[Plan], succeeding: bool) -> tuple[list[Json], float]:
         rows, longest = dict[str, Json](), 0.0
         for plan in plans:
-            pace, first_seed = self._pace(plan), 0.0
-            for identity, (job, done) in _jobs([plan], self._finished, succeeding, pace).items():
-                seconds = 0.0 if done else max(round(self._seconds(job, pace), 2), 0.01)
+            seen, first_seed = self._glimpse(plan), 0.0
+            for identity, (job, done) in _jobs([plan], self._finished, succeeding, seen).items():
+                share = 1 if succeeding or not _is_judged_offline(job) else _OFFLINE
+                seconds = 0.0 if done else max(round(share * self._seconds(job, seen), 2), 0.01)
                 row = {"job": job.title, "seed": job.seed, "steps": job.steps, "done": done}
                 rows[identity] = row | {"seconds": seconds}
                 first_seed += seconds * plan.is_first(job.seed)
             longest = max(longest, first_seed)
         shared = sum(row["seconds"] for row in rows.values()) / self._workers
-        return list(rows.values()), round(max(shared, _IN_TURN * longest), 1)
+        return list(rows.values()), max(shared, _IN_TURN * longest)
 
-    def _seconds(self, job: AnyJob, pace: "_Pace") -> float:
-        per_step = _FITTING * pace.step
-        if job.steps and not job.supervised:
+    def _seconds(self, job: AnyJob, seen: Glimpse) -> float:
+        per_step = _FITTING * seen.step
+        if job.steps and not job.supervised and _is_slow(job):
+            per_step = seen.step * (_FITTING if job.kind is searching.WHOLE_AGENT else 1)
+        elif job.steps and not job.supervised:
             if job.title not in self._trainings:
                 self._trainings[job.title] = timed(job)[0] / job.steps
             per_step = self._trainings[job.title]
-        return job.steps * per_step + job.episodes * pace.episode_length * pace.step
+        return job.steps * per_step + job.episodes * seen.episode_length * seen.step
 
-    def _pace(self, plan: Plan) -> "_Pace":
-        if (key := (plan.subject.key, plan.test.key.key)) not in self._environments:
-            # What the shift does decides which searches apply, so that is found out for real.
+    def _glimpse(self, plan: Plan) -> Glimpse:
+        if (key := (plan.subject.key, plan.test.key.key)) not in self._glimpses:
             looks = (job for job in jobs_left([plan], {}) if job.kind is searching.EXAMINE)
-            record = timed(look)[1] if (look := next(looks, None)) else None
-            self._environments[key] = _timed_play(
-                plan, Examined.from_record(record) if record else None
-            )
-        return self._environments[key]
+            self._glimpses[key] = glimpse(plan, next(looks, None))
+        return self._glimpses[key]
 
 
-class _Pace(NamedTuple):
-    step: float
-    """The seconds for a step of the agent in the test environment."""
-    episode_length: float
-    examined: Examined | None
+def _is_slow(job: AnyJob) -> bool:
+    return isinstance(state := job.arguments.get("state"), SearchState) and state.slow
+
+
+def _is_judged_offline(job: AnyJob) -> bool:
+    """On large pictures, most heads that fall short are never played."""
+    return job.supervised and _is_slow(job) and not getattr(job.arguments["search"], "hungry", 0)
 
 
 def _jobs(
-    plans: Sequence[Plan], finished: Finished, succeeding: bool, pace: _Pace | None = None
+    plans: Sequence[Plan], finished: Finished, succeeding: bool, seen: Glimpse | None = None
 ) -> dict[str, tuple[AnyJob, bool]]:
-    examined = pace.examined if pace else None
+    examined = seen.examined if seen else None
     return {
         job.identity: (job, done)
         for plan in plans
@@ -124,7 +130,9 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
     given = job.arguments
     name = getattr(given.get("search") or given.get("agent"), "name", "")
     gain = 1.0 if succeeding else 0.2 * (job.kind is searching.WHOLE_AGENT)
-    in_training = plan.options.has_test and job.title.endswith(f" in {plan.train.source.label}")
+    played = given.get("evaluation")
+    in_test = isinstance(played, Keyed) and played.value.task.source is plan.test.key.value
+    in_training = plan.options.has_test and not in_test
     teaches = plan.teacher is not None and given.get("subject") is plan.teacher.subject
     guessed = Examined(paired=plan.case.shifted, episode_length=plan.test.probe.step_limit or 1)
     outcomes: dict[type, Storable] = {
@@ -140,21 +148,3 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
         Repairs: Repairs(Retrained(name=""), [], {}),
     }
     return outcomes.get(job.kind.returns, Record()).to_record()
-
-
-def _timed_play(plan: Plan, examined: Examined | None) -> _Pace:
-    with seeded(0, "forecast"):
-        agent = evaluating.frozen(plan.entry.subject, None, plan.device)
-    task = plan.test.evaluation(0, 1, greedy=plan.greedy, device=plan.device).value.task
-    rng = np.random.default_rng(0)
-    with (
-        seeded(0, "forecast"),
-        Lockstep(agent, agent.recognition, task, None, COPIES, rng) as alone,
-    ):
-        started = time.monotonic()
-        alone.play(None, _TIMED_STEPS, room=0)
-    per_step = (time.monotonic() - started) / alone.steps
-    if examined and not plan.blueprint:  # An untrained agent's episodes are unlike a trained one's.
-        return _Pace(per_step, examined.episode_length, examined)
-    length = plan.test.probe.step_limit or alone.steps / max(alone.episodes, 1)
-    return _Pace(per_step, length, examined)

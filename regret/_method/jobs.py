@@ -26,6 +26,7 @@ from regret._searches.examination import Examined
 from regret._searches.references import WholeAgent
 from regret._searches.search import TRIAL, HeadSearch, Stage
 from regret._searches.state import SearchState
+from regret._spaces.images import is_large
 
 _USUAL_LENGTH = 200
 _FEWEST_PAIRS, _FEWEST_PICTURES = 2000, 8000
@@ -71,7 +72,10 @@ def denoise(plan: Plan, seed: int, trained: Trained | None) -> dict[str, Job[Den
     def job(env: ProbedEnv, noise: ProbedEnv | None) -> Job[Denoised]:
         other = noise and _evaluation(plan, noise, seed)
         title = f"Measure the denoising of {plan.label}"
+        # Each step encodes 17 pictures, and a taught encoder may be a large one.
+        episodes = 1 if plan.teacher and is_large(plan.heads.observation) else 10
         arguments = {"subject": plan.subject, "trained": trained, "other": other}
+        arguments |= {"episodes": episodes}
         return _in(env, plan, seed, evaluating.DENOISE, title, arguments)
 
     factors = {"DF": job(plan.train, None)} if plan.train.redraws_noise else {}
@@ -81,7 +85,8 @@ def denoise(plan: Plan, seed: int, trained: Trained | None) -> dict[str, Job[Den
 
 
 def examine(seed: SeedResults) -> Job[Examined]:
-    return _job(seed, searching.EXAMINE, f"Examine {_whose(seed)}", most=seed.plan.head_steps)
+    most = seed.plan.head_steps // (32 if seed.plan.teacher else 1)  # Planning has paired those.
+    return _job(seed, searching.EXAMINE, f"Examine {_whose(seed)}", most=most)
 
 
 def collect_pairs(seed: SeedResults) -> Job[StoredPairs]:

@@ -32,7 +32,7 @@ def within_minutes(
     forecast, needed = Forecast({}, workers), math.inf
     for effort in _EFFORTS:
         reduced = [_reduced(plan, *effort) for plan in plans]
-        needed = forecast.of(reduced)["seconds"] + _START_UP + time.monotonic() - started
+        needed = forecast.of(reduced)["most_seconds"] + _START_UP + time.monotonic() - started
         if needed <= 60 * minutes:
             if keep:
                 folder.save("jobs", key, Record({"effort": effort}))

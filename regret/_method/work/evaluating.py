@@ -66,12 +66,14 @@ def denoise(
     trained: Trained | None,
     evaluation: Evaluation,
     other: Evaluation | None,
+    episodes: int,
 ) -> Denoised:
     """The denoising factor, with the noise of `other` if that is given."""
     task = evaluation.task
     agent = frozen(subject, trained, task.device)
     actor = frozen(Subject(subject.source), trained, task.device) if subject.isolated else None
-    return Denoised(denoising_factor(agent, task, other.task if other else None, actor=actor))
+    noise = other.task if other else None
+    return Denoised(denoising_factor(agent, task, noise, episodes=episodes, actor=actor))
 
 
 TRAIN = JobKind("train", train, Trained, plays=2.5)

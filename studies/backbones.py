@@ -1,0 +1,159 @@
+"""Pretrained and untrained vision backbones on Pong and on a cart-pole, taught by good agents.
+
+The Pong agent is not shipped. Set REGRET_AGENTS to the folder that holds it.
+"""
+
+import math
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import scipy
+
+import regret
+from regret import InputError, Result, Results, Study
+from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Symbol, Table, palette, styled_figure
+from regret.studies._comparison import with_interval
+from regret.studies._metric_exhibits import ranked
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MODELS = {"DINOv2-small": "facebook/dinov2-small", "ResNet-50": "microsoft/resnet-50"}
+_SHIFTS = {"clean": None, "colour": "color:severity=0.5", "background": "wave-background"}
+_CART_POLE, _REPEAT = "dmc/cartpole-swingup", {"action_repeat": 8}
+_OWN, _UNTRAINED = "the agent's own", ", untrained"
+
+
+@dataclass(frozen=True)
+class _WithPong:
+    """A name that is looked for only when it is opened, so that `--from` needs no agent."""
+
+    name: str
+
+    def __fspath__(self) -> str:
+        for folder in os.environ.get("REGRET_AGENTS", "").split(os.pathsep):
+            if (Path(folder).expanduser() / "pong-a3c.safetensors").is_file():
+                return str(Path(folder).expanduser() / self.name)
+        raise InputError("Name the folder of pong-a3c.safetensors in the variable REGRET_AGENTS.")
+
+
+@cache
+def cart_pole_agent() -> regret.Agent:
+    """SAC on the state. The same seed gives the same agent, so a run resumes."""
+    trained = regret.decompose(_CART_POLE, optimal=1000, seeds=1, protocol="paper", workers=1)
+    return trained.retrained_agent()
+
+
+def _declare(preset: str) -> Study:
+    quick, own_cart_pole = preset == "quick", f"{__name__}:cart_pole_agent"
+    side = 28 if quick else 112
+    backbones = {
+        f"{label}{kind}": f"hf:{name}:features=patches,size={side},trained={not kind}"
+        for label, name in _MODELS.items()
+        for kind in ("", _UNTRAINED)
+    }
+    pong = {
+        "train": "Pong-v4",
+        "train_arg": {"max_episode_steps": 100 if quick else 300},
+        "teacher": _WithPong("agents.py:pong"),
+        "episodes": 2 if quick else 8,
+    }
+    cart_pole = {
+        "train": f"{_CART_POLE}-pixels",
+        "train_arg": {"sketch": True, "frames": 1, **_REPEAT},
+        "teacher": own_cart_pole,
+        "teacher_env": _CART_POLE,
+        "teacher_arg": _REPEAT,
+        "episodes": 2 if quick else 16,
+    }
+    tasks = {"Pong": (pong, {_OWN: pong["teacher"]}), "cart-pole": (cart_pole, {})}
+    rows = {
+        f"{task}, {seen}: {label}": options | {"encoder": encoder, "train_shift": shift}
+        for task, (options, own) in tasks.items()
+        for seen, shift in _SHIFTS.items()
+        for label, encoder in (backbones | own).items()
+    }
+    on_the_state = {"train": _CART_POLE, "train_arg": _REPEAT, "encoder": own_cart_pole}
+    rows[f"cart-pole, state: {_OWN}"] = cart_pole | on_the_state
+    if quick:
+        rows = {name: rows[name] for name in [*rows][::7]}
+    return Study(agents=rows, seeds=1, head_steps=512 if quick else 16_000, exhibits=_exhibits)
+
+
+def _probed(row: Result) -> float | None:
+    """The mean score with which the true state is read from the features."""
+    variables = (row.findings.explained or {}).get("variables")
+    return fmean(each["test"] or 0 for each in variables) if variables else None
+
+
+def _exhibits(results: Results) -> Exhibits:
+    def line(row: Result) -> list[Cell]:
+        found, rec = row.findings, row.findings.estimate("R_rec")
+        values = found.estimate("V_retrained").mean, found.reference.value
+        measures = with_interval(rec.mean, rec.low, rec.high), _probed(row)
+        return [
+            *found.agent.split(": "),
+            *values,
+            *measures,
+            found.estimate("DF").mean,
+            row.verdict,
+        ]
+
+    header = ["Setting", "Encoder", *map(Symbol, ("V_retrained", "V*", "R_rec")), "Probes", "DF"]
+    caption = "One seed; the 95% intervals cover the episodes alone."
+    return {
+        "encoders": Table([*header, "Verdict"], [*map(line, results)], caption),
+        "pretraining": _pretraining(results),
+        "prediction": _prediction(results),
+        "regrets": _figure(results),
+    }
+
+
+def _pretraining(results: Results) -> Table:
+    regrets = {row.findings.agent: row.findings.estimate("R_rec") for row in results}
+    lines = list[list[Cell]]()
+    for name, trained in regrets.items():
+        blank = regrets.get(name + _UNTRAINED)
+        if blank and blank.interval and trained.interval:
+            (a, b), (c, d) = blank.interval, trained.interval
+            gain, margin = (a + b - c - d) / 2, math.hypot(b - a, d - c) / 2
+            clear = "no" if abs(gain) > margin else "yes"
+            lines.append(
+                [*name.split(": "), with_interval(gain, gain - margin, gain + margin), clear]
+            )
+    caption = "The untrained copy's R_rec less the pretrained one's, with a 95% interval."
+    return Table(["Setting", "Backbone", "Gain", "Within noise"], lines, caption)
+
+
+def _prediction(results: Results) -> Table:
+    measures = {"Probes": _probed, "DF": lambda row: row.findings.estimate("DF").mean}
+    lines = list[list[Cell]]()
+    for name, measure in measures.items():
+        points = [(measure(row), row.findings.estimate("R_rec").mean) for row in results]
+        known = [point for point in points if None not in point]
+        correlation = scipy.stats.spearmanr(known).statistic if len(known) > 3 else None
+        lines.append([name, len(known), correlation and ranked(float(correlation), len(known))])
+    caption = "Spearman's correlation with R_rec over rows. It is negative if the measure predicts."
+    return Table(["Measure", "Rows", "Correlation"], lines, caption)
+
+
+def _figure(results: Results) -> "Figure":
+    with styled_figure(PAGE_WIDTH, 0.8 + 0.17 * len(results)) as figure:
+        axes = figure.subplots()
+        for place, row in enumerate(results):
+            rec = row.findings.estimate("R_rec")
+            colour = palette.MUTED if _UNTRAINED in row.findings.agent else palette.RECOGNITION
+            if rec.mean is not None and rec.interval:
+                axes.plot(rec.interval, [place] * 2, color=colour, linewidth=0.8)
+                axes.plot(rec.mean, place, "o", ms=3, color=colour)
+        axes.set(yticks=range(len(results)), yticklabels=[row.findings.agent for row in results])
+        axes.set_xlabel("Recognition regret, with its 95% interval")
+        axes.invert_yaxis()
+    return figure
+
+
+STUDY = Study.by_preset(_declare)
