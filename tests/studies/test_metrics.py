@@ -17,7 +17,7 @@ from regret.studies import (
     metric_pixels,
 )
 from regret.studies._metric_effects import Mean, benchmark, changes
-from regret.studies._metric_exhibits import _ranked, correlation_table
+from regret.studies._metric_exhibits import correlation_table, ranked
 
 
 def test_the_paper_preset_has_the_case_study_s_noise_and_layernorm_rows():
@@ -94,7 +94,7 @@ def test_a_rank_correlation_s_interval_covers_the_truth():
     rng, covered = np.random.default_rng(0), []
     truth = 6 / np.pi * np.arcsin(0.6 / 2)  # Of two normals that correlate by 0.6.
     for sample in rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], (600, 21)):
-        cell = _ranked(stats.spearmanr(*sample.T).statistic, 21).replace("\N{MINUS SIGN}", "-")
+        cell = ranked(stats.spearmanr(*sample.T).statistic, 21).replace("\N{MINUS SIGN}", "-")
         low, high = json.loads(cell[cell.index("[") :])
         covered.append(low <= truth <= high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.025)
