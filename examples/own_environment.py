@@ -40,7 +40,7 @@ study = regret.Study(
     prefilters=["Identity", hide_hint],
     optimal=1,
     train_optimal=1,
-    seeds=4,
+    seeds=2,
     steps="4k",
     head_steps="2k",
     learner="ppo:envs=8",

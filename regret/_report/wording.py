@@ -187,8 +187,9 @@ def split_labels(runs: Sequence[Findings]) -> list[str]:
 
 
 def _scale(run: Findings, ends: Bounds, *, at_least: bool = False) -> str:
+    top = "the teacher" if ends.by == "teacher" else ends.source
     named = [
-        ("V* at least" if at_least else "V*", ends.value, ends.source, "; weak" * ends.weak),
+        ("V* at least" if at_least else "V*", ends.value, top, "; weak" * ends.weak),
         ("worst", ends.worst, ends.worst_source, ""),
     ]
     return ", ".join(

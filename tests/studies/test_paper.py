@@ -104,6 +104,7 @@ def test_table1_sets_our_figures_beside_the_published_ones(tmp_path):
 @pytest.mark.parametrize(
     "name", [file.parent.name for file in sorted(RESULTS.glob("*/result.json"))]
 )
+@pytest.mark.usefixtures("unrendered")
 def test_the_committed_tables_follow_from_the_committed_results(name, tmp_path):
     line = ["study", name, "--from", str(RESULTS / name), "--out", str(tmp_path)]
     done = CliRunner().invoke(app, line)
@@ -165,8 +166,9 @@ def test_a_share_of_draws_is_as_uncertain_as_the_seeds_that_it_comes_from():
         (width, "widths", 3),
     ],
 )
+@pytest.mark.usefixtures("unrendered")
 def test_a_study_writes_its_table(study, table, count, tmp_path):
-    short = {"train_arg": {"max_episode_steps": 12}} if study in (figure3, figure3_causes) else {}
+    short = {"train_arg": {"max_episode_steps": 12}} if study is not width else {}
     study.STUDY.run(out=tmp_path, **TINY, **short)
     assert len(rows(tmp_path / f"{table}.csv")) == count
 

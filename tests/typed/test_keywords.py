@@ -10,7 +10,7 @@ import typer.main
 import regret
 from regret._base.option import flag
 from regret._cli import app
-from regret._method.planning.keywords import RunOptions, keys
+from regret._method.planning.keywords import RunOptions, Teaching, keys
 from regret._method.planning.options import Execution, Options, names
 
 EVERY = {*names(Options), *names(Execution)}
@@ -40,7 +40,7 @@ def test_every_keyword_may_be_left_out():
         ("decompose", regret.decompose, {"dry_run"}),
         ("sweep", regret.sweep, {"dry_run"}),
         ("export", regret.export, {"folder"}),
-        ("recognition", regret.recognition_regret, set()),
+        ("recognition", regret.recognition_regret, {"dry_run"}),
         ("explain", regret.explain, set()),
         ("inspect", regret.evaluate, {"source"}),
         ("denoising", regret.denoising_factor, {"encoder"}),
@@ -51,7 +51,8 @@ def test_each_flag_is_a_keyword(command, call, only_typed):
     flags = {each.name for each in typer.main.get_command(app).commands[command].params}
     assert flags - keywords(call) - {"json"} == only_typed
     if command == "decompose":
-        assert keywords(call) - flags == {"encoder", "progress"}
+        for_encoders = {"encoder", *keys(Teaching)}
+        assert keywords(call) - flags == {"progress", *for_encoders}
 
 
 def test_the_manual_explains_every_option():
