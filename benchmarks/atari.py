@@ -18,10 +18,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from measured import OURS, Comparison, in_turns, python, timed
+from measured import OURS, Comparison, Ran, in_turns, python, timed
 
 EPISODES, STEPS, BATCH = 600, 500, 16
-_GAME = f"Pong-v4 --train-arg=max_episode_steps={STEPS}"
+_GAME = "--env=Pong-v4", f"--train-arg=max_episode_steps={STEPS}"
 
 
 def split() -> Comparison:
@@ -40,9 +40,13 @@ def overhead() -> Comparison:
 def sweep() -> Comparison:
     """The standard suite with default options, against a split for each of its rows."""
     with tempfile.TemporaryDirectory() as out:
-        ran = _regret("sweep", "--agent", _agent(), f"--env={_GAME}", f"--out={out}", "--json")
+        ran = _regret("sweep", "--agent", *_agent(), *_GAME, f"--out={out}", "--json")
+        jobs = json.loads(Path(out, "log.json").read_bytes())["runs"][-1]["jobs"]
     rows = json.loads(ran.output)["rows"]
     figures = {"rows": len(rows), "shifted rows": sum(row["severity"] > 0 for row in rows)}
+    for job in jobs:
+        kind = f"{job['job'].split()[0]}, s"
+        figures[kind] = figures.get(kind, 0) + job["cpu_seconds"]
     figures |= {f"{row['shift']} {row['severity']}": row["verdict"] for row in rows}
     splits = len(rows) * _side_by_side()[0]["seconds"]
     return Comparison({OURS: ran.seconds, "a split a row": splits}, figures)
@@ -50,11 +54,11 @@ def sweep() -> Comparison:
 
 def dry_run() -> Comparison:
     def seconds(*arguments: str) -> float:
-        return _regret(*arguments, f"--env={_GAME}").seconds
+        return _regret(*arguments, *_GAME).seconds
 
     shifted = "--test-shift=affine:scale=-1,offset=255", "--dry-run"
-    ours = partial(seconds, "decompose", "--agent", _agent(), *shifted)
-    inspect = partial(seconds, "inspect", _agent(), "--episodes=2")
+    ours = partial(seconds, "decompose", "--agent", *_agent(), *shifted)
+    inspect = partial(seconds, "inspect", *_agent(), "--episodes=2")
     return Comparison(in_turns({OURS: ours, "inspect": inspect}, 3))
 
 
@@ -72,13 +76,13 @@ def _folder() -> Path:
     return Path(os.environ["PIXEL_AGENTS"]).resolve()
 
 
-def _agent() -> str:
+def _agent() -> list[str]:
     weights = _folder() / "pong-a3c.safetensors"
-    return f"{_folder()}/agents.py:A3C --weights={weights} --outputs=value,logits,state"
+    return [f"{_folder()}/agents.py:A3C", f"--weights={weights}", "--outputs=value,logits,state"]
 
 
-def _regret(*parts: str) -> Any:
-    return python("-m", "regret", *(word for part in parts for word in part.split()))
+def _regret(*arguments: str) -> Ran:
+    return python("-m", "regret", *arguments)
 
 
 def _theirs(name: str) -> ModuleType:
