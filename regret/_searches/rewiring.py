@@ -115,10 +115,12 @@ class Relabel(Rewiring):
         evaluator, length = problem.evaluator, problem.examined.episode_length
         seeds, played = evaluator.evaluation.seeds("validate"), 0
         episodes = max(int(problem.steps / 8 / length / len(wirings)), 1)
+        # A game may wait for minutes for a button that a wrong wiring never presses.
+        cut_at = round(length) if problem.state.slow else 0
 
         def value(wiring: Wiring) -> float:
             head = self.head(problem, _matrix(wiring, problem.heads.actions))
-            return float(evaluator.play(head, seeds[:episodes]).mean())
+            return float(evaluator.play(head, seeds[:episodes], cut_at).mean())
 
         while len(wirings) > 1:
             played += len(wirings) * len(seeds[:episodes])

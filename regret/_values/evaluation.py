@@ -19,12 +19,15 @@ from regret._values.rollouts import Rollouts
 
 @torch.no_grad()
 def episode_returns(
-    agent: Agent, task: Task, envs: Sequence[Stepper], seeds: Sequence[int]
+    agent: Agent, task: Task, envs: Sequence[Stepper], seeds: Sequence[int], cut_at: int = 0
 ) -> Returns:
     """The return of one whole episode for each reset seed.
 
     Every episode is fixed in advance and has its own stream of action noise, so the result does
     not depend on the number of environments, and short episodes are not favoured.
+
+    Args:
+        cut_at: End each after this many steps, which is only fit for ranking.
     """
     assert agent.decision is not None
     returns, count = np.zeros(len(seeds)), min(len(envs), len(seeds))
@@ -36,8 +39,10 @@ def episode_returns(
             step = rollouts.step(draw_actions(agent.decision, rollouts, noise, task))
             weights = 1 if task.discount == 1 else task.discount ** (rollouts.steps - 1)
             returns[episodes] += weights * step.rewards
-            finished = set()
-            for slot in step.ended:
+            finished, ended = set(), step.ended
+            if cut_at:
+                ended = sorted({*ended, *np.flatnonzero(rollouts.steps >= cut_at).tolist()})
+            for slot in ended:
                 if (following := next(waiting, None)) is None:
                     finished.add(slot)
                 else:

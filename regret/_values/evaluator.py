@@ -100,7 +100,7 @@ class Evaluator(ExitStack):
     def returns(self, decision: Decision, purpose: str) -> Returns:
         return self.play(decision, self.evaluation.seeds(purpose))
 
-    def play(self, decision: Decision, seeds: Sequence[int]) -> Returns:
+    def play(self, decision: Decision, seeds: Sequence[int], cut_at: int = 0) -> Returns:
         """One return for each reset seed, or the exact value alone."""
         task = self.evaluation.task
         if self.seen is not None and not self.recognition.frozen:
@@ -108,7 +108,7 @@ class Evaluator(ExitStack):
                 self._look()
         if self.seen is None:
             envs = self._copies(len(seeds))
-            return episode_returns(Agent(self.recognition, decision), task, envs, seeds)
+            return episode_returns(Agent(self.recognition, decision), task, envs, seeds, cut_at)
         value = head_value(
             self.seen, decision, greedy=task.greedy, discount=task.discount, device=task.device
         )

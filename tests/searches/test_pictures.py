@@ -8,6 +8,14 @@ from searches.toys import linear
 from torch import nn
 
 import regret
+from regret._base.progress import Progress
+from regret._method.planning.plan import plans
+from regret._method.planning.probed import EnvCache
+from regret._searches.examination import Examined
+from regret._searches.rewiring import Relabel
+from regret._searches.search import Problem
+from regret._searches.state import SearchState
+from regret._values.evaluator import Evaluator
 
 SIDE = 40  # Large enough for RL to count as slow.
 BRIEF = {"seeds": 1, "workers": 1, "episodes": 32, "head_steps": 3200, "steps": 512}
@@ -77,3 +85,28 @@ def test_heads_that_level_off_below_a_repair_are_evidence_against_the_encoder():
     assert max(imitated["agreement"]) < 0.05
     assert (data["verdict"], data["evidence"]) == ("under-specific", ["input-adapter"])
     assert data["reference"]["value"] == pytest.approx(8)
+
+
+def test_a_wiring_that_stalls_the_game_is_not_played_to_its_end():
+    steps = []
+
+    class Waiting(Lamps):
+        """Time stands still under a wrong button, up to a far limit."""
+
+        def step(self, action):
+            steps.append(right := action == self.lit)
+            self.time -= not right
+            return super().step(action)
+
+    agent, limit = regret.Agent(RedColumns(), linear(40 * np.eye(4))), {"max_episode_steps": 400}
+    plan = plans({"train": Waiting, "train_arg": limit, "agent": agent}, EnvCache())[0]
+    evaluation = plan.test.evaluation(0, 4, greedy=True, device="cpu").value
+    with Evaluator(evaluation, agent.recognition.freeze()) as evaluator:
+        given = {"training": None, "heads": plan.heads, "steps": 64, "limit": 64}
+        slow = {"state": SearchState(slow=True), "examined": Examined(episode_length=8)}
+        steps.clear()
+        found = Relabel().run(
+            Problem(agent=agent, evaluator=evaluator, **given, **slow), Progress()
+        )
+    assert found is None
+    assert len(steps) <= 8 * (24 + 8 * 2 + 3 * 2)
