@@ -41,6 +41,6 @@ def _show_jobs(forecast: Json, console: Console) -> None:
     console.print(
         f"\n{waiting} of {len(forecast['jobs'])} jobs to run: "
         f"{duration(forecast['least_seconds'])} to {duration(forecast['seconds'])} "
-        f"with {workers} worker{'s' * (workers > 1)}, or {duration(forecast['most_seconds'])} "
-        "if every search falls short."
+        f"with {workers} worker{'s' * (workers > 1)}, and up to "
+        f"{duration(forecast['most_seconds'])} if every search falls short."
     )

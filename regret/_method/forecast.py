@@ -31,7 +31,7 @@ from regret._searches.examination import Examined
 from regret._searches.state import SearchState
 from regret._values.evaluator import Scores
 
-_WIDEST, _LUCK = 3, 0.6  # A search that succeeds often stops before its budget.
+_SPREAD, _TOWARDS_MOST = 1.7, 0.15
 _OFFLINE = 0.1
 _IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
 _FITTING = 4  # Supervised work takes about this many times as long as playing its steps.
@@ -55,14 +55,13 @@ class Forecast:
     def of(self, plans: Sequence[Plan]) -> Json:
         """A row for each job that may run, the likely range of seconds, and those for them all.
 
-        Few runs meet either end, so of a wider range only the middle counts as likely.
+        Searches mostly succeed early or give up early, so the likely time lies near the least.
         """
         (rows, most), (_, least) = (self._if(plans, succeeding) for succeeding in (False, True))
-        least = min(least, most) * _LUCK
-        narrowing = math.sqrt(max(most / max(least, 1e-9) / _WIDEST, 1))
-        ends = {"least_seconds": least * narrowing, "seconds": most / narrowing}
-        seconds = {key: round(each, 1) for key, each in (ends | {"most_seconds": most}).items()}
-        return {"jobs": rows, "workers": self._workers, **seconds}
+        likely = min(least, most) ** (1 - _TOWARDS_MOST) * most**_TOWARDS_MOST
+        ends = {"least_seconds": likely / _SPREAD, "seconds": likely * _SPREAD}
+        ends["most_seconds"] = max(most, ends["seconds"])
+        return {"jobs": rows, "workers": self._workers} | {k: round(s, 1) for k, s in ends.items()}
 
     def _if(self, plans: Sequence[Plan], succeeding: bool) -> tuple[list[Json], float]:
         rows, longest = dict[str, Json](), 0.0
@@ -86,7 +85,8 @@ class Forecast:
             if job.title not in self._trainings:
                 self._trainings[job.title] = timed(job)[0] / job.steps
             per_step = self._trainings[job.title]
-        return job.steps * per_step + job.episodes * seen.episode_length * seen.step
+        playing = job.episodes * seen.episode_length * seen.step
+        return seen.opening * bool(job.steps or job.episodes) + job.steps * per_step + playing
 
     def _glimpse(self, plan: Plan) -> Glimpse:
         if (key := (plan.subject.key, plan.test.key.key)) not in self._glimpses:
@@ -118,7 +118,7 @@ def _jobs(
 
 
 def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJob) -> Record:
-    """The agent loses all in the test, and the searches win back all of it or next to nothing."""
+    """The agent loses all in the test, and the searches win back all of it or only a little."""
     bounds, curve = plan.bounds, Curve([job.steps], [0.0], [0.0])
     known = bounds.ceiling if bounds.best is None else bounds.best
     worst = min(known, 1.0) - 1 if bounds.worst is None else bounds.worst
@@ -129,7 +129,7 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
 
     given = job.arguments
     name = getattr(given.get("search") or given.get("agent"), "name", "")
-    gain = 1.0 if succeeding else 0.2 * (job.kind is searching.WHOLE_AGENT)
+    gain = 1.0 if succeeding else 0.1 + 0.2 * (job.kind is searching.WHOLE_AGENT)
     played = given.get("evaluation")
     in_test = isinstance(played, Keyed) and played.value.task.source is plan.test.key.value
     in_training = plan.options.has_test and not in_test
@@ -145,6 +145,6 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
         Examined: replace(examined or guessed, seed=job.seed),
         StoredPairs: StoredPairs(Record({"checksum": ""})),
         Retrained: Retrained(name=name, seed=job.seed, scores=scores(gain), curve=curve),
-        Repairs: Repairs(Retrained(name=""), [], {}),
+        Repairs: Repairs(Retrained(name="warp", seed=job.seed, scores=scores(0.3)), [], {}),
     }
     return outcomes.get(job.kind.returns, Record()).to_record()

@@ -86,7 +86,8 @@ def denoise(plan: Plan, seed: int, trained: Trained | None) -> dict[str, Job[Den
 
 def examine(seed: SeedResults) -> Job[Examined]:
     most = seed.plan.head_steps // (32 if seed.plan.teacher else 1)  # Planning has paired those.
-    return _job(seed, searching.EXAMINE, f"Examine {_whose(seed)}", most=most)
+    title, steps = f"Examine {_whose(seed)}", min(most, _FEWEST_PAIRS)
+    return _job(seed, searching.EXAMINE, title, steps, supervised=True, most=most)
 
 
 def collect_pairs(seed: SeedResults) -> Job[StoredPairs]:
@@ -198,7 +199,8 @@ def repair(seed: SeedResults) -> Job[Repairs]:
 
 
 def explain(seed: SeedResults) -> Job[Record]:
-    return _job(seed, repairing.EXPLAIN, f"Probe the layers of {seed.plan.label}", pairs=seed.pairs)
+    title = f"Probe the layers of {seed.plan.label}"
+    return _job(seed, repairing.EXPLAIN, title, _FEWEST_PAIRS, supervised=True, pairs=seed.pairs)
 
 
 def train_whole_agent(

@@ -10,7 +10,10 @@ from regret._method.forecast import Forecast
 @pytest.fixture
 def pace(monkeypatch):
     def set_to(seconds):
-        monkeypatch.setattr(Forecast, "_seconds", lambda self, job, pace: seconds * job.steps)
+        def cost(self, job, glimpse):
+            return seconds * job.steps * (job.kind.name not in ("examine", "explain"))
+
+        monkeypatch.setattr(Forecast, "_seconds", cost)
 
     return set_to
 
@@ -40,5 +43,5 @@ def test_what_the_user_chose_stays(pace):
 
 def test_too_little_time_is_refused_with_the_least_that_would_do(pace):
     pace(0.1)
-    with pytest.raises(regret.InputError, match=r"too little.*about --minutes 3\.\d"):
+    with pytest.raises(regret.InputError, match=r"too little.*about --minutes 4\."):
         settings(minutes=1)
