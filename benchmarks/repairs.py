@@ -24,6 +24,7 @@ from regret._values.evaluation import episode_returns
 
 GAMES = {"pong": ("Pong-v4", 500), "breakout": ("Breakout-v4", 400)}
 NAMES = "color grayscale contrast brightness affine noise mask blur occlusion translation"
+NAMES += " gaussian-background wave-background"
 SHIFTS = ["translation:right=4,down=4", *(f"{name}:severity=0.5" for name in NAMES.split())]
 PAIRS, EPISODES = 2400, 12
 ENOUGH, ENOUGH_OF_DENOISER = 0.95, 0.7  # Agreements that end the fitting.

@@ -32,7 +32,7 @@ from regret._searches.state import SearchState
 from regret._values.evaluator import Scores
 
 _SPREAD, _TOWARDS_MOST = 1.7, 0.15
-_OFFLINE = 0.1
+_BRIEF = 0.1
 _IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
 _FITTING = 4  # Supervised work takes about this many times as long as playing its steps.
 
@@ -68,7 +68,7 @@ class Forecast:
         for plan in plans:
             seen, first_seed = self._glimpse(plan), 0.0
             for identity, (job, done) in _jobs([plan], self._finished, succeeding, seen).items():
-                share = 1 if succeeding or not _is_judged_offline(job) else _OFFLINE
+                share = _BRIEF if _ends_early(job, plan, succeeding) else 1
                 seconds = 0.0 if done else max(round(share * self._seconds(job, seen), 2), 0.01)
                 row = {"job": job.title, "seed": job.seed, "steps": job.steps, "done": done}
                 rows[identity] = row | {"seconds": seconds}
@@ -99,8 +99,10 @@ def _is_slow(job: AnyJob) -> bool:
     return isinstance(state := job.arguments.get("state"), SearchState) and state.slow
 
 
-def _is_judged_offline(job: AnyJob) -> bool:
-    """On large pictures, most heads that fall short are never played."""
+def _ends_early(job: AnyJob, plan: Plan, succeeding: bool) -> bool:
+    """A head stops at an exact ceiling. On large pictures, few that fall short are ever played."""
+    if succeeding:
+        return plan.case.finite and job.kind is searching.RETRAIN
     return job.supervised and _is_slow(job) and not getattr(job.arguments["search"], "hungry", 0)
 
 
@@ -134,12 +136,11 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
     in_test = isinstance(played, Keyed) and played.value.task.source is plan.test.key.value
     in_training = plan.options.has_test and not in_test
     teaches = plan.teacher is not None and given.get("subject") is plan.teacher.subject
+    own = scores(1) if teaches else None if plan.headless else scores(in_training)
     guessed = Examined(paired=plan.case.shifted, episode_length=plan.test.probe.step_limit or 1)
     outcomes: dict[type, Storable] = {
         Trained: Trained(curve, Record()),
-        Assessed: Assessed(
-            scores(1) if teaches else None if plan.headless else scores(in_training)
-        ),
+        Assessed: Assessed(own),
         Played: Played(scores(0).score),
         Denoised: Denoised(0.0),
         Examined: replace(examined or guessed, seed=job.seed),
