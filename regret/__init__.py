@@ -23,7 +23,7 @@ if _typing.TYPE_CHECKING:
     from regret._api.metrics import exact_metric
     from regret._api.result import Result, Results, load_result
     from regret._api.study import Study
-    from regret._api.sweeps import sweep
+    from regret._api.sweeps import Sweeps, sweep
     from regret._environments.traits import Traits
 
 __version__ = _VERSION
@@ -40,6 +40,7 @@ __all__ = [
     "Results",
     "RunError",
     "Study",
+    "Sweeps",
     "Traits",
     "decompose",
     "denoising_factor",
@@ -65,7 +66,7 @@ _LAZY = {
     "_agent.recurrent": ("Recurrent",),
     "_api.result": ("Result", "Results", "load_result"),
     "_api.study": ("Study",),
-    "_api.sweeps": ("sweep",),
+    "_api.sweeps": ("Sweeps", "sweep"),
 }
 _PACKAGES = ("envs", "exhibits", "objectives", "prefilters", "shifts", "studies")
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regret import InputError, Result, Results, Study
+from regret import InputError, Result, Results, Sweeps
 from regret.exhibits import PAGE_WIDTH, Cell, Exhibits, Symbol, Table, palette, styled_figure
 from regret.studies._comparison import with_interval
 from regret.studies._pixel_agents import PIXEL_AGENTS, pixel_agent
@@ -42,7 +42,7 @@ def _agents_in(folder: Path) -> Iterator[tuple[str, dict[str, object]]]:
 
 def _sweeps() -> dict[str, dict[str, object]]:
     named = os.environ.get("REGRET_AGENTS", "").split(os.pathsep)
-    found = {}
+    found: dict[str, dict[str, object]] = {}
     for folder in [Path(each).expanduser() for each in named if each]:
         if not (agents := dict(_agents_in(folder))):
             raise InputError(f"{folder}, in REGRET_AGENTS, holds no folder of the RL Zoo's kind.")
@@ -139,4 +139,4 @@ def _figure(by_agent: dict[str, list[Result]]) -> "Figure":
     return figure
 
 
-STUDY = Study.of_sweeps(_sweeps, exhibits=_exhibits, facts=_facts)
+STUDY = Sweeps(_sweeps, exhibits=_exhibits, facts=_facts)

@@ -51,18 +51,18 @@ def cart_pole_agent() -> regret.Agent:
 def _declare(preset: str) -> Study:
     quick, own_cart_pole = preset == "quick", f"{__name__}:cart_pole_agent"
     side = 28 if quick else 112
-    backbones = {
+    backbones: dict[str, object] = {
         f"{label}{kind}": f"hf:{name}:features=patches,size={side},trained={not kind}"
         for label, name in _MODELS.items()
         for kind in ("", _UNTRAINED)
     }
-    pong = {
+    pong: dict[str, object] = {
         "train": "Pong-v4",
         "train_arg": {"max_episode_steps": 100 if quick else 300},
         "teacher": _WithPong("agents.py:pong"),
         "episodes": 2 if quick else 8,
     }
-    cart_pole = {
+    cart_pole: dict[str, object] = {
         "train": f"{_CART_POLE}-pixels",
         "train_arg": {"sketch": True, "frames": 1, **_REPEAT},
         "teacher": own_cart_pole,
@@ -70,7 +70,10 @@ def _declare(preset: str) -> Study:
         "teacher_arg": _REPEAT,
         "episodes": 2 if quick else 16,
     }
-    tasks = {"Pong": (pong, {_OWN: pong["teacher"]}), "cart-pole": (cart_pole, {})}
+    tasks: dict[str, tuple[dict[str, object], dict[str, object]]] = {
+        "Pong": (pong, {_OWN: pong["teacher"]}),
+        "cart-pole": (cart_pole, {}),
+    }
     rows = {
         f"{task}, {seen}: {label}": options | {"encoder": encoder, "train_shift": shift}
         for task, (options, own) in tasks.items()
@@ -130,13 +133,16 @@ def _pretraining(results: Results) -> Table:
 
 
 def _prediction(results: Results) -> Table:
-    measures = {"Probes": _probed, "DF": lambda row: row.findings.estimate("DF").mean}
+    def denoising(row: Result) -> float | None:
+        return row.findings.estimate("DF").mean
+
+    measures = {"Probes": _probed, "DF": denoising}
     lines = list[list[Cell]]()
     for name, measure in measures.items():
         points = [(measure(row), row.findings.estimate("R_rec").mean) for row in results]
-        known = [point for point in points if None not in point]
-        correlation = scipy.stats.spearmanr(known).statistic if len(known) > 3 else None
-        lines.append([name, len(known), correlation and ranked(float(correlation), len(known))])
+        known = [(x, y) for x, y in points if x is not None and y is not None]
+        found = float(scipy.stats.spearmanr(known).statistic) if len(known) > 3 else None
+        lines.append([name, len(known), None if found is None else ranked(found, len(known))])
     caption = "Spearman's correlation with R_rec over rows. It is negative if the measure predicts."
     return Table(["Measure", "Rows", "Correlation"], lines, caption)
 

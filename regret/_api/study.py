@@ -80,26 +80,6 @@ class Study:
         """
         return _ByPreset(declare)
 
-    @staticmethod
-    def of_sweeps(
-        find: Callable[[], Mapping[str, Mapping[str, object]]],
-        *,
-        exhibits: Callable[[Results], Exhibits] | None = None,
-        facts: Callable[[Result], Json] | None = None,
-    ) -> "Study":
-        """The rows of several sweeps, each with its own agent, environment and suite of shifts.
-
-        Args:
-            find: Gives the options of `sweep` for each agent, by label. It is called only to run.
-            exhibits: As for a `Study`.
-            facts: The same.
-        """
-        from regret._api.sweeps import Sweeps
-
-        study = Sweeps(find)
-        study._draw, study._facts = exhibits, facts
-        return study
-
     def run(self, **options: Unpack[RunOptions]) -> Results:
         """Options given here override the declared ones. With `out=`, a run can be resumed."""
         study = self._declared(options)

@@ -5,18 +5,20 @@ from typing import SupportsFloat, Unpack
 
 from regret._api.default_env import plans_for, with_default_env
 from regret._api.measure import one_environment
-from regret._api.result import Results
+from regret._api.result import Result, Results
 from regret._api.run import Row
 from regret._api.scales import SEVERITY, points, scale_of
 from regret._api.study import Study
 from regret._base.errors import InputError
 from regret._base.names import one_or_many
 from regret._base.seeding import seeded
+from regret._base.types import Json
 from regret._environments.shift import standard_suite
 from regret._method.planning.checkpoints import files_of_runs
 from regret._method.planning.keywords import Environment, Stages, SweepOptions, keys
 from regret._method.planning.options import Execution, Options, check_names, split_options
 from regret._method.planning.probed import EnvCache
+from regret._report.exhibits import Exhibits
 
 _ASK_FOR_TRAINING = ("learner", "network", "recognition", "prefilter", "preset", "steps")
 _LEAN = {"steps": 24_000, "head_steps": 24_000, "episodes": 24, "drop_only": True}
@@ -94,8 +96,22 @@ class Sweep(Study):
 
 
 class Sweeps(Study):
-    def __init__(self, find: Callable[[], Mapping[str, Mapping[str, object]]]) -> None:
-        super().__init__()
+    """A study of several sweeps, each with its own agent, environment and suite of shifts.
+
+    Args:
+        find: Gives the options of `sweep` for each agent, by label. It is called only to run.
+        exhibits: As for a `Study`.
+        facts: The same.
+    """
+
+    def __init__(
+        self,
+        find: Callable[[], Mapping[str, Mapping[str, object]]],
+        *,
+        exhibits: Callable[[Results], Exhibits] | None = None,
+        facts: Callable[[Result], Json] | None = None,
+    ) -> None:
+        super().__init__(exhibits=exhibits, facts=facts)
         self._find = find
 
     def _rows(self, overrides: Mapping[str, object]) -> tuple[list[Row], Execution]:

@@ -74,8 +74,8 @@ def denoise(plan: Plan, seed: int, trained: Trained | None) -> dict[str, Job[Den
         title = f"Measure the denoising of {plan.label}"
         # Each step encodes 17 pictures, and a taught encoder may be a large one.
         episodes = 1 if plan.teacher and is_large(plan.heads.observation) else 10
-        arguments = {"subject": plan.subject, "trained": trained, "other": other}
-        arguments |= {"episodes": episodes}
+        who = {"subject": plan.subject, "trained": trained}
+        arguments = {**who, "other": other, "episodes": episodes}
         return _in(env, plan, seed, evaluating.DENOISE, title, arguments)
 
     factors = {"DF": job(plan.train, None)} if plan.train.redraws_noise else {}

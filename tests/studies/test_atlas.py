@@ -9,7 +9,7 @@ from regret.studies import atlas
 
 BRIEF = {"head_steps": 64, "steps": 64, "episodes": 4, "workers": 1, "search": "relabel"}
 BRIEF |= {"learner": "ppo:envs=2,rollout=32,epochs=1", "control": "none", "optimal": 20}
-BRIEF |= {"env_arg": {"max_episode_steps": 20}, "drop_only": True}
+BRIEF |= {"train_arg": {"max_episode_steps": 20}, "drop_only": True}
 
 
 @pytest.mark.usefixtures("unrendered")
