@@ -41,9 +41,13 @@ class _WithPong:
         raise InputError("Name the folder of pong-a3c.safetensors in the variable REGRET_AGENTS.")
 
 
-@cache
 def cart_pole_agent() -> regret.Agent:
     """SAC on the state. The same seed gives the same agent, so a run resumes."""
+    return _trained_once()
+
+
+@cache
+def _trained_once() -> regret.Agent:
     trained = regret.decompose(_CART_POLE, optimal=1000, seeds=1, protocol="paper", workers=1)
     return trained.retrained_agent()
 
