@@ -1,6 +1,6 @@
 """Who is measured: a user's agent, loaded and proved, or the blueprint of one to train."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gymnasium import spaces
@@ -136,6 +136,8 @@ def _supplied(options: Options, cut: str | None, train: ProbedEnv, envs: EnvCach
     label = options.label or origin.get("label") or supplied.name_of(options.supplied)
     if options.cut == "all":
         label = cut if options.label is None else f"{label}: {cut}"
+    if options.teacher is not None and agent.recognition.recurrent:  # As a stack of features is.
+        options = replace(options, learner=options.learner or "ppo")  # SAC has no memory.
     preset = chosen_preset(options, train.probe.traits, shape)
     return StudiedAgent(str(label), Subject(agent, options.masking), preset, options, origin, own)
 
