@@ -6,9 +6,9 @@ _A3C = "A3C", "value,logits,state"
 PIXEL_AGENTS = {
     "pong-a3c": (*_A3C, "Pong-v4", 500),
     "breakout-a3c": (*_A3C, "Breakout-v4", 400),
-    "pong-ppo": ("PongPPO", "probabilities", None, 320),
+    "pong-ppo": ("PongPPO", "probabilities", None, None),
 }
-"""The class, its outputs, the game and the steps of an episode."""
+"""The class, its outputs, the game and the steps of an episode. PongPPO has its own game."""
 
 
 def pixel_agent(folder: Path, name: str) -> dict[str, object]:

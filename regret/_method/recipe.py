@@ -159,9 +159,8 @@ def _sources(plan: Plan) -> Json:
     }
     if plan.teacher:
         loading = {f"teacher_{name}": each for name, each in plan.teacher.loading.items()}
-        found |= {name: loading.get(name) for name in _OF_TEACHER} | {
-            "teacher": plan.options.teacher
-        }
+        found |= {name: loading.get(name) for name in _OF_TEACHER}
+        found["teacher"] = plan.options.teacher
     return {name: source for name, source in found.items() if source is not None}
 
 

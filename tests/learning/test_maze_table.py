@@ -44,7 +44,7 @@ def test_the_table_matches_the_real_maze_step_for_step(name, prefilter):
         shown = recognition.prefilters(as_batch([observation]))[0].numpy()
         return [s for s in states if np.array_equal(table.observations[table.shows[s]], shown)]
 
-    for seed in range(5):
+    for seed in range(10):
         # A prefilter may hide which maze this is, so every state that fits is followed.
         states = still_possible(np.flatnonzero(table.start), env.reset(seed=seed)[0])
         for step in range(table.horizon):

@@ -112,10 +112,8 @@ class Plan:
     def only_shows_otherwise(self) -> bool:
         """Whether the test is the training environment, beneath built-in shifts of observations."""
         train, test = self.bare_train.probe.classes, self.bare_test.probe.classes
-        added, built_alike = (
-            test[: -len(train)],
-            self.options.test is None and not self.options.test_arg,
-        )
+        added = test[: -len(train)]
+        built_alike = self.options.test is None and not self.options.test_arg
         ours = (issubclass(k, ObservationShift) and k.__module__[:7] == "regret." for k in added)
         return built_alike and test[len(added) :] == train and all(ours)
 
