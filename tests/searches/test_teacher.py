@@ -121,3 +121,10 @@ def test_a_teacher_that_cannot_teach_is_refused_before_any_job(options, message,
     with pytest.raises(regret.InputError, match=message):
         regret.recognition_regret(linear(TURN), Homing, out=tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_rows_of_a_study_share_a_teacher_only_if_they_ask_the_same_of_it():
+    teacher = regret.Agent(linear(np.eye(4)), linear(40 * np.eye(4)))
+    agents = {mode: {"actions": mode} for mode in ("sample", "greedy")}
+    study = regret.Study(Lit, agents=agents, encoder=linear(np.eye(4)), teacher=teacher)
+    assert [row.plan.greedy for row in study._rows({})[0]] == [False, True]

@@ -33,6 +33,7 @@ from regret._runs.job import Keyed
 from regret._values.evaluation import random_returns
 
 _LOADING = ("weights", "outputs", "obs_stats")
+_DECIDING = ("teacher_env", "teacher_arg", "actions", "masks", "wrappers")
 _STACK, _TRIAL_STEPS = 3, 256
 _LOOKS = {4: 5.0, 16: 3.0, 64: 2.5}
 """After so many episodes, the standard errors by which it must beat random play."""
@@ -59,7 +60,8 @@ def with_teacher(options: Options, envs: EnvCache) -> tuple[Options, Teacher | N
     if options.teacher is None:
         return options, None
     options, loading = _loading_apart(options)
-    key = id(options.teacher), Keyed.of((envs.pair(options)[1].key, loading)).key
+    asked = [getattr(options, name) for name in _DECIDING]
+    key = id(options.teacher), Keyed.of((envs.pair(options)[1].key, loading, asked)).key
     if key not in envs.teachers:
         envs.teachers[key] = _found(options, loading, envs)
     teacher = envs.teachers[key]
