@@ -33,14 +33,16 @@ def split() -> Comparison:
 
 def overhead() -> Comparison:
     """The same run, against its own emulator steps, encoder passes and fits."""
-    ours, _ = _side_by_side()
+    ours = _ran("split")
     return Comparison({OURS: ours["seconds"], "bare": sum(ours["bare"].values())}, ours["bare"])
 
 
 def sweep() -> Comparison:
     """The standard suite with default options, against a split for each of its rows."""
     with tempfile.TemporaryDirectory() as out:
-        ran = _regret("sweep", "--agent", *_agent(), *_GAME, f"--out={out}", "--json")
+        ran = _regret(
+            "sweep", "--agent", *_agent(), *_GAME, f"--out={out}", "--json", "--workers=1"
+        )
         jobs = json.loads(Path(out, "log.json").read_bytes())["runs"][-1]["jobs"]
     rows = json.loads(ran.output)["rows"]
     figures = {"rows": len(rows), "shifted rows": sum(row["severity"] > 0 for row in rows)}
@@ -48,7 +50,7 @@ def sweep() -> Comparison:
         kind = f"{job['job'].split()[0]}, s"
         figures[kind] = figures.get(kind, 0) + job["cpu_seconds"]
     figures |= {f"{row['shift']} {row['severity']}": row["verdict"] for row in rows}
-    splits = len(rows) * _side_by_side()[0]["seconds"]
+    splits = len(rows) * _ran("split")["seconds"]
     return Comparison({OURS: ran.seconds, "a split a row": splits}, figures)
 
 
@@ -62,12 +64,15 @@ def dry_run() -> Comparison:
     return Comparison(in_turns({OURS: ours, "inspect": inspect}, 3))
 
 
-@cache
 def _side_by_side() -> list[dict[str, Any]]:
     """On a core each, so that a slow spell of the machine falls on both."""
     with ThreadPoolExecutor() as pool:
-        ended = pool.map(partial(python, __file__), ("split", "plain"))
-        return [json.loads(ran.output.splitlines()[-1]) for ran in ended]
+        return [*pool.map(_ran, ("split", "plain"))]
+
+
+@cache
+def _ran(program: str) -> dict[str, Any]:
+    return json.loads(python(__file__, program).output.splitlines()[-1])
 
 
 def _folder() -> Path:

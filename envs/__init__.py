@@ -15,6 +15,7 @@ from regret._environments.traits import Env as _Env
 from regret.envs import (
     _atari,
     _atari_reload,
+    _atari_reuse,
     _backgrounds,
     _balancing,
     _control,
@@ -76,6 +77,7 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
+_make = _atari_reuse.make
 _facts = _atari.facts
 """The settings of another library's environment that a result records."""
 

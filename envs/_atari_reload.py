@@ -27,19 +27,26 @@ def adapt(env: Env) -> None:
         vars(env).setdefault("load_game", _Reload(env))
 
 
+def is_as_built(game: AtariEnv) -> bool:
+    """Whether its emulator has the settings that it was built with, and was last loaded so."""
+    reload = vars(game).get("load_game")
+    now = _settings_of(game.ale, game)
+    return isinstance(reload, _Reload) and reload.loaded_with == now == _as_built(game)
+
+
 class _Reload:
     def __init__(self, game: AtariEnv) -> None:
         self._game: AtariEnv = weakref.proxy(game)
-        self._loaded_with = _as_built(game)
+        self.loaded_with = _as_built(game)
 
     def __call__(self) -> None:
         ale, settings = self._game.ale, _settings_of(self._game.ale, self._game)
-        if settings == self._loaded_with and (saved := _SAVED.get(settings)):
+        if settings == self.loaded_with and (saved := _SAVED.get(settings)):
             state, emulator = saved
             ale.restoreState(ALEState(state, emulator + _generator(ale)))
         else:
             AtariEnv.load_game(self._game)
-            _SAVED[settings], self._loaded_with = _without_generator(ale), settings
+            _SAVED[settings], self.loaded_with = _without_generator(ale), settings
 
 
 def _settings_of(ale: ALEInterface, game: AtariEnv) -> Settings:

@@ -133,7 +133,8 @@ class _Registered:
     spec: EnvSpec
 
     def __call__(self, **arguments: Any) -> Env:
-        return gym.make(self.spec, **{"disable_env_checker": True, **arguments})
+        env: Env = plug_in("envs")._make(self.spec, {"disable_env_checker": True, **arguments})
+        return env
 
 
 def resolve(given: object, observation_key: str | None = None) -> Source:

@@ -123,7 +123,7 @@ class OtherEncoder:
 
     async def run(self, seed: SeedResults) -> SeedResults:
         agent = next((each for each in seed.plan.whole_agents if each.name == self.name), None)
-        if agent is None or self.name in seed.whole_agents or not seed.affords_whole_agents:
+        if agent is None or self.name in seed.whole_agents or not seed.affords(agent):
             return seed
         found = await jobs.train_whole_agent(seed, agent, as_control=True)
         return seed.with_whole_agent(found)

@@ -177,7 +177,10 @@ class SeedResults:
         return [each for each in searches if self.runs_every_search or not each.optional]
 
     def wants(self, search: HeadSearch) -> bool:
-        if self.is_drop_settled and search.stage(self.plan.case) is Stage.LEARNING:
+        stage = search.stage(self.plan.case)
+        if stage is Stage.LEARNING and self.is_drop_settled:
+            return False
+        if stage is Stage.SHRINKING and self.is_slow and self.plan.options.drop_only:
             return False
         return search.wanted(self.state, self.examined or Examined())
 
@@ -191,19 +194,20 @@ class SeedResults:
     def references(self) -> list[WholeAgent]:
         """Fine-tuning an agent that was trained here adds nothing to training one anew."""
         from_the_agent = self.runs_every_search and self.plan.blueprint is None
-        return [each for each in self.plan.whole_agents if each.blueprint or from_the_agent]
+        every = self.plan.whole_agents
+        return [each for each in every if self.affords(each) and (each.blueprint or from_the_agent)]
 
     @property
     def wants_reference(self) -> bool:
-        return not (self.state.best_is_known or self.is_drop_settled) and self.affords_whole_agents
+        return not (self.state.best_is_known or self.is_drop_settled)
 
-    @property
-    def affords_whole_agents(self) -> bool:
-        """Where RL is slow, they are trained once, and only if no repair can stand in."""
+    def affords(self, agent: WholeAgent) -> bool:
+        """Where RL is slow, it is trained once, and only if no repair can stand in."""
         if self.plan.teacher:
             return False
         needed = self.runs_every_search and not (self.has_teacher or self.state.drop_is_won_back)
-        return needed or not self.is_slow
+        only_for_v_star = agent.blueprint is not None and self.plan.options.drop_only
+        return not self.is_slow or (needed and not only_for_v_star)
 
 
 @dataclass(frozen=True)

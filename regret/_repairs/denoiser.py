@@ -35,21 +35,28 @@ class Denoiser(Map):
         height, width = pictures.shape[2:]
         stride, _, margin = _geometry(self.background)
         padding = margin, margin + -width % stride, margin, margin + -height % stride
-        both = pictures - self.mean, self.background[None]
-        drawn = self.draw(*(functional.pad(each, padding, "replicate") for each in both))
-        return self.background + drawn[:, :, :height, :width]
+        # With the channels last, convolutions need not reorder their inputs and outputs.
+        pictures, mean, background = (
+            each.contiguous(memory_format=torch.channels_last)
+            for each in (pictures, self.mean[None], self.background[None])
+        )
+        both = (
+            functional.pad(each, padding, "replicate") for each in (pictures - mean, background)
+        )
+        return self.draw(*both)[:, :, :height, :width] + background
 
     def draw(self, change: Tensor, background: Tensor) -> Tensor:
         """What to add to the background, within the margin."""
         stride, *_ = _geometry(self.background)
         setting = (background - self.centre) / self.spread
         hidden = functional.conv2d(change, *self.layer(0), stride)
-        hidden = (hidden + functional.conv2d(setting, *self.layer(1), stride)).relu()
+        hidden = hidden.add_(functional.conv2d(setting, *self.layer(1), stride)).relu_()
         for number in (2, 3):
-            hidden = hidden[..., 1:-1, 1:-1] + functional.conv2d(hidden, *self.layer(number)).relu()
-        hidden = functional.conv2d(hidden, *self.layer(4)).relu()
-        cells = functional.conv2d(hidden, *self.layer(5))
-        return functional.pixel_shuffle(cells, stride) * self.spread
+            more = functional.conv2d(hidden, *self.layer(number)).relu_()
+            hidden = hidden[..., 1:-1, 1:-1] + more
+        hidden = functional.conv2d(hidden, *self.layer(4)).relu_()
+        cells = functional.conv2d(hidden, *(each * self.spread for each in self.layer(5)))
+        return functional.pixel_shuffle(cells, stride)
 
 
 def fit_denoiser(examples: Examples) -> list[Map]:

@@ -76,6 +76,7 @@ class FromNothing:
 def _sharpened(agent: Agent, curve: Curve, problem: Problem) -> Agent:
     """As new heads are, or they would beat a reference by its exploration alone."""
     head = adapted(agent.decision, problem.heads.actions).to(problem.task.device)
-    with Evaluator(problem.evaluator.evaluation, agent.recognition.freeze()) as evaluator:
-        sharpen(head, evaluator, max(curve.values))
+    if not problem.failed_its_trial(curve):
+        with Evaluator(problem.evaluator.evaluation, agent.recognition.freeze()) as evaluator:
+            sharpen(head, evaluator, max(curve.values))
     return Agent(agent.recognition, head)

@@ -138,7 +138,7 @@ class Taught(ABC):
             past_budget = 2 * len(examples) > problem.steps
             if not is_rising(agreements, _RISING if past_budget else _WORTH_MORE_DATA):
                 break
-            if past_budget and _wins_most(head, problem):
+            if past_budget and 2 * len(examples) <= most and _wins_most(head, problem):
                 break
         return head, examples + held_out, noise, tuple(agreements)
 

@@ -63,3 +63,25 @@ def test_a_setting_that_a_factory_changes_takes_effect_in_every_copy():
 
     with resolve(factory).make() as env, resolve(factory).make() as second, factory() as plain:
         assert episodes(env, (1,)) == episodes(second, (1,)) == episodes(plain, (1,))
+
+
+def test_a_closed_games_emulator_plays_the_next_as_a_new_one_would():
+    make = resolve("ALE/Breakout-v5").changed({"max_episode_steps": 50}, ()).make
+    with make() as used, make() as beside:
+        emulator = used.unwrapped.ale
+        episodes(used, (7,))
+        used.unwrapped._frameskip = 1
+        used.close()
+        with make() as env, make() as third:
+            used.close()
+            assert env.unwrapped.ale is emulator
+            assert len({id(each.unwrapped.ale) for each in (env, beside, third)}) == 3
+            assert env.unwrapped.spec.entry_point is AtariEnv
+            assert episodes(env) == episodes(gym.make("ALE/Breakout-v5", max_episode_steps=50))
+
+
+def test_an_emulator_whose_settings_were_changed_is_not_used_again():
+    with (make := resolve("ALE/Breakout-v5").make)() as used:
+        (emulator := used.unwrapped.ale).setFloat("repeat_action_probability", 0.9)
+    with make() as env:
+        assert env.unwrapped.ale is not emulator

@@ -1,15 +1,17 @@
 """Pairs hold the same moments twice, within their room, and survive storing."""
 
 import numpy as np
+import pytest
 import torch
 from searches.toys import Acting, Homing, Showing, best_agent, rotated
 from torch import nn
 
 import regret
+from regret._base.record import Record
 from regret._base.storage import encode, read_record
 from regret._environments.source import Source
 from regret._environments.task import Task
-from regret._pairs import Lockstep, Pairs, collect_pairs
+from regret._pairs import Lockstep, Pairs, Side, collect_pairs
 
 TRAIN = Task(Source(Homing, label="train"))
 SHOWN = Task(Source(lambda: Showing(Homing(), rotated), label="test"))
@@ -50,3 +52,11 @@ def test_a_play_stops_before_wide_features_fill_the_memory(monkeypatch):
     pairs = collect_pairs(best_agent(), TRAIN, SHOWN, 400)
     assert pairs.shown.features.shape == pairs.clean.features.shape == (80, 6)
     assert len(pairs) == len(pairs.kept) == len(pairs.shown.observations)
+
+
+@pytest.mark.parametrize(("levels", "most"), [(1, 0.01), (256, 1.001)], ids=["plain", "noise"])
+def test_large_pictures_are_stored_whole(levels, most):
+    pictures = np.random.default_rng(0).integers(levels, size=(9, 210, 160, 3), dtype=np.uint8)
+    Side(torch.zeros(9, 1), pictures, torch.zeros(9, 0)).store(record := Record(), "shown")
+    assert np.array_equal(Side.load(record, "shown", large=True).observations, pictures)
+    assert len(record.group("shown")["observations"]) < most * pictures.size

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import stats
+from scipy import ndimage, stats
 from shifts.toys import Still, first, image, vector
 
 from regret._base.errors import InputError
@@ -32,6 +32,16 @@ def test_a_point_is_blurred_by_sigma_in_its_own_channel():
     shown = first(Blur(Still(point), sigma=3))
     assert shown[..., 0].sum(0) @ (np.arange(41) - 20) ** 2 == pytest.approx(9, rel=0.01)
     assert not shown[..., 1].any()
+
+
+@pytest.mark.parametrize("sigma", [0, 0.7, 4, 40])
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((70, 45, 3), (0, 1)), ((4, 33, 64), (1, 2)), ((2, 40, 9, 3), (1, 2))]
+)
+def test_a_blur_equals_scipys(shape, axes, sigma):
+    picture = np.random.default_rng(0).random(shape, np.float32)
+    shown = first(Blur(Still(picture), sigma))
+    np.testing.assert_allclose(shown, ndimage.gaussian_filter(picture, sigma, axes=axes), atol=1e-6)
 
 
 def test_an_occlusion_stays_for_an_episode():

@@ -14,7 +14,7 @@ from regret._runs.job import JobKind
 from regret._spaces.layout import Layout
 from regret._values.evaluator import Evaluator, Scores
 
-_CONVINCING = 0.9  # The agreement with the teacher at which a repair is played at once.
+_CONVINCING = 0.8  # The agreement with the teacher at which a repair is played at once.
 _BETTER = 0.01  # In agreement. A larger repair that gains less is not played.
 _LAST_TRIES = 2
 _FULL_EFFORT, _LEAST_EFFORT = 40_000, 0.2

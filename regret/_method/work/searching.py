@@ -103,6 +103,8 @@ def train_whole_agent(
         with setting.evaluator(start) as evaluator:
             problem = _problem(setting, start, evaluator, steps, state, examined)
             whole, curve = agent.run(problem, progress)
+        if problem.failed_its_trial(curve):
+            return replace(named, curve=curve)
         assert whole.decision is not None
         with Evaluator(setting.test, whole.recognition.freeze()) as evaluator:
             scores = evaluator.scores(whole.decision)
