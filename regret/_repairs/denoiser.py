@@ -55,7 +55,8 @@ class Denoiser(Map):
             more = functional.conv2d(hidden, *self.layer(number)).relu_()
             hidden = hidden[..., 1:-1, 1:-1] + more
         hidden = functional.conv2d(hidden, *self.layer(4)).relu_()
-        cells = functional.conv2d(hidden, *(each * self.spread for each in self.layer(5)))
+        weight, bias = self.layer(5)
+        cells = functional.conv2d(hidden, weight * self.spread, bias * self.spread)
         return functional.pixel_shuffle(cells, stride)
 
 

@@ -77,7 +77,7 @@ class Blur(_Camera):
 
 def _gaussian_bands(side: int, sigma: float) -> Iterator[tuple[Array, slice]]:
     """The blur of one axis as a matrix, in blocks of rows with the columns that they read."""
-    matrix = scipy.ndimage.gaussian_filter(np.eye(side, dtype=np.float32), sigma, axes=0)
+    matrix = scipy.ndimage.gaussian_filter(np.eye(side, dtype=np.float32), sigma, axes=(0,))
     for rows in np.split(matrix, range(_BAND, side, _BAND)):
         first, last = np.flatnonzero(rows.any(0))[[0, -1]]
         yield rows[:, first : last + 1], slice(first, last + 1)
