@@ -104,9 +104,7 @@ class Taught(ABC):
             while True:
                 curve.add(len(examples), evaluator.returns(heads[-1], "validate"))
                 progress.report(len(examples) - steps)
-                if curve.values[-1] >= state.restored and evaluator.confirms(
-                    heads[-1], state.restored
-                ):
+                if _restores(problem, heads[-1], curve, agreements):
                     return problem.finish(heads[-1], curve)
                 lowest = curve.values[-1] - 2 * curve.errors[-1]
                 hopeless = state.slow and lowest <= max(state.leading, state.worst)
@@ -243,6 +241,14 @@ def _agreement(head: Decision, held_out: Examples, problem: Problem) -> float:
         return information_share(own, wanted)
     own, wanted = (taught_policy(each, actions, greedy=True) for each in (own, wanted))
     return agreement(own, wanted, actions)
+
+
+def _restores(problem: Problem, head: Decision, curve: Curve, agreements: Sequence[float]) -> bool:
+    """A head that acts as its teacher does is below it half the time, by luck alone."""
+    value, goal = curve.values[-1], problem.state.restored
+    if agreements and agreements[-1] >= 1 - _WORTH_MORE_DATA:
+        return value + 2 * curve.errors[-1] >= goal
+    return value >= goal and problem.evaluator.confirms(head, goal)
 
 
 def _wins_most(head: Decision, problem: Problem) -> bool:
