@@ -15,7 +15,7 @@ from regret._base.types import Array, Flags, Indices
 LARGEST_VECTOR = 512
 """A larger observation is not estimated entry by entry."""
 _HELD_OUT = 5  # One episode in this many.
-_PIECE = 2**18  # Bytes. Going piece by piece spares copies of hundreds of megabytes.
+_PIECE = 2**18  # Bytes.
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,25 @@ class Side:
     """[K, ...], the encoder's state before it saw each of those."""
 
     def store(self, record: Record, name: str) -> None:
+        """A game's screens shrink about a hundred times. Noise does not, and is left as it is."""
         seen = np.ascontiguousarray(self.observations)
-        packed = np.frombuffer(_deflated(seen.reshape(-1).view(np.uint8)), np.uint8)
-        record.facts[name] = {"shape": list(seen.shape), "dtype": seen.dtype.name}
-        tensors = {"features": self.features, "memory": self.memory}
-        record.put(name, tensors | {"observations": torch.from_numpy(packed)})
+        content = seen.reshape(-1).view(np.uint8)
+        sample = content[len(content) // 2 :][:_PIECE]
+        raw = 0 < len(sample) < 2 * len(zlib.compress(sample.data, 1))
+        if not raw:
+            content = np.frombuffer(bytearray(zlib.compress(content.data, 1)), np.uint8)
+        record.facts[name] = {"shape": list(seen.shape), "dtype": seen.dtype.name, "raw": raw}
+        record.put(name, {"features": self.features, "memory": self.memory})
+        record.tensors[f"{name}/observations"] = torch.from_numpy(content)  # Too large to copy.
 
     @classmethod
     def load(cls, record: Record, name: str, *, large: bool) -> Self:
         tensors, facts = record.group(name), record.facts[name]
         if not large and math.prod(facts["shape"][1:]) > LARGEST_VECTOR:
             return cls(tensors["features"], np.empty((0, *facts["shape"][1:])), tensors["memory"])
-        content = _inflated(tensors["observations"].numpy())
-        observations = np.frombuffer(content, facts["dtype"]).reshape(facts["shape"])
+        stored = tensors["observations"].numpy()
+        content = stored if facts["raw"] else _inflated(stored)
+        observations = content.view(facts["dtype"]).reshape(facts["shape"])
         return cls(tensors["features"], observations, tensors["memory"])
 
 
@@ -95,19 +101,9 @@ class Pairs:
         )
 
 
-def _deflated(content: Array) -> bytearray:
-    """A game's screens shrink about a hundred times. Noise does not, and is stored as it is."""
-    sample = content[len(content) // 2 :][:_PIECE]
-    stream = zlib.compressobj(int(2 * len(zlib.compress(sample.data, 1)) < len(sample)))
-    packed = bytearray()
-    for start in range(0, len(content), _PIECE):
-        packed += stream.compress(content[start : start + _PIECE].data)
-    packed += stream.flush()
-    return packed
-
-
-def _inflated(packed: Array) -> bytearray:
+def _inflated(packed: Array) -> Array:
+    """Piece by piece, since a writable copy of the whole would take as much memory again."""
     stream, content = zlib.decompressobj(), bytearray()
     for start in range(0, len(packed), _PIECE):
         content += stream.decompress(packed[start : start + _PIECE].data)
-    return content
+    return np.frombuffer(content, np.uint8)
