@@ -22,7 +22,8 @@ from regret.studies._metric_exhibits import ranked
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MODELS = {"DINOv2-small": "facebook/dinov2-small", "ResNet-50": "microsoft/resnet-50"}
+_MODELS = {"DINOv2-small": ("facebook/dinov2-small", 70), "ResNet-18": ("microsoft/resnet-18", 96)}
+"""With the side of their pictures, which sets what the study costs."""
 _SHIFTS = {"clean": None, "colour": "color:severity=0.5", "background": "wave-background"}
 _CART_POLE, _REPEAT = "dmc/cartpole-swingup", {"action_repeat": 8}
 _OWN, _UNTRAINED = "the agent's own", ", untrained"
@@ -48,23 +49,32 @@ def cart_pole_agent() -> regret.Agent:
 
 @cache
 def _trained_once() -> regret.Agent:
-    trained = regret.decompose(_CART_POLE, optimal=1000, seeds=1, protocol="paper", workers=1)
+    trained = regret.decompose(
+        _CART_POLE,
+        learner="sac:discount=0.97",
+        steps=16_000,
+        head_steps=1000,
+        optimal=1000,
+        seeds=1,
+        protocol="paper",
+        workers=1,
+    )
     return trained.retrained_agent()
 
 
 def _declare(preset: str) -> Study:
     quick, own_cart_pole = preset == "quick", f"{__name__}:cart_pole_agent"
-    side = 28 if quick else 112
     backbones: dict[str, object] = {
-        f"{label}{kind}": f"hf:{name}:features=patches,size={side},trained={not kind}"
-        for label, name in _MODELS.items()
+        f"{label}{kind}": f"hf:{name}:features=patches,trained={not kind},size={size}"
+        for label, (name, side) in _MODELS.items()
         for kind in ("", _UNTRAINED)
+        for size in [28 if quick else side]
     }
     pong: dict[str, object] = {
         "train": "Pong-v4",
         "train_arg": {"max_episode_steps": 100 if quick else 300},
         "teacher": _WithPong("agents.py:pong"),
-        "episodes": 2 if quick else 8,
+        "head_steps": 512 if quick else 16_000,
     }
     cart_pole: dict[str, object] = {
         "train": f"{_CART_POLE}-pixels",
@@ -72,11 +82,12 @@ def _declare(preset: str) -> Study:
         "teacher": own_cart_pole,
         "teacher_env": _CART_POLE,
         "teacher_arg": _REPEAT,
-        "episodes": 2 if quick else 16,
+        "search": "decode",  # Each search costs as many frames again.
+        "head_steps": 512 if quick else 8000,
     }
     tasks: dict[str, tuple[dict[str, object], dict[str, object]]] = {
-        "Pong": (pong, {_OWN: pong["teacher"]}),
         "cart-pole": (cart_pole, {}),
+        "Pong": (pong, {_OWN: pong["teacher"]}),
     }
     rows = {
         f"{task}, {seen}: {label}": options | {"encoder": encoder, "train_shift": shift}
@@ -85,10 +96,10 @@ def _declare(preset: str) -> Study:
         for label, encoder in (backbones | own).items()
     }
     on_the_state = {"train": _CART_POLE, "train_arg": _REPEAT, "encoder": own_cart_pole}
-    rows[f"cart-pole, state: {_OWN}"] = cart_pole | on_the_state
+    rows[f"cart-pole, state: {_OWN}"] = cart_pole | on_the_state | {"search": "realign"}
     if quick:
         rows = {name: rows[name] for name in [*rows][::7]}
-    return Study(agents=rows, seeds=1, head_steps=512 if quick else 16_000, exhibits=_exhibits)
+    return Study(agents=rows, seeds=1, episodes=2 if quick else 8, exhibits=_exhibits)
 
 
 def _probed(row: Result) -> float | None:
