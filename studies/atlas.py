@@ -18,6 +18,7 @@ from regret.studies._comparison import with_interval
 from regret.studies._pixel_agents import PIXEL_AGENTS, pixel_agent
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 SEVERITY = 0.5
@@ -116,27 +117,38 @@ def _every_row(results: Results) -> Table:
 
 
 def _figure(by_agent: dict[str, list[Result]]) -> "Figure":
-    """A column for each shift, and in it a stacked bar for each agent."""
-    shifts = [*dict.fromkeys(_shift(row) for rows in by_agent.values() for row in rows)]
-    with styled_figure(PAGE_WIDTH, 1.1 + 0.2 * len(by_agent)) as figure:
-        panels = figure.subplots(1, len(shifts), sharex=True, sharey=True, squeeze=False)[0]
-        for place, rows in enumerate(by_agent.values()):
-            for row in rows:
-                axes, start = panels[shifts.index(_shift(row))], 0.0
-                for key, colour in _SHARES.items():
-                    share = max(row.findings.estimate(key).mean or 0, 0)
-                    axes.barh(place, share, left=start, color=colour, label=key)
-                    start += share
-                mark = "?" if row.verdict == "inconclusive" else "·" * (start < 0.05)
-                axes.text(min(start, 1.1) + 0.03, place, mark, va="center", color=palette.INK)
-        for axes, shift in zip(panels, shifts, strict=True):
-            axes.set(title=shift, xlim=(0, 1.3), xticks=[0, 1])
-        panels[0].set(yticks=range(len(by_agent)), yticklabels=[*by_agent])
-        panels[0].invert_yaxis()
-        figure.supxlabel("Share of the return lost; ? is inconclusive, and a blank was not run")
-        bars, labels = panels[0].get_legend_handles_labels()
-        figure.legend(bars[:3], labels[:3], loc="outside upper center", ncols=3)
+    """A line of panels for vectors and one for pictures, since each has its own suite."""
+    by_kind: dict[str, dict[str, list[Result]]] = {}
+    for agent, rows in by_agent.items():
+        by_kind.setdefault(_sees(rows[0]), {})[agent] = rows
+    heights = [len(agents) for agents in by_kind.values()]
+    with styled_figure(PAGE_WIDTH, 0.6 + 0.5 * len(heights) + 0.2 * sum(heights)) as figure:
+        lines = figure.add_gridspec(len(heights), 1, height_ratios=heights)
+        for line, agents in enumerate(by_kind.values()):
+            shifts = [*dict.fromkeys(_shift(row) for rows in agents.values() for row in rows)]
+            grid = lines[line].subgridspec(1, len(shifts))
+            panels = grid.subplots(sharex=True, sharey=True, squeeze=False)[0]
+            for place, rows in enumerate(agents.values()):
+                for row in rows:
+                    _draw_bar(panels[shifts.index(_shift(row))], place, row)
+            for axes, shift in zip(panels, shifts, strict=True):
+                axes.set(title=shift, xlim=(0, 1.3), xticks=[0, 1])
+            panels[0].set(yticks=range(len(agents)), yticklabels=[*agents])
+            panels[0].set_ylim(len(agents) - 0.5, -0.5)
+        figure.supxlabel("Share of the return lost; · is none, and ? is inconclusive")
+        bars = figure.axes[0].containers[: len(_SHARES)]
+        figure.legend(bars, _SHARES, loc="outside upper center", ncols=len(_SHARES))
     return figure
+
+
+def _draw_bar(axes: "Axes", place: int, row: Result) -> None:
+    start = 0.0
+    for key, colour in _SHARES.items():
+        share = max(row.findings.estimate(key).mean or 0, 0)
+        axes.barh(place, share, left=start, color=colour)
+        start += share
+    mark = "?" if row.verdict == "inconclusive" else "·" * (start < 0.05)
+    axes.text(min(start, 1.1) + 0.03, place, mark, va="center", color=palette.INK)
 
 
 STUDY = Sweeps(_sweeps, exhibits=_exhibits, facts=_facts)
