@@ -136,8 +136,8 @@ def _figure(by_agent: dict[str, list[Result]]) -> "Figure":
             panels[0].set(yticks=range(len(agents)), yticklabels=[*agents])
             panels[0].set_ylim(len(agents) - 0.5, -0.5)
         figure.supxlabel("Share of the return lost; · is none, and ? is inconclusive")
-        bars = figure.axes[0].containers[: len(_SHARES)]
-        figure.legend(bars, _SHARES, loc="outside upper center", ncols=len(_SHARES))
+        bars = figure.axes[0].patches[: len(_SHARES)]
+        figure.legend(bars, [*_SHARES], loc="outside upper center", ncols=len(_SHARES))
     return figure
 
 
