@@ -64,11 +64,11 @@ def _trained_once() -> regret.Agent:
 
 def _declare(preset: str) -> Study:
     quick, own_cart_pole = preset == "quick", f"{__name__}:cart_pole_agent"
+    models = {label: (name, 28) for label, (name, _) in _MODELS.items()} if quick else _MODELS
     backbones: dict[str, object] = {
-        f"{label}{kind}": f"hf:{name}:features=patches,trained={not kind},size={size}"
-        for label, (name, side) in _MODELS.items()
+        f"{label}{kind}": f"hf:{name}:features=patches,trained={not kind},size={side}"
+        for label, (name, side) in models.items()
         for kind in ("", _UNTRAINED)
-        for size in [28 if quick else side]
     }
     pong: dict[str, object] = {
         "train": "Pong-v4",

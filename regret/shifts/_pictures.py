@@ -65,7 +65,7 @@ class Blur(_Camera):
         return {"relative": 0.05 * severity}
 
     def _shifted(self, clean: Array) -> Array:
-        """SciPy's `gaussian_filter` as matrix products, which are five times faster."""
+        """SciPy's `gaussian_filter` as matrix products, which are several times faster."""
         planes = np.moveaxis(clean, self._axes, (-2, -1))
         planes = planes.astype(np.result_type(clean, np.float32), order="C")
         for bands in self._bands:
