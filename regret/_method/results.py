@@ -180,9 +180,14 @@ class SeedResults:
         stage = search.stage(self.plan.case)
         if stage is Stage.LEARNING and self.is_drop_settled:
             return False
-        if stage is Stage.SHRINKING and self.is_slow and self.plan.options.drop_only:
+        if stage is Stage.SHRINKING and self.skips_extras:
             return False
         return search.wanted(self.state, self.examined or Examined())
+
+    @property
+    def skips_extras(self) -> bool:
+        """A smaller head and a new agent say nothing of the drop, and here cost minutes."""
+        return self.is_slow and self.plan.options.drop_only
 
     @property
     def is_drop_settled(self) -> bool:
@@ -206,8 +211,7 @@ class SeedResults:
         if self.plan.teacher:
             return False
         needed = self.runs_every_search and not (self.has_teacher or self.state.drop_is_won_back)
-        only_for_v_star = agent.blueprint is not None and self.plan.options.drop_only
-        return not self.is_slow or (needed and not only_for_v_star)
+        return (needed or not self.is_slow) and not (agent.blueprint and self.skips_extras)
 
 
 @dataclass(frozen=True)

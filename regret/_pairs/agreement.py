@@ -8,6 +8,8 @@ from torch import Tensor
 from regret._agent import Decision
 from regret._spaces.actions import Actions
 
+_TRUSTS = (0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.97, 0.99, 1.0)
+
 
 def policy_outputs(decision: Decision, actions: Actions, features: Tensor) -> Tensor:
     """[B, A]: the log-probability of each choice, or real actions within their bounds."""
@@ -29,12 +31,21 @@ def agreement(student: Tensor, teacher: Tensor, actions: Actions) -> float:
     return max(1 - distance / max(of_constant, 1e-6), -1) if math.isfinite(distance) else -1.0
 
 
-def information_share(student: Tensor, teacher: Tensor) -> float:
-    """1 − KL(teacher ‖ student) / KL(teacher ‖ its mean), between log-probabilities of choices.
+def learned_share(student: Tensor, teacher: Tensor, actions: Actions) -> float:
+    """How much a student's `policy_outputs` tell of the teacher's: from 0 for nothing, to 1.
 
-    It has the ends of `agreement`, and shows sooner that a student of a random teacher is learning.
+    It is 1 − loss(student) / loss(best constant), with KL(teacher ‖ ·) for choices and the absolute
+    error for real actions. A student with few examples is too sure of itself, which would hide what
+    it has learned. So it is first mixed with that constant, in the proportion that loses least.
     """
-    policy = teacher.exp()
-    divergence = float((policy * (teacher - student)).sum(-1).mean())
-    of_mean = float((policy * (teacher - policy.mean(0).clamp(min=1e-30).log())).sum(-1).mean())
-    return max(1 - divergence / max(of_mean, 1e-6), -1) if math.isfinite(divergence) else -1.0
+    if actions.choices:
+        student, teacher = student.exp(), teacher.exp()
+    constant = teacher.mean(0) if actions.choices else teacher.median(0).values
+
+    def loss(policy: Tensor) -> float:
+        if not actions.choices:
+            return float((policy - teacher).abs().mean())
+        return float((teacher.xlogy(teacher) - teacher.xlogy(policy.clamp(min=1e-30))).mean())
+
+    mixed = [loss(constant.lerp(student, trust)) for trust in _TRUSTS]
+    return 1 - min([loss(constant), *filter(math.isfinite, mixed)]) / max(loss(constant), 1e-6)

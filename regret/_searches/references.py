@@ -3,6 +3,7 @@
 The best of them is the reference where V* is unknown (equation 9). Otherwise they are controls.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
@@ -31,7 +32,8 @@ class WholeAgent(Protocol):
     def blank(self, agent: Agent, heads: HeadPlan) -> Agent:
         """An agent of the shape that `run` finds, to load stored weights into."""
 
-    def run(self, problem: Problem, progress: Progress) -> tuple[Agent, Curve]: ...
+    def run(self, problem: Problem, progress: Progress) -> tuple[Agent | None, Curve]:
+        """No agent where it is not worth scoring."""
 
 
 class FineTuned:
@@ -43,7 +45,7 @@ class FineTuned:
         head = heads.continued(self.name, agent).decision
         return Agent(private_copy(agent.recognition), adapted(head, heads.actions))
 
-    def run(self, problem: Problem, progress: Progress) -> tuple[Agent, Curve]:
+    def run(self, problem: Problem, progress: Progress) -> tuple[Agent | None, Curve]:
         heads, evaluation = (
             replace(problem.heads, learner=gentle(problem)),
             problem.evaluator.evaluation,
@@ -51,7 +53,7 @@ class FineTuned:
         budget = Budget(problem.steps, checks=problem.checks(problem.steps), enough=problem.perfect)
         budget = problem.on_trial(budget)
         tuned, curve = fine_tune(problem.agent, heads, self.name, evaluation, budget, progress)
-        return _sharpened(tuned, curve, problem), curve
+        return _finished(tuned, curve, problem), curve
 
 
 @dataclass(frozen=True)
@@ -65,18 +67,20 @@ class FromNothing:
         built = self.blueprint.build()
         return Agent(built.recognition, adapted(built.decision, heads.actions))
 
-    def run(self, problem: Problem, progress: Progress) -> tuple[Agent, Curve]:
+    def run(self, problem: Problem, progress: Progress) -> tuple[Agent | None, Curve]:
         agent = self.blueprint.build().to(problem.task.device).eval()
         with Evaluator(problem.evaluator.evaluation, agent.recognition) as evaluator:
             budget = problem.on_trial(Budget(problem.steps, enough=problem.perfect))
             curve, _ = train_agent(agent, self.blueprint, evaluator, budget, progress)
-        return _sharpened(agent, curve, problem), curve
+        return _finished(agent, curve, problem), curve
 
 
-def _sharpened(agent: Agent, curve: Curve, problem: Problem) -> Agent:
-    """As new heads are, or they would beat a reference by its exploration alone."""
+def _finished(agent: Agent, curve: Curve, problem: Problem) -> Agent | None:
+    """Sharpened as new heads are, or they would beat a reference by its exploration alone."""
+    noise = 2 * math.hypot(curve.errors[0], max(curve.errors))
+    if problem.state.slow and max(curve.values) - curve.values[0] <= noise:
+        return None  # It never rose above where it began.
     head = adapted(agent.decision, problem.heads.actions).to(problem.task.device)
-    if not problem.failed_its_trial(curve):
-        with Evaluator(problem.evaluator.evaluation, agent.recognition.freeze()) as evaluator:
-            sharpen(head, evaluator, max(curve.values))
+    with Evaluator(problem.evaluator.evaluation, agent.recognition.freeze()) as evaluator:
+        sharpen(head, evaluator, max(curve.values))
     return Agent(agent.recognition, head)

@@ -91,7 +91,8 @@ class Relabel(Rewiring):
         size, signs = actions.outputs, (1,) if actions.count else (1, -1)
         few = math.factorial(min(size, 9)) * len(signs) ** size <= _MOST_WIRINGS
         best = unchanged = tuple(range(1, size + 1))
-        if not few and problem.examined.paired:  # Each action still does what it did.
+        # Paired actions still do what they did. A slow game has too few episodes for a climb.
+        if not few and (problem.examined.paired or problem.state.slow):
             return None
         spent = 0
         while spent < problem.steps:

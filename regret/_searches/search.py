@@ -141,11 +141,6 @@ class Problem:
         steps, most = max(budget.steps // TRIAL, 1), budget.most or budget.steps
         return replace(budget, steps=steps, checks=2, grow=has_risen, most=most)
 
-    def failed_its_trial(self, curve: Curve) -> bool:
-        """Whether slow RL never rose above where it began."""
-        noise = 2 * math.hypot(curve.errors[0], max(curve.errors))
-        return self.state.slow and max(curve.values) - curve.values[0] <= noise
-
     def train(
         self,
         head: Head,

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from regret._base.seeding import generator
 from regret._learning.fit import Curve
 from regret._learning.heads import HeadPlan
 from regret._pairs import COPIES, EXPLORATION, LARGEST_VECTOR, Lockstep
-from regret._pairs.agreement import agreement, information_share, policy_outputs
+from regret._pairs.agreement import learned_share, policy_outputs
 from regret._searches.adapted import adapted
 from regret._searches.examination import Examined
 from regret._searches.examples import Examples, taught_policy
@@ -47,7 +47,7 @@ def is_rising(agreements: Sequence[float], by: float = _RISING) -> bool:
     """Whether the last doubling of the data closed this share of the gap to the teacher."""
     if len(agreements) < 2:
         return False
-    before, after = (max(each, 0.0) for each in agreements[-2:])
+    before, after = agreements[-2:]
     return after - before > max(by * (1 - before), 0.02)
 
 
@@ -237,10 +237,8 @@ def _agreement(head: Decision, held_out: Examples, problem: Problem) -> float:
     assert teacher is not None
     own = policy_outputs(head, actions, held_out.features)
     wanted = policy_outputs(teacher, actions, held_out.clean_features)
-    if actions.choices and not problem.task.greedy:
-        return information_share(own, wanted)
-    own, wanted = (taught_policy(each, actions, greedy=True) for each in (own, wanted))
-    return agreement(own, wanted, actions)
+    as_played = partial(taught_policy, actions=actions, greedy=problem.task.greedy)
+    return learned_share(as_played(own), as_played(wanted), actions)
 
 
 def _restores(problem: Problem, head: Decision, curve: Curve, agreements: Sequence[float]) -> bool:

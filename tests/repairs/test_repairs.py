@@ -17,7 +17,7 @@ from regret._base.seeding import seeded
 from regret._environments.source import resolve
 from regret._environments.task import Task
 from regret._pairs import Pairs, Side, collect_pairs
-from regret._pairs.agreement import agreement
+from regret._pairs.agreement import agreement, learned_share
 from regret._repairs import REPAIRS, Repaired, RepairProblem
 from regret._repairs.adapter import Adapter, Map
 from regret._repairs.colours import fit_palette
@@ -289,3 +289,21 @@ def test_agreement_runs_from_the_best_constant_to_the_teacher():
     assert agreement(torch.ones(3, 1), teacher, real) == 0
     assert agreement(teacher + 1, teacher, real) == pytest.approx(1 - 3 / 5)
     assert agreement(teacher * torch.nan, teacher, real) == -1
+
+
+def test_a_student_that_is_too_sure_of_itself_shows_what_it_has_learned():
+    choices, right = actions_of(spaces.Discrete(2)), torch.arange(100) % 2
+    teacher = (1e4 * torch.eye(2)[right]).log_softmax(-1)
+
+    def share(mistakes):
+        chosen = torch.where(torch.arange(100) < mistakes, 1 - right, right)
+        return learned_share((1e4 * torch.eye(2)[chosen]).log_softmax(-1), teacher, choices)
+
+    bits = 1 + 0.4 * np.log2(0.4) + 0.6 * np.log2(0.6)  # Through a channel that flips two in five.
+    assert [share(n) for n in (0, 40, 50, 80)] == pytest.approx([1, bits, 0, 0], abs=1e-5)
+
+
+def test_the_learned_share_of_real_actions_forgives_overshooting():
+    real, teacher = actions_of(spaces.Box(-99, 99, (1,))), torch.tensor([[-1.0], [0.0], [2.0]])
+    shares = [learned_share(factor * teacher, teacher, real) for factor in (1, 5, 0.5, -1, np.nan)]
+    assert shares == pytest.approx([1, 1, 0.5, 0, 0])

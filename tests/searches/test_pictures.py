@@ -50,9 +50,9 @@ class RedColumns(nn.Module):
         return pictures[..., 0].mean(1).view(-1, 4, 10).mean(-1) / 255
 
 
-def split(**test):
+def split(test, **options):
     agent = regret.Agent(RedColumns(), linear(40 * np.eye(4)))
-    return regret.decompose(Lamps, test_arg=test, agent=agent, **BRIEF)
+    return regret.decompose(Lamps, test_arg=test, agent=agent, **BRIEF, **options)
 
 
 @pytest.mark.parametrize(
@@ -64,11 +64,17 @@ def split(**test):
     ],
 )
 def test_the_share_that_is_known_to_be_lost_leads(test, verdict, share):
-    data = split(**test).to_dict()
+    data = split(test).to_dict()
     assert (data["verdict"], data["at_least"]) == (verdict, True)
     assert data["summary"][share]["mean"] == pytest.approx(data["summary"]["drop"]["mean"], abs=0.1)
     assert data["summary"]["drop"]["mean"] > 0.9
     assert not {"paper", "fresh"} & {head["candidate"] for head in data["candidates"]}
+
+
+def test_the_drop_alone_needs_no_smaller_head():
+    data = split({"moved": 1}, drop_only=True).to_dict()
+    assert data["summary"]["drop_head"]["mean"] > 0.9
+    assert "own-shape" not in {head["candidate"] for head in data["candidates"]}
 
 
 def test_heads_that_level_off_below_a_repair_are_evidence_against_the_encoder():

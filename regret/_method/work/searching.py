@@ -103,7 +103,7 @@ def train_whole_agent(
         with setting.evaluator(start) as evaluator:
             problem = _problem(setting, start, evaluator, steps, state, examined)
             whole, curve = agent.run(problem, progress)
-        if problem.failed_its_trial(curve):
+        if whole is None:
             return replace(named, curve=curve)
         assert whole.decision is not None
         with Evaluator(setting.test, whole.recognition.freeze()) as evaluator:
