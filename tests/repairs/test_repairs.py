@@ -170,6 +170,16 @@ def test_the_denoiser_keeps_the_ball(shift):
     assert fit("denoiser", problem).agreement > 0.9
 
 
+def test_the_denoiser_draws_the_same_with_its_channels_first(monkeypatch):
+    clean = courts(120, 16, 14)
+    [adapter] = fit("denoiser", problem_of(clean, noisy(clean), effort=0.01)).adapters
+    shown = as_batch(noisy(clean)[:5])
+    fast = adapter(shown)
+    monkeypatch.setattr(torch, "channels_last", torch.contiguous_format)
+    assert torch.allclose(fast, adapter(shown), atol=1e-2)  # Of 255.
+    assert not torch.allclose(fast, shown, atol=1)
+
+
 def test_nothing_brings_back_what_the_picture_hides():
     problem = problem_of(courts(), repainted(courts(), COURT), effort=0.03)
     fitted = [each.fit(problem) for each in REPAIRS.values() if each.applies(problem)]

@@ -77,6 +77,18 @@ def test_the_drop_alone_needs_no_smaller_head():
     assert "own-shape" not in {head["candidate"] for head in data["candidates"]}
 
 
+def test_a_whole_agent_whose_return_never_rose_is_not_scored(tmp_path):
+    class Unpaid(Lamps):
+        def step(self, action):
+            picture, _, *rest = super().step(action)
+            return picture, float(self.time == 1), *rest
+
+    agent, options = regret.Agent(RedColumns(), linear(40 * np.eye(4))), BRIEF | {"head_steps": 256}
+    data = regret.decompose(Lamps, Unpaid, agent=agent, out=tmp_path, **options).to_dict()
+    assert "Make the fine-tuned reference" in (tmp_path / "log.json").read_text()
+    assert data["controls"] == []
+
+
 def test_heads_that_level_off_below_a_repair_are_evidence_against_the_encoder():
     def noisy_agent():  # Its features vary, and say nothing of a green lamp.
         def encoder(pictures):
