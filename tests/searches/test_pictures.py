@@ -85,7 +85,7 @@ def test_a_whole_agent_whose_return_never_rose_is_not_scored(tmp_path):
 
     agent, options = regret.Agent(RedColumns(), linear(40 * np.eye(4))), BRIEF | {"head_steps": 256}
     data = regret.decompose(Lamps, Unpaid, agent=agent, out=tmp_path, **options).to_dict()
-    assert "Make the fine-tuned reference" in (tmp_path / "log.json").read_text()
+    assert "Train a reference" in (tmp_path / "log.json").read_text()
     assert data["controls"] == []
 
 
