@@ -116,29 +116,36 @@ class Taught(ABC):
         return replace(problem.finish(heads[best], curve), agreement=agreements)
 
     def _offline(
-        self, problem: Problem, stored: Examples, both: Callable[[], Lockstep]
+        self, problem: Problem, examples: Examples, both: Callable[[], Lockstep]
     ) -> tuple[Decision, Examples, float, tuple[float, ...]]:
-        """Fit with no play, and double the teacher's examples while agreement with it rises."""
-        examples, held_out = stored[~stored.held_out], stored[stored.held_out]
+        """Fit with no play, and double the teacher's examples while agreement with it rises.
 
-        def scored(examples: Examples, noise: float) -> tuple[float, float, Decision]:
-            head = self._fitted(problem, examples, noise)
-            return _agreement(head, held_out, problem), noise, head
+        Few examples hold only the openings of episodes. So the held-out ones grow too, and the
+        earlier heads are scored again on them.
+        """
 
-        score, noise, head = max((scored(examples, each) for each in _NOISES), key=itemgetter(0))
-        agreements = [scored(examples[examples.half], noise)[0], score] if self.hungry else [score]
+        def fitted(examples: Examples, noise: float) -> Decision:
+            return self._fitted(problem, examples[~examples.held_out], noise)
+
+        def scored(heads: list[Decision]) -> list[float]:
+            return [_agreement(head, examples[examples.held_out], problem) for head in heads]
+
+        heads = [fitted(examples, noise) for noise in _NOISES]
+        _, noise, head = max(zip(scored(heads), _NOISES, heads, strict=True), key=itemgetter(0))
+        heads = [fitted(examples[examples.half], noise), head] if self.hungry else [head]
+        agreements = scored(heads)
         most = min(max(problem.limit // 2, problem.steps), _MOST_NUMBERS // problem.heads.width)
         # A slow start looks level, so they double at least once.
         while self.hungry and 2 * len(examples) <= most and agreements[-1] < 1 - _WORTH_MORE_DATA:
-            more = Examples.played(both(), None, len(examples), problem.task.device, EXPLORATION)
-            score, _, head = scored(examples := examples + more, noise)
-            agreements.append(score)
-            past_budget = 2 * len(examples) > problem.steps
+            device = problem.task.device
+            examples += Examples.played(both(), None, len(examples), device, EXPLORATION)
+            heads.append(fitted(examples, noise))
+            agreements, past_budget = scored(heads), 2 * len(examples) > problem.steps
             if not is_rising(agreements, _RISING if past_budget else _WORTH_MORE_DATA):
                 break
-            if past_budget and 2 * len(examples) <= most and _wins_most(head, problem):
+            if past_budget and 2 * len(examples) <= most and _wins_most(heads[-1], problem):
                 break
-        return head, examples + held_out, noise, tuple(agreements)
+        return heads[-1], examples, noise, tuple(agreements)
 
     def _fitted(self, problem: Problem, examples: Examples, noise: float | None) -> Decision:
         """With no noise given, by ridge regression alone."""
