@@ -1,17 +1,18 @@
-"""Pretrained and untrained vision backbones on Pong and on a cart-pole, taught by good agents.
+"""Pretrained and untrained vision backbones on Breakout and a point mass, taught by good agents.
 
-The Pong agent is not shipped. Set REGRET_AGENTS to the folder that holds it.
+The Breakout agent is not shipped. Set REGRET_AGENTS to the folder that holds it.
 """
 
 import math
 import os
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 import scipy
+import torch
+from torch import nn
 
 import regret
 from regret import InputError, Result, Results, Study
@@ -25,69 +26,57 @@ if TYPE_CHECKING:
 _MODELS = {"DINOv2-small": ("facebook/dinov2-small", 70), "ResNet-18": ("microsoft/resnet-18", 96)}
 """With the side of their pictures, which sets what the study costs."""
 _SHIFTS = {"clean": None, "colour": "color:severity=0.5", "background": "wave-background"}
-_CART_POLE, _REPEAT = "dmc/cartpole-swingup", {"action_repeat": 8}
+_POINT_MASS, _BRIEF = "dmc/point_mass-easy", {"action_repeat": 8, "max_episode_steps": 50}
+_WEIGHTS = "breakout-a3c.safetensors"
 _OWN, _UNTRAINED = "the agent's own", ", untrained"
 
 
 @dataclass(frozen=True)
-class _WithPong:
+class _WithBreakout:
     """A name that is looked for only when it is opened, so that `--from` needs no agent."""
 
     name: str
 
     def __fspath__(self) -> str:
         for folder in os.environ.get("REGRET_AGENTS", "").split(os.pathsep):
-            if (Path(folder).expanduser() / "pong-a3c.safetensors").is_file():
+            if (Path(folder).expanduser() / _WEIGHTS).is_file():
                 return str(Path(folder).expanduser() / self.name)
-        raise InputError("Name the folder of pong-a3c.safetensors in the variable REGRET_AGENTS.")
+        raise InputError(f"Name the folder of {_WEIGHTS} in the variable REGRET_AGENTS.")
 
 
-def cart_pole_agent() -> regret.Agent:
-    """SAC on the state. The same seed gives the same agent, so a run resumes."""
-    return _trained_once()
-
-
-@cache
-def _trained_once() -> regret.Agent:
-    trained = regret.decompose(
-        _CART_POLE,
-        learner="sac:discount=0.97",
-        steps=16_000,
-        head_steps=1000,
-        optimal=1000,
-        seeds=1,
-        protocol="paper",
-        workers=1,
-    )
-    return trained.retrained_agent()
+def controller() -> regret.Agent:
+    """It pushes the point mass to the target: force = −20 position − 2 velocity."""
+    head = nn.Linear(4, 2, bias=False)
+    head.weight.data = -torch.cat([20 * torch.eye(2), 2 * torch.eye(2)], 1)
+    return regret.Agent(nn.Identity(), head)
 
 
 def _declare(preset: str) -> Study:
-    quick, own_cart_pole = preset == "quick", f"{__name__}:cart_pole_agent"
+    quick, on_the_state = preset == "quick", f"{__name__}:controller"
     models = {label: (name, 28) for label, (name, _) in _MODELS.items()} if quick else _MODELS
     backbones: dict[str, object] = {
         f"{label}{kind}": f"hf:{name}:features=patches,trained={not kind},size={side}"
         for label, (name, side) in models.items()
         for kind in ("", _UNTRAINED)
     }
-    pong: dict[str, object] = {
-        "train": "Pong-v4",
-        "train_arg": {"max_episode_steps": 100 if quick else 300},
-        "teacher": _WithPong("agents.py:pong"),
-        "head_steps": 512 if quick else 16_000,
+    breakout: dict[str, object] = {
+        "train": "Breakout-v4",
+        "train_arg": {"max_episode_steps": 150 if quick else 300},
+        "teacher": _WithBreakout("agents.py:breakout"),
+        "episodes": 2 if quick else 8,
     }
-    cart_pole: dict[str, object] = {
-        "train": f"{_CART_POLE}-pixels",
-        "train_arg": {"sketch": True, "frames": 1, **_REPEAT},
-        "teacher": own_cart_pole,
-        "teacher_env": _CART_POLE,
-        "teacher_arg": _REPEAT,
-        "search": "decode",  # Each search costs as many frames again.
-        "head_steps": 512 if quick else 8000,
+    point_mass: dict[str, object] = {
+        "train": f"{_POINT_MASS}-pixels",
+        "train_arg": {"sketch": True, "frames": 1, **_BRIEF},
+        "teacher": on_the_state,
+        "teacher_env": _POINT_MASS,
+        "teacher_arg": _BRIEF,
+        "actions": "greedy",
+        "episodes": 2 if quick else 16,
     }
     tasks: dict[str, tuple[dict[str, object], dict[str, object]]] = {
-        "cart-pole": (cart_pole, {}),
-        "Pong": (pong, {_OWN: pong["teacher"]}),
+        "point mass": (point_mass, {}),
+        "Breakout": (breakout, {_OWN: breakout["teacher"]}),
     }
     rows = {
         f"{task}, {seen}: {label}": options | {"encoder": encoder, "train_shift": shift}
@@ -95,11 +84,11 @@ def _declare(preset: str) -> Study:
         for seen, shift in _SHIFTS.items()
         for label, encoder in (backbones | own).items()
     }
-    on_the_state = {"train": _CART_POLE, "train_arg": _REPEAT, "encoder": own_cart_pole}
-    rows[f"cart-pole, state: {_OWN}"] = cart_pole | on_the_state | {"search": "realign"}
+    state = {"train": _POINT_MASS, "train_arg": _BRIEF, "encoder": on_the_state}
+    rows[f"point mass, state: {_OWN}"] = point_mass | state
     if quick:
         rows = {name: rows[name] for name in [*rows][::7]}
-    return Study(agents=rows, seeds=1, episodes=2 if quick else 8, exhibits=_exhibits)
+    return Study(agents=rows, seeds=1, head_steps=512 if quick else 16_000, exhibits=_exhibits)
 
 
 def _probed(row: Result) -> float | None:
