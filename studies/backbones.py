@@ -64,6 +64,7 @@ def _declare(preset: str) -> Study:
         "train_arg": {"max_episode_steps": 150 if quick else 300},
         "teacher": _WithBreakout("agents.py:breakout"),
         "episodes": 2 if quick else 8,
+        "head_steps": 512 if quick else 8000,
     }
     point_mass: dict[str, object] = {
         "train": f"{_POINT_MASS}-pixels",
@@ -73,6 +74,7 @@ def _declare(preset: str) -> Study:
         "teacher_arg": _BRIEF,
         "actions": "greedy",
         "episodes": 2 if quick else 16,
+        "head_steps": 512 if quick else 16_000,
     }
     tasks: dict[str, tuple[dict[str, object], dict[str, object]]] = {
         "point mass": (point_mass, {}),
@@ -88,7 +90,7 @@ def _declare(preset: str) -> Study:
     rows[f"point mass, state: {_OWN}"] = point_mass | state
     if quick:
         rows = {name: rows[name] for name in [*rows][::7]}
-    return Study(agents=rows, seeds=1, head_steps=512 if quick else 16_000, exhibits=_exhibits)
+    return Study(agents=rows, seeds=1, exhibits=_exhibits)
 
 
 def _probed(row: Result) -> float | None:

@@ -40,6 +40,7 @@ _MOST_NUMBERS = 2**27  # In the features of all examples.
 _NOISES = (0.0, 0.3)
 _WORTH_MORE_DATA, _RISING = 0.04, 0.1  # Shares of the gap to the teacher, closed by a doubling.
 _WORTH_PLAYING = 0.3
+_WORTH_A_ROUND = 0.02  # Of a head's lead over the worst return.
 _MOST_OF_THE_DROP = 0.7
 
 
@@ -108,7 +109,7 @@ class Taught(ABC):
                     return problem.finish(heads[-1], curve)
                 lowest = curve.values[-1] - 2 * curve.errors[-1]
                 hopeless = state.slow and lowest <= max(state.leading, state.worst)
-                if hopeless or _has_stalled(curve.values, 1 if state.slow else _PATIENCE):
+                if hopeless or _has_stalled(curve.values, state):
                     break
                 examples += Examples.played(both(), heads[-1], steps, task.device)
                 heads.append(self._fitted(problem, examples, noise))
@@ -262,8 +263,11 @@ def _wins_most(head: Decision, problem: Problem) -> bool:
     return bool(value - state.worst > _MOST_OF_THE_DROP * (state.restored - state.worst))
 
 
-def _has_stalled(values: list[float], patience: int) -> bool:
-    level = len(values) > patience and max(values[-patience:]) <= max(values[:-patience])
+def _has_stalled(values: list[float], state: SearchState) -> bool:
+    """Where play is slow, one round that gains little ends the lessons."""
+    little = _WORTH_A_ROUND * abs(values[-1] - state.worst)
+    patience, least = (1, little) if state.slow else (_PATIENCE, 0.0)
+    level = len(values) > patience and max(values[-patience:]) <= max(values[:-patience]) + least
     return level or len(values) == _ROUNDS
 
 
