@@ -6,6 +6,7 @@ The Breakout agent is not shipped. Set REGRET_AGENTS to the folder that holds it
 import math
 import os
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -99,20 +100,28 @@ def _probed(row: Result) -> float | None:
     return fmean(each["test"] or 0 for each in variables) if variables else None
 
 
+def _denoising(row: Result) -> float | None:
+    return row.findings.estimate("DF").mean
+
+
+def _agreement(row: Result) -> float | None:
+    """The closest that a head came to the teacher's actions. It is finer than a return."""
+    heads = row.findings.candidates
+    return max((head.agreement[-1] for head in heads if head.agreement), default=None)
+
+
+_MEASURES = {"Probes": _probed, "DF": _denoising, "Agreement": _agreement}
+
+
 def _exhibits(results: Results) -> Exhibits:
     def line(row: Result) -> list[Cell]:
         found, rec = row.findings, row.findings.estimate("R_rec")
         values = found.estimate("V_retrained").mean, found.reference.value
-        measures = with_interval(rec.mean, rec.low, rec.high), _probed(row)
-        return [
-            *found.agent.split(": "),
-            *values,
-            *measures,
-            found.estimate("DF").mean,
-            row.verdict,
-        ]
+        measures = (measure(row) for measure in _MEASURES.values())
+        regrets = with_interval(rec.mean, rec.low, rec.high)
+        return [*found.agent.split(": "), *values, regrets, *measures, row.verdict]
 
-    header = ["Setting", "Encoder", *map(Symbol, ("V_retrained", "V*", "R_rec")), "Probes", "DF"]
+    header = ["Setting", "Encoder", *map(Symbol, ("V_retrained", "V*", "R_rec")), *_MEASURES]
     caption = "One seed; the 95% intervals cover the episodes alone."
     return {
         "encoders": Table([*header, "Verdict"], [*map(line, results)], caption),
@@ -139,18 +148,19 @@ def _pretraining(results: Results) -> Table:
 
 
 def _prediction(results: Results) -> Table:
-    def denoising(row: Result) -> float | None:
-        return row.findings.estimate("DF").mean
-
-    measures = {"Probes": _probed, "DF": denoising}
+    """Within each task, since tasks differ in both, and over the backbones alone."""
+    by_task: dict[str, list[Result]] = {}
+    for row in results:
+        if not row.findings.agent.endswith(_OWN):
+            by_task.setdefault(row.findings.agent.split(",")[0], []).append(row)
     lines = list[list[Cell]]()
-    for name, measure in measures.items():
-        points = [(measure(row), row.findings.estimate("R_rec").mean) for row in results]
+    for (task, rows), (name, measure) in product(by_task.items(), _MEASURES.items()):
+        points = [(measure(row), row.findings.estimate("R_rec").mean) for row in rows]
         known = [(x, y) for x, y in points if x is not None and y is not None]
         found = float(scipy.stats.spearmanr(known).statistic) if len(known) > 3 else None
-        lines.append([name, len(known), None if found is None else ranked(found, len(known))])
+        lines.append([task, name, len(known), None if found is None else ranked(found, len(known))])
     caption = "Spearman's correlation with R_rec over rows. It is negative if the measure predicts."
-    return Table(["Measure", "Rows", "Correlation"], lines, caption)
+    return Table(["Task", "Measure", "Rows", "Correlation"], lines, caption)
 
 
 def _figure(results: Results) -> "Figure":
