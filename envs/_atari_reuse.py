@@ -3,6 +3,7 @@
 A seeded reset restores an emulator's whole state, so no episode depends on who had it before.
 """
 
+import atexit
 import copy
 import weakref
 from collections import defaultdict
@@ -34,6 +35,13 @@ def make(spec: EnvSpec, arguments: Json) -> Env:
     assert env.unwrapped.spec is not None
     env.unwrapped.spec.entry_point = spec.entry_point
     return env
+
+
+@atexit.register
+def _free() -> None:
+    """Or ALE reports each emulator as a leak."""
+    for idle in _IDLE.values():
+        idle.clear()
 
 
 def _game(**arguments: object) -> AtariEnv:

@@ -1,5 +1,7 @@
 """Resets that spare the loading of the ROM, against ALE's own."""
 
+import subprocess
+import sys
 import zlib
 
 import gymnasium as gym
@@ -85,3 +87,11 @@ def test_an_emulator_whose_settings_were_changed_is_not_used_again():
         (emulator := used.unwrapped.ale).setFloat("repeat_action_probability", 0.9)
     with make() as env:
         assert env.unwrapped.ale is not emulator
+
+
+def test_idle_emulators_are_freed_before_the_process_ends():
+    agent = "regret.Agent(lambda screens: screens[:, 0, 0], torch.nn.Linear(3, 6))"
+    played = f"regret.evaluate({agent}, 'Pong-v4', env_arg=dict(max_episode_steps=2), episodes=1)"
+    code = f"import gc, regret, torch; {played}; gc.freeze()"
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert b"leaked" not in ended.stderr
