@@ -31,10 +31,10 @@ from regret._searches.examination import Examined
 from regret._searches.state import SearchState
 from regret._values.evaluator import Scores
 
-_SPREAD, _TOWARDS_MOST = 1.7, 0.15
+_SPREAD, _TOWARDS_MOST, _WITH_A_TEACHER = 1.7, 0.15, 0.65
 _BRIEF = 0.1
 _IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
-_FITTING = 4  # Supervised work takes about this many times as long as playing its steps.
+_TRAINING = 4  # A step of a whole agent's training on pictures, in steps of play.
 
 
 def jobs_left(
@@ -56,9 +56,11 @@ class Forecast:
         """A row for each job that may run, the likely range of seconds, and those for them all.
 
         Searches mostly succeed early or give up early, so the likely time lies near the least.
+        But a head on another encoder seldom equals its teacher, so there most of them run.
         """
         (rows, most), (_, least) = (self._if(plans, succeeding) for succeeding in (False, True))
-        likely = min(least, most) ** (1 - _TOWARDS_MOST) * most**_TOWARDS_MOST
+        share = _WITH_A_TEACHER if any(plan.teacher for plan in plans) else _TOWARDS_MOST
+        likely = min(least, most) ** (1 - share) * most**share
         ends = {"least_seconds": likely / _SPREAD, "seconds": likely * _SPREAD}
         ends["most_seconds"] = max(most, ends["seconds"])
         return {"jobs": rows, "workers": self._workers} | {k: round(s, 1) for k, s in ends.items()}
@@ -78,9 +80,9 @@ class Forecast:
         return list(rows.values()), max(shared, _IN_TURN * longest)
 
     def _seconds(self, job: AnyJob, seen: Glimpse) -> float:
-        per_step = _FITTING * seen.step
+        per_step = seen.lesson * seen.step
         if job.steps and not job.supervised and _is_slow(job):
-            per_step = seen.step * (_FITTING if job.kind is searching.WHOLE_AGENT else 1)
+            per_step = seen.step * (_TRAINING if job.kind is searching.WHOLE_AGENT else 1)
         elif job.steps and not job.supervised:
             if job.title not in self._trainings:
                 self._trainings[job.title] = timed(job)[0] / job.steps

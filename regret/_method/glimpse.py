@@ -33,6 +33,8 @@ class Glimpse(NamedTuple):
     """Those for building the copies that a job plays in."""
     episode_length: float
     examined: Examined | None
+    lesson: float = 4
+    """A step of supervised work takes as long as this many of play."""
 
 
 class _Play(NamedTuple):
@@ -75,7 +77,7 @@ def _of_pictures(plan: Plan, agent: Agent) -> Glimpse:
     own_test = plan.options.test is not None  # Most that users write show the task otherwise.
     paired = plan.case.shifted and bool(plan.teacher or own_test or plan.only_shows_otherwise)
     guessed = Examined(paired=paired, pictures=True, episode_length=length)
-    return Glimpse(step, rows * play.building, length, guessed)
+    return Glimpse(step, rows * play.building, length, guessed, lesson=2)  # Both sides of a pair.
 
 
 @torch.no_grad()
