@@ -8,7 +8,7 @@ from torch import Tensor
 from regret._agent import Decision
 from regret._spaces.actions import Actions
 
-_TRUSTS = (0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.97, 0.99, 1.0)
+_TRUSTS = (0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.97, 0.99, 1.0)  # A student's part in a mixture.
 
 
 def policy_outputs(decision: Decision, actions: Actions, features: Tensor) -> Tensor:
@@ -47,5 +47,5 @@ def learned_share(student: Tensor, teacher: Tensor, actions: Actions) -> float:
             return float((policy - teacher).abs().mean())
         return float((teacher.xlogy(teacher) - teacher.xlogy(policy.clamp(min=1e-30))).mean())
 
-    mixed = [loss(constant.lerp(student, trust)) for trust in _TRUSTS]
-    return 1 - min([loss(constant), *filter(math.isfinite, mixed)]) / max(loss(constant), 1e-6)
+    of_constant, mixed = loss(constant), [loss(constant.lerp(student, each)) for each in _TRUSTS]
+    return 1 - min([of_constant, *filter(math.isfinite, mixed)]) / max(of_constant, 1e-6)

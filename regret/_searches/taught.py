@@ -129,7 +129,8 @@ class Taught(ABC):
             return self._fitted(problem, examples[~examples.held_out], noise)
 
         def scored(heads: list[Decision]) -> list[float]:
-            return [_agreement(head, examples[examples.held_out], problem) for head in heads]
+            held_out = examples[examples.held_out]
+            return [_agreement(head, held_out, problem) for head in heads]
 
         heads = [fitted(examples, noise) for noise in _NOISES]
         _, noise, head = max(zip(scored(heads), _NOISES, heads, strict=True), key=itemgetter(0))
@@ -138,8 +139,8 @@ class Taught(ABC):
         most = min(max(problem.limit // 2, problem.steps), _MOST_NUMBERS // problem.heads.width)
         # A slow start looks level, so they double at least once.
         while self.hungry and 2 * len(examples) <= most and agreements[-1] < 1 - _WORTH_MORE_DATA:
-            device = problem.task.device
-            examples += Examples.played(both(), None, len(examples), device, EXPLORATION)
+            more = Examples.played(both(), None, len(examples), problem.task.device, EXPLORATION)
+            examples += more
             heads.append(fitted(examples, noise))
             agreements, past_budget = scored(heads), 2 * len(examples) > problem.steps
             if not is_rising(agreements, _RISING if past_budget else _WORTH_MORE_DATA):
