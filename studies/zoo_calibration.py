@@ -66,8 +66,8 @@ class _Case:
 
     def options(self) -> dict[str, object]:
         where = {"agent": _InTheZoo(self.folder), "cut": self.cut, "train": self.env}
-        # Each `optimal` is a return with sampled actions.
-        return where | {"test_shift": self.shift, "optimal": self.optimal, "actions": "sample"}
+        actions = None if self.optimal is None else "sample"  # As each `optimal` was measured.
+        return where | {"test_shift": self.shift, "optimal": self.optimal, "actions": actions}
 
 
 _car = partial(_Case, "ppo/MountainCar-v0_1", "MountainCar-v0", -116.0)
