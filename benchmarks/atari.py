@@ -1,7 +1,7 @@
 """A published A3C agent in Pong: its split, its sweep and its dry run.
 
 PIXEL_AGENTS names a folder with the weights, `agents.py` for the network and `splits.py` for the
-cases. This file is also the program that is timed: `python atari.py split|plain`.
+cases. This file is also the program that is timed: `python atari.py split|sweep|plain`.
 """
 
 import importlib
@@ -13,14 +13,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial, wraps
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from measured import OURS, Comparison, Ran, in_turns, python, timed
+from measured import OURS, Comparison, Ran, in_turns, python
 
-EPISODES, STEPS, BATCH = 600, 500, 16
+EPISODES, STEPS = 600, 500
 _GAME = "--env=Pong-v4", f"--train-arg=max_episode_steps={STEPS}"
 
 
@@ -34,24 +34,16 @@ def split() -> Comparison:
 def overhead() -> Comparison:
     """The same run, against its own emulator steps, encoder passes and fits."""
     ours = _ran("split")
-    return Comparison({OURS: ours["seconds"], "bare": sum(ours["bare"].values())}, ours["bare"])
+    bare = {part: ours["bare"][part] for part in ("emulator, s", "encoder, s", "fits, s")}
+    return Comparison({OURS: ours["seconds"], "bare": sum(bare.values())}, bare)
 
 
 def sweep() -> Comparison:
     """The standard suite with default options, against a split for each of its rows."""
-    with tempfile.TemporaryDirectory() as out:
-        ran = _regret(
-            "sweep", "--agent", *_agent(), *_GAME, f"--out={out}", "--json", "--workers=1"
-        )
-        jobs = json.loads(Path(out, "log.json").read_bytes())["runs"][-1]["jobs"]
-    rows = json.loads(ran.output)["rows"]
-    figures = {"rows": len(rows), "shifted rows": sum(row["severity"] > 0 for row in rows)}
-    for job in jobs:
-        kind = f"{job['job'].split()[0]}, s"
-        figures[kind] = figures.get(kind, 0) + job["cpu_seconds"]
-    figures |= {f"{row['shift']} {row['severity']}": row["verdict"] for row in rows}
-    splits = len(rows) * _ran("split")["seconds"]
-    return Comparison({OURS: ran.seconds, "a split a row": splits}, figures)
+    ours = _ran("sweep")
+    splits = len(ours["verdicts"]) * _ran("split")["seconds"]
+    figures = ours["jobs"] | {f"bare {part}": each for part, each in ours["bare"].items()}
+    return Comparison({OURS: ours["seconds"], "a split a row": splits}, figures | ours["verdicts"])
 
 
 def dry_run() -> Comparison:
@@ -114,48 +106,39 @@ def _plain() -> dict[str, Any]:
 
 
 def _split() -> dict[str, Any]:
-    """Counts what the run does, and then times the emulator and the encoder bare."""
-    import torch
+    return _beside_bare(_theirs("splits").CASES["pong-negative"].run)
 
-    from regret._agent import Recognition
-    from regret._environments.stepping import Stepper
-    from regret._method.work import repairing
-    from regret._searches.regression import Regression
 
-    counts, fitting = Counter[str](), list[float]()
+def _sweep() -> dict[str, Any]:
+    import regret
 
-    def watch(owner: Any, name: str, kind: str, size: Callable[..., int] | None = None) -> None:
-        method = getattr(owner, name)
+    def run() -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as out:
+            rows = regret.sweep(
+                "Pong-v4",
+                train_arg={"max_episode_steps": STEPS},
+                agent=f"{_folder()}/agents.py:A3C",
+                weights=str(_folder() / "pong-a3c.safetensors"),
+                outputs="value,logits,state",
+                out=out,
+                workers=1,
+            ).to_dict()["rows"]
+            jobs = json.loads(Path(out, "log.json").read_bytes())["runs"][-1]["jobs"]
+        by_kind = Counter[str]()
+        for job in jobs:
+            by_kind[f"{job['job'].split()[0]}, s"] += job["cpu_seconds"]
+        verdicts = {f"{row['shift']} {row['severity']}": row["verdict"] for row in rows}
+        return {"verdicts": verdicts, "jobs": by_kind}
 
-        @wraps(method)
-        def watched(*arguments: Any, **options: Any) -> Any:
-            if size:
-                counts[kind] += 0 if fitting else size(*arguments)
-                return method(*arguments, **options)
-            fitting.append(time.process_time())
-            try:
-                return method(*arguments, **options)
-            finally:
-                counts[kind] += time.process_time() - fitting.pop()
+    return _beside_bare(run)
 
-        setattr(owner, name, watched)
 
-    watch(Stepper, "play", "steps", lambda *_: 1)
-    watch(Recognition, "encode", "passes", lambda _, rows, state: len(rows))
-    watch(Regression, "fit", "fits")
-    watch(repairing, "_fitted", "fits")
-    found = _theirs("splits").CASES["pong-negative"].run()
-    seconds, (steps, passes) = time.process_time(), (counts["steps"], counts["passes"])
+def _beside_bare(run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    from bare import Bare
 
-    env, encoder = _theirs("splits").game("Pong-v4", 10**6), _theirs("agents").pong().recognition
-    screens = torch.from_numpy(env.reset(seed=0)[0]).float().repeat(BATCH, 1, 1, 1)
-    memory = encoder.initial_state(BATCH)
-    with torch.no_grad():
-        a_pass = timed(lambda: [encoder.step(screens, memory) for _ in range(200)]) / 200 / BATCH
-    a_step = timed(lambda: [env.step(0)[1] for _ in range(800)]) / 800
-    bare = {"emulator, s": steps * a_step, "encoder, s": passes * a_pass, "fits, s": counts["fits"]}
-    return found | {"seconds": seconds, "bare": bare}
+    bare = Bare(_theirs("splits").game("Pong-v4", STEPS), _theirs("agents").pong().recognition)
+    return run() | {"seconds": time.process_time() - bare.spent, "bare": bare.seconds()}
 
 
 if __name__ == "__main__":
-    print(json.dumps({"split": _split, "plain": _plain}[sys.argv[1]]()))
+    print(json.dumps({"split": _split, "sweep": _sweep, "plain": _plain}[sys.argv[1]]()))
