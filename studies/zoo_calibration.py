@@ -63,17 +63,18 @@ class _Case:
     """`head` where some head earns that return again; `encoder` where the features are constant."""
     shift: str | Callable[[_Env], _Env]
     cut: str | None = None
+    actions: str | None = None
 
     def options(self) -> dict[str, object]:
         where = {"agent": _InTheZoo(self.folder), "cut": self.cut, "train": self.env}
-        actions = None if self.optimal is None else "sample"  # As each `optimal` was measured.
-        return where | {"test_shift": self.shift, "optimal": self.optimal, "actions": actions}
+        return where | {"test_shift": self.shift, "optimal": self.optimal, "actions": self.actions}
 
 
-_car = partial(_Case, "ppo/MountainCar-v0_1", "MountainCar-v0", -116.0)
-_lander = partial(_Case, "ppo/LunarLander-v2_1", "LunarLander-v3", 150.1)
-_walker = partial(_Case, "ppo/BipedalWalker-v3_1", "BipedalWalker-v3", 262.1)
-_cheetah = partial(_Case, "sac/HalfCheetah-v3_1", "HalfCheetah-v4", 8904.1)
+_sampled = partial(_Case, actions="sample")  # As each `optimal` was measured.
+_car = partial(_sampled, "ppo/MountainCar-v0_1", "MountainCar-v0", -116.0)
+_lander = partial(_sampled, "ppo/LunarLander-v2_1", "LunarLander-v3", 150.1)
+_walker = partial(_sampled, "ppo/BipedalWalker-v3_1", "BipedalWalker-v3", 262.1)
+_cheetah = partial(_sampled, "sac/HalfCheetah-v3_1", "HalfCheetah-v4", 8904.1)
 _PERMUTED, _NEGATED, _PAST_THE_CLIP = "permute:seed=0", "affine:scale=-1", "affine:offset=200"
 
 _CASES = {
