@@ -13,7 +13,7 @@ from regret._learning.fit import Curve
 from regret._method.glimpse import Glimpse, glimpse
 from regret._method.method import measure
 from regret._method.planning.plan import Plan
-from regret._method.work import searching
+from regret._method.work import repairing, searching
 from regret._method.work.outcomes import (
     Assessed,
     Denoised,
@@ -28,11 +28,13 @@ from regret._runs.call import Storable
 from regret._runs.job import AnyJob, Finished, Keyed
 from regret._runs.timing import timed
 from regret._searches.examination import Examined
+from regret._searches.rewiring import Rewiring
 from regret._searches.state import SearchState
 from regret._values.evaluator import Scores
 
-_SPREAD, _TOWARDS_MOST, _WITH_A_TEACHER = 1.7, 0.15, 0.65
+_SPREAD, _TOWARDS_MOST, _WITH_A_TEACHER = 1.72, 0.15, 0.65
 _BRIEF = 0.1
+_LESSON = 10_000
 _IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
 _TRAINING = 4  # A step of a whole agent's training on pictures, in steps of play.
 
@@ -71,7 +73,8 @@ class Forecast:
             seen, first_seed = self._glimpse(plan), 0.0
             for identity, (job, done) in _jobs([plan], self._finished, succeeding, seen).items():
                 share = _BRIEF if _ends_early(job, plan, succeeding) else 1
-                seconds = 0.0 if done else max(round(share * self._seconds(job, seen), 2), 0.01)
+                spent = _as_spent(job, succeeding)
+                seconds = 0.0 if done else max(round(share * self._seconds(spent, seen), 2), 0.01)
                 row = {"job": job.title, "seed": job.seed, "steps": job.steps, "done": done}
                 rows[identity] = row | {"seconds": seconds}
                 first_seed += seconds * plan.is_first(job.seed)
@@ -99,6 +102,12 @@ class Forecast:
 
 def _is_slow(job: AnyJob) -> bool:
     return isinstance(state := job.arguments.get("state"), SearchState) and state.slow
+
+
+def _as_spent(job: AnyJob, succeeding: bool) -> AnyJob:
+    """A repair, and a taught head that succeeds, need only the stored pairs at any budget."""
+    on_pairs = job.supervised and (succeeding or job.kind is repairing.REPAIR)
+    return replace(job, steps=min(job.steps, _LESSON)) if on_pairs else job
 
 
 def _ends_early(job: AnyJob, plan: Plan, succeeding: bool) -> bool:
@@ -140,6 +149,7 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
     teaches = plan.teacher is not None and given.get("subject") is plan.teacher.subject
     own = scores(1) if teaches else None if plan.headless else scores(in_training)
     guessed = Examined(paired=plan.case.shifted, episode_length=plan.test.probe.step_limit or 1)
+    found = Retrained(name=name, seed=job.seed, scores=scores(gain), curve=curve)
     outcomes: dict[type, Storable] = {
         Trained: Trained(curve, Record()),
         Assessed: Assessed(own),
@@ -147,7 +157,7 @@ def _made_up(plan: Plan, succeeding: bool, examined: Examined | None, job: AnyJo
         Denoised: Denoised(0.0),
         Examined: replace(examined or guessed, seed=job.seed),
         StoredPairs: StoredPairs(Record({"checksum": ""})),
-        Retrained: Retrained(name=name, seed=job.seed, scores=scores(gain), curve=curve),
+        Retrained: replace(found, own_shape=isinstance(given.get("search"), Rewiring)),
         Repairs: Repairs(Retrained(name="warp", seed=job.seed, scores=scores(0.3)), [], {}),
     }
     return outcomes.get(job.kind.returns, Record()).to_record()

@@ -65,19 +65,32 @@ def glimpse(plan: Plan, examine: AnyJob | None) -> Glimpse:
 @torch.no_grad()
 def _of_pictures(plan: Plan, agent: Agent) -> Glimpse:
     """Games are slow to start and to play, so one copy and one batch are timed apart."""
-    play, marks = _play(agent, plan, plan.test, 1, _STEPS), [time.monotonic()]
-    rows = min(plan.preset.episodes, _PICTURES)
+    building, stepping = _bare(plan.test, agent)
+    rows, marks = min(plan.preset.episodes, _PICTURES), [time.monotonic()]
     for _ in range(3):
         agent(as_batch(plan.test.probe.observations[[-1] * rows], plan.device))
         marks.append(time.monotonic())
-    step = play.stepping + float(np.diff(marks).min()) / rows
+    step = stepping + float(np.diff(marks).min()) / rows
 
     able = frozen(plan.teacher.subject.value, None, plan.device) if plan.teacher else agent
     length = _play(able, plan, plan.teacher.env if plan.teacher else plan.train, 1).episode_length
     own_test = plan.options.test is not None  # Most that users write show the task otherwise.
     paired = plan.case.shifted and bool(plan.teacher or own_test or plan.only_shows_otherwise)
     guessed = Examined(paired=paired, pictures=True, episode_length=length)
-    return Glimpse(step, rows * play.building, length, guessed, lesson=2)  # Both sides of a pair.
+    return Glimpse(step, rows * building, length, guessed, lesson=2)  # Both sides of a pair.
+
+
+def _bare(env: ProbedEnv, agent: Agent) -> tuple[float, float]:
+    """The seconds to build one copy and to step it, with no network to cool the caches."""
+    rng, started = np.random.default_rng(0), time.monotonic()
+    with Task(env.source).open(1, agent.recognition.wrap) as (copy,):
+        copy.reset(0)
+        marks = [time.monotonic()]
+        for seed in range(_STEPS):
+            if any(copy.step(copy.actions.random(rng, copy.mask))[2:]):
+                copy.reset(seed)
+            marks.append(time.monotonic())
+    return marks[0] - started, float(np.median(np.diff(marks)))
 
 
 @torch.no_grad()

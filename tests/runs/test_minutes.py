@@ -45,3 +45,15 @@ def test_too_little_time_is_refused_with_the_least_that_would_do(pace):
     pace(0.1)
     with pytest.raises(regret.InputError, match=r"too little.*about --minutes [34]\."):
         settings(minutes=1)
+
+
+def test_a_larger_budget_lengthens_a_forecast_only_where_searches_fall_short(pace):
+    pace(1)
+
+    def forecast(head_steps):
+        study = regret.Study(Homing, shifted, agent=best_agent(), optimal=0, seeds=1, workers=1)
+        return study._dry_run({"search": "decode", "control": "none", "head_steps": head_steps})
+
+    usual, larger = forecast(80_000), forecast(800_000)
+    assert larger["most_seconds"] > 4 * usual["most_seconds"]
+    assert larger["least_seconds"] < 1.5 * usual["least_seconds"]
