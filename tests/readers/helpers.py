@@ -3,6 +3,7 @@
 import copy
 import os
 from functools import partial
+from pathlib import Path
 
 import cloudpickle
 import gymnasium as gym
@@ -15,6 +16,7 @@ from regret._readers import load
 from regret._readers.formats.scripts import _build
 from regret._readers.request import Request, observe
 
+ZOO = Path(os.environ.get("ZOO", Path(__file__).parents[3] / "shared" / "zoo"))
 cartpole = partial(gym.make, "CartPole-v1")
 pendulum = partial(gym.make, "Pendulum-v1")
 

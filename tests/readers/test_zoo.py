@@ -1,16 +1,14 @@
 """Folders as the RL Zoo and its model hub leave them."""
 
 import importlib.util
-import os
 import sys
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from minigrid.wrappers import FlatObsWrapper
-from readers.helpers import Pictures, cartpole, pendulum
+from readers.helpers import ZOO, Pictures, cartpole, pendulum
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3 import A2C
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
@@ -23,7 +21,6 @@ from regret._method.planning.loading import environment_of, load_agent
 from regret._readers.formats.sb3.wrappers import Wrapper
 from regret._readers.mismatches import shortfall
 
-ZOO = Path(os.environ.get("ZOO", Path(__file__).parents[3] / "shared" / "zoo"))
 TIME = "sb3_contrib.common.wrappers.TimeFeatureWrapper"
 
 

@@ -15,6 +15,7 @@ from regret._searches.examination import Examined
 from regret._searches.rewiring import Relabel
 from regret._searches.search import Problem
 from regret._searches.state import SearchState
+from regret._searches.taught import _has_stalled
 from regret._values.evaluator import Evaluator
 
 SIDE = 40  # Large enough for RL to count as slow.
@@ -53,6 +54,19 @@ class RedColumns(nn.Module):
 def split(test, **options):
     agent = regret.Agent(RedColumns(), linear(40 * np.eye(4)))
     return regret.decompose(Lamps, test_arg=test, agent=agent, **BRIEF, **options)
+
+
+def relabelled(game, steps, state, examined):
+    """`steps` is left with those that the search itself took."""
+    agent = regret.Agent(RedColumns(), linear(40 * np.eye(game.action_space.n, 4)))
+    options = {"train": game, "train_arg": {"max_episode_steps": 400}, "agent": agent}
+    plan = plans(options, EnvCache())[0]
+    evaluation = plan.test.evaluation(0, 4, greedy=True, device="cpu").value
+    given = {"training": None, "heads": plan.heads, "steps": 64, "limit": 64}
+    with Evaluator(evaluation, agent.recognition.freeze()) as evaluator:
+        steps.clear()
+        problem = Problem(agent=agent, evaluator=evaluator, state=state, examined=examined, **given)
+        return Relabel().run(problem, Progress())
 
 
 @pytest.mark.parametrize(
@@ -116,15 +130,35 @@ def test_a_wiring_that_stalls_the_game_is_not_played_to_its_end():
             self.time -= not right
             return super().step(action)
 
-    agent, limit = regret.Agent(RedColumns(), linear(40 * np.eye(4))), {"max_episode_steps": 400}
-    plan = plans({"train": Waiting, "train_arg": limit, "agent": agent}, EnvCache())[0]
-    evaluation = plan.test.evaluation(0, 4, greedy=True, device="cpu").value
-    with Evaluator(evaluation, agent.recognition.freeze()) as evaluator:
-        given = {"training": None, "heads": plan.heads, "steps": 64, "limit": 64}
-        slow = {"state": SearchState(slow=True), "examined": Examined(episode_length=8)}
-        steps.clear()
-        found = Relabel().run(
-            Problem(agent=agent, evaluator=evaluator, **given, **slow), Progress()
-        )
-    assert found is None
-    assert len(steps) <= 8 * (24 + 8 * 2 + 3 * 2)
+    assert relabelled(Waiting, steps, SearchState(slow=True), Examined(episode_length=8)) is None
+    assert 0 < len(steps) <= 8 * (24 + 8 * 2 + 3 * 2)
+
+
+@pytest.mark.parametrize(
+    ("slow", "paired", "plays"), [(True, False, False), (False, True, False), (False, False, True)]
+)
+def test_many_wirings_are_climbed_only_where_that_could_pay(slow, paired, plays):
+    steps = []
+
+    class SixButtons(Lamps):
+        action_space = gym.spaces.Discrete(6)
+
+        def step(self, action):
+            steps.append(action)
+            return super().step(action)
+
+    relabelled(SixButtons, steps, SearchState(slow=slow), Examined(paired=paired))
+    assert bool(steps) == plays
+
+
+@pytest.mark.parametrize(
+    ("returns", "slow", "stalled"),
+    [
+        ([10, 10.1], True, True),
+        ([10, 11], True, False),
+        ([10, 10.1], False, False),
+        ([10, 10, 9], False, True),
+    ],
+)
+def test_lessons_end_after_one_round_of_little_gain_only_where_play_is_slow(returns, slow, stalled):
+    assert _has_stalled(returns, SearchState(slow=slow)) == stalled

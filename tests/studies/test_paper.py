@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy
 import torch
+from readers.helpers import ZOO
 from typer.testing import CliRunner
 
 import regret
@@ -122,6 +123,13 @@ def test_measuring_the_zoo_without_its_agents_says_where_to_get_them(tmp_path, m
     monkeypatch.setenv("RL_ZOO", str(tmp_path))
     with pytest.raises(regret.InputError, match=r"lacks ppo/MountainCar-v0_1\. Clone github"):
         zoo_calibration.STUDY.run(out=tmp_path / "run")
+
+
+@pytest.mark.skipif(not ZOO.is_dir(), reason="The third-party agents are not part of the project.")
+def test_every_agent_of_the_zoo_calibration_takes_its_options(monkeypatch):
+    monkeypatch.setenv("RL_ZOO", str(ZOO))
+    planned = zoo_calibration.STUDY._declared({})._rows({})[0]
+    assert sum(not row.plan.greedy for row in planned) == 22  # PPO and SAC, searched in two ways.
 
 
 def test_the_paper_s_protocol_sets_aside_a_study_s_own_searches():
