@@ -37,6 +37,7 @@ _BRIEF = 0.1
 _LESSON = 10_000
 _IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
 _TRAINING = 4  # A step of a whole agent's training on pictures, in steps of play.
+_ADAPTED = 4  # One through an adapter of pictures, likewise.
 
 
 def jobs_left(
@@ -91,6 +92,8 @@ class Forecast:
                 self._trainings[job.title] = timed(job)[0] / job.steps
             per_step = self._trainings[job.title]
         playing = job.episodes * seen.episode_length * seen.step
+        if job.kind is repairing.REPAIR and seen.examined and seen.examined.pictures:
+            playing *= _ADAPTED
         return seen.opening * bool(job.steps or job.episodes) + job.steps * per_step + playing
 
     def _glimpse(self, plan: Plan) -> Glimpse:
