@@ -32,7 +32,7 @@ from regret._searches.rewiring import Rewiring
 from regret._searches.state import SearchState
 from regret._values.evaluator import Scores
 
-_SPREAD, _TOWARDS_MOST, _WITH_A_TEACHER = 1.72, 0.15, 0.65
+_SPREAD, _TOWARDS_MOST, _WHERE_MANY_FAIL = 1.72, 0.15, 0.65
 _BRIEF = 0.1
 _LESSON = 10_000
 _IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
@@ -59,10 +59,12 @@ class Forecast:
         """A row for each job that may run, the likely range of seconds, and those for them all.
 
         Searches mostly succeed early or give up early, so the likely time lies near the least.
-        But a head on another encoder seldom equals its teacher, so there most of them run.
+        But a head on another encoder seldom equals its teacher, and a sweep has shifts that no head
+        undoes, so there most of them run.
         """
         (rows, most), (_, least) = (self._if(plans, succeeding) for succeeding in (False, True))
-        share = _WITH_A_TEACHER if any(plan.teacher for plan in plans) else _TOWARDS_MOST
+        swept = len(plans) > 1 and plans[0].options.drop_only
+        share = _WHERE_MANY_FAIL if swept or plans[0].teacher else _TOWARDS_MOST
         likely = min(least, most) ** (1 - share) * most**share
         ends = {"least_seconds": likely / _SPREAD, "seconds": likely * _SPREAD}
         ends["most_seconds"] = max(most, ends["seconds"])
