@@ -33,6 +33,7 @@ from regret._searches.state import SearchState
 from regret._values.evaluator import Scores
 
 _SPREAD, _TOWARDS_MOST, _WHERE_MANY_FAIL = 1.72, 0.15, 0.65
+_START_UP = 5  # Seconds, for imports, workers and the report.
 _BRIEF = 0.1
 _LESSON = 10_000
 _IN_TURN = 0.7  # The share of a first seed's work in which each job waits for the one before.
@@ -68,7 +69,8 @@ class Forecast:
         likely = min(least, most) ** (1 - share) * most**share
         ends = {"least_seconds": likely / _SPREAD, "seconds": likely * _SPREAD}
         ends["most_seconds"] = max(most, ends["seconds"])
-        return {"jobs": rows, "workers": self._workers} | {k: round(s, 1) for k, s in ends.items()}
+        ends = {end: round(_START_UP + seconds, 1) for end, seconds in ends.items()}
+        return {"jobs": rows, "workers": self._workers} | ends
 
     def _if(self, plans: Sequence[Plan], succeeding: bool) -> tuple[list[Json], float]:
         rows, longest = dict[str, Json](), 0.0
@@ -109,17 +111,25 @@ def _is_slow(job: AnyJob) -> bool:
     return isinstance(state := job.arguments.get("state"), SearchState) and state.slow
 
 
+def _is_hungry(job: AnyJob) -> bool:
+    return getattr(job.arguments.get("search"), "hungry", False)
+
+
 def _as_spent(job: AnyJob, succeeding: bool) -> AnyJob:
-    """A repair, and a taught head that succeeds, need only the stored pairs at any budget."""
-    on_pairs = job.supervised and (succeeding or job.kind is repairing.REPAIR)
-    return replace(job, steps=min(job.steps, _LESSON)) if on_pairs else job
+    """A repair, and a taught head that succeeds, need only the stored pairs at any budget.
+
+    On large pictures, one that is hungry for examples may double them up to its whole budget.
+    """
+    if job.supervised and (succeeding or job.kind is repairing.REPAIR):
+        return replace(job, steps=min(job.steps, _LESSON))
+    return replace(job, steps=job.arguments["steps"]) if _is_slow(job) and _is_hungry(job) else job
 
 
 def _ends_early(job: AnyJob, plan: Plan, succeeding: bool) -> bool:
     """A head stops at an exact ceiling. On large pictures, few that fall short are ever played."""
     if succeeding:
         return plan.case.finite and job.kind is searching.RETRAIN
-    return job.supervised and _is_slow(job) and not getattr(job.arguments["search"], "hungry", 0)
+    return job.supervised and _is_slow(job) and not _is_hungry(job)
 
 
 def _jobs(

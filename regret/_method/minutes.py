@@ -16,7 +16,6 @@ from regret._runs.job import Keyed
 _EFFORTS = [(seeds, 1.0) for seeds in (5, 3, 2)] + [(1, 0.7**power) for power in range(9)]
 """The most seeds, and the share of each budget. Seeds go first: they only narrow the intervals."""
 _FEWEST_EPISODES = 12
-_START_UP = 5  # Seconds, for workers and for the report.
 
 
 def within_minutes(
@@ -32,7 +31,7 @@ def within_minutes(
     forecast, needed = Forecast({}, workers), math.inf
     for effort in _EFFORTS:
         reduced = [_reduced(plan, *effort) for plan in plans]
-        needed = forecast.of(reduced)["most_seconds"] + _START_UP + time.monotonic() - started
+        needed = forecast.of(reduced)["most_seconds"] + time.monotonic() - started
         if needed <= 60 * minutes:
             if keep:
                 folder.save("jobs", key, Record({"effort": effort}))

@@ -1,7 +1,9 @@
 """Budgets that fit a time, by a forecast on a made-up clock."""
 
+import numpy as np
 import pytest
-from searches.toys import Homing, Showing, best_agent, rotated
+from searches.test_pictures import Lamps, RedColumns
+from searches.toys import Homing, Showing, best_agent, linear, rotated
 
 import regret
 from regret._method.forecast import Forecast
@@ -57,3 +59,11 @@ def test_a_larger_budget_lengthens_a_forecast_only_where_searches_fall_short(pac
     usual, larger = forecast(80_000), forecast(800_000)
     assert larger["most_seconds"] > 4 * usual["most_seconds"]
     assert larger["least_seconds"] < 1.5 * usual["least_seconds"]
+
+
+def test_on_pictures_time_is_allowed_for_a_head_whose_examples_double_up_to_its_budget(pace):
+    pace(1)
+    agent = regret.Agent(RedColumns(), linear(40 * np.eye(4)))
+    study = regret.Study(Lamps, agent=agent, seeds=1, workers=1)
+    jobs = study._dry_run({"test_shift": "blur", "head_steps": 3200})["jobs"]
+    assert [job["seconds"] for job in jobs if "imitate" in job["job"]] == [3200]
