@@ -78,7 +78,7 @@ class Forecast:
             seen, first_seed = self._glimpse(plan), 0.0
             for identity, (job, done) in _jobs([plan], self._finished, succeeding, seen).items():
                 share = _BRIEF if _ends_early(job, plan, succeeding) else 1
-                spent = _as_spent(job, succeeding)
+                spent = _as_spent(job, plan, succeeding)
                 seconds = 0.0 if done else max(round(share * self._seconds(spent, seen), 2), 0.01)
                 row = {"job": job.title, "seed": job.seed, "steps": job.steps, "done": done}
                 rows[identity] = row | {"seconds": seconds}
@@ -115,14 +115,14 @@ def _is_hungry(job: AnyJob) -> bool:
     return getattr(job.arguments.get("search"), "hungry", False)
 
 
-def _as_spent(job: AnyJob, succeeding: bool) -> AnyJob:
+def _as_spent(job: AnyJob, plan: Plan, succeeding: bool) -> AnyJob:
     """A repair, and a taught head that succeeds, need only the stored pairs at any budget.
 
     On large pictures, one that is hungry for examples may double them up to its whole budget.
     """
     if job.supervised and (succeeding or job.kind is repairing.REPAIR):
         return replace(job, steps=min(job.steps, _LESSON))
-    return replace(job, steps=job.arguments["steps"]) if _is_slow(job) and _is_hungry(job) else job
+    return replace(job, steps=plan.head_steps) if _is_slow(job) and _is_hungry(job) else job
 
 
 def _ends_early(job: AnyJob, plan: Plan, succeeding: bool) -> bool:
