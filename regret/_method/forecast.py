@@ -65,7 +65,8 @@ class Forecast:
         """
         (rows, most), (_, least) = (self._if(plans, succeeding) for succeeding in (False, True))
         swept = len(plans) > 1 and plans[0].options.drop_only
-        share = _WHERE_MANY_FAIL if swept or plans[0].teacher else _TOWARDS_MOST
+        taught = any(plan.teacher for plan in plans)
+        share = _WHERE_MANY_FAIL if swept or taught else _TOWARDS_MOST
         likely = min(least, most) ** (1 - share) * most**share
         ends = {"least_seconds": likely / _SPREAD, "seconds": likely * _SPREAD}
         ends["most_seconds"] = max(most, ends["seconds"])
